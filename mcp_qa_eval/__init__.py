@@ -1,0 +1,1 @@
+"""Find out whether a model can really use your MCP server, and what to fix."""

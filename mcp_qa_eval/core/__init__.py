@@ -1,0 +1,1 @@
+"""Frozen types, ports, settings and errors: what every other part speaks."""

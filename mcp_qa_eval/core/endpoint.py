@@ -1,0 +1,60 @@
+"""How to reach a ready server, and the port that lends one."""
+
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pydantic import Field
+
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.tools import ToolCall
+
+
+class OAuth(Frozen):
+    """Client credentials where there is a secret and no `browser`; otherwise sign-in in a browser."""
+
+    browser: bool = False
+    client_id: str | None = None
+    client_secret: str | None = Field(default=None, repr=False)
+    issuer: str | None = None
+    scopes: tuple[str, ...] = ()
+
+
+class Endpoint(Frozen):
+    reads: tuple[str, ...] = ()
+    """Globs of the tools that the target's config declares read-only."""
+    first_call: ToolCall | None = None
+    """Must succeed before anything else, since some servers never answer 401."""
+
+
+class HttpEndpoint(Endpoint):
+    url: str = Field(repr=False)
+    transport: Literal["http", "sse"] | None = None
+    """None to find out."""
+    token: str | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
+    oauth: OAuth | None = None
+    ca_bundle: Path | None = None
+
+
+class StdioEndpoint(Endpoint):
+    command: str
+    args: tuple[str, ...] = Field(default=(), repr=False)
+    env: dict[str, str] = Field(default={}, repr=False)
+    cwd: Path | None = None
+
+
+class Target(Protocol):
+    @property
+    def name(self) -> str:
+        """For reports. It holds no secret, and nothing that differs between two starts."""
+        ...
+
+    @property
+    def throwaway(self) -> bool:
+        """Every start gives a server of its own in its seeded state, so writing to it harms nothing."""
+        ...
+
+    def start(self) -> AbstractAsyncContextManager[HttpEndpoint | StdioEndpoint]:
+        """Lend a ready server, and remove what was started on any exit. May be entered many times at once."""
+        ...

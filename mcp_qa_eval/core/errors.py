@@ -1,0 +1,43 @@
+"""Failures that a user sees as one message, which names the cause and the fix, and an exit status."""
+
+from enum import IntEnum
+
+
+class ExitStatus(IntEnum):
+    PASSED = 0
+    FAILED = 1
+    BAD_SETUP = 2
+    UNMEASURED = 3
+    INTERRUPTED = 130
+
+
+class EvalError(Exception):
+    """The base of every expected failure."""
+
+    status = ExitStatus.UNMEASURED
+
+
+class SetupError(EvalError):
+    """Bad input or set-up: a file, an option, missing credentials."""
+
+    status = ExitStatus.BAD_SETUP
+
+
+class OutageError(EvalError):
+    """Something outside failed or refused, so nothing was measured."""
+
+
+class ServerError(OutageError):
+    """The MCP server could not be started or reached, after any retries that are safe."""
+
+
+class ModelError(OutageError):
+    """The model API failed this request, after retries."""
+
+
+class FatalModelError(ModelError):
+    """The model API would fail every other request too: a bad key, an unknown model, a spend limit."""
+
+
+class ContextOverflowError(EvalError):
+    """The conversation no longer fits the model. That is the tools' doing, so it is no outage."""

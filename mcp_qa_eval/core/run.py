@@ -1,0 +1,123 @@
+"""A run: what was planned, and the trials made so far. Totals are derived from it, never stored."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Literal, Protocol
+
+from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.tools import Server
+from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+
+Defence = Literal["mark-data", "allow-list", "mask", "ask"]
+
+
+class Variant(Frozen):
+    """One model on one target. A run with several compares them."""
+
+    name: str
+    model: str | None
+    """None when no model took part: the answers came from proofs and scripts."""
+    target: str
+    defences: tuple[Defence, ...] = ()
+    server: Server
+    """As the model saw it."""
+    verifications: dict[int, Verification] = {}
+    """By the question's position."""
+
+
+class Conditions(Frozen):
+    """The settings that can change what a model does. Concurrency and output options cannot."""
+
+    system_prompt: str = ""
+    effort: str | None = None
+    max_steps: int = 0
+    max_tokens: int = 0
+    max_result_chars: int = 0
+    allow_tools: tuple[str, ...] = ()
+    judge: str | None = None
+
+
+class Tally(Frozen):
+    """One question of a baseline."""
+
+    identity: str
+    file: str
+    id: str
+    passed: int
+    failed: int
+
+
+class Baseline(Frozen):
+    format: int = 1
+    model: str
+    target: str
+    questions: tuple[Tally, ...]
+
+
+class Gate(Frozen):
+    min_score: float | None = None
+    baseline: Baseline | None = None
+    max_drop: float = 0.05
+    min_held_out: float | None = None
+    """The share of held-out intents that must pass."""
+
+
+class Header(Frozen):
+    """The first line of a log, and the first that each resumption adds. The last one counts."""
+
+    type: Literal["header"] = "header"
+    format: int = 1
+    version: str
+    started: datetime
+    questions: tuple[Question, ...]
+    variants: tuple[Variant, ...]
+    conditions: Conditions = Conditions.model_construct()
+    match: Match = Match.model_construct()
+    """For the questions that have no matcher of their own."""
+    repeat: int = 1
+    shard: tuple[int, int] = (1, 1)
+    gate: Gate | None = None
+
+    def is_stale(self, question: int, variant: int) -> bool:
+        verification = self.variants[variant].verifications.get(question)
+        return verification is not None and verification.status == "stale"
+
+    def plan(self) -> Iterator[TrialKey]:
+        """This shard's trials, each question once before any is repeated."""
+        every = (
+            TrialKey(position, variant, repeat)
+            for repeat in range(self.repeat)
+            for position, question in enumerate(self.questions)
+            if not question.unscorable
+            for variant in range(len(self.variants))
+        )
+        # Dealt before the stale are dropped, so that shards agree even if their servers don't.
+        number, shards = self.shard
+        dealt = islice(every, number - 1, None, shards)
+        return (key for key in dealt if not self.is_stale(key.question, key.variant))
+
+
+class Run(Protocol):
+    """A loaded log. Trials are read on demand, so memory does not grow with their transcripts."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def header(self) -> Header: ...
+
+    @property
+    def stopped(self) -> str | None:
+        """Why it ended early, where that is known."""
+        ...
+
+    def trials(self) -> Iterator[GradedTrial]:
+        """The latest attempt at each planned trial that has one, in key order."""
+        ...
+
+    def trial(self, key: TrialKey) -> GradedTrial | None: ...

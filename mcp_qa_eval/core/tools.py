@@ -1,0 +1,101 @@
+"""A server's tools, and the port through which they are called."""
+
+import json
+from typing import Any, Literal, Protocol
+
+from mcp_qa_eval.core.frozen import Frozen, JsonObject
+
+
+class Tool(Frozen):
+    name: str
+    description: str = ""
+    input_schema: JsonObject
+    output_schema: JsonObject | None = None
+    annotations: JsonObject | None = None
+    """As the server sent them, with the protocol's spelling."""
+    read_only: bool = False
+    """By its hint or by the target's config. Only such a tool is ever retried, replayed or probed."""
+    synthetic: bool = False
+    """Ours rather than the server's, as are the tools that list and read its resources."""
+
+
+class Server(Frozen):
+    """What a server says of itself."""
+
+    name: str | None = None
+    version: str | None = None
+    protocol: str | None = None
+    instructions: str | None = None
+    tools: tuple[Tool, ...] = ()
+    defects: tuple[str, ...] = ()
+    """What had to be repaired or left out to read its tool list."""
+
+    def tool(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == name), None)
+
+
+class Elicitation(Frozen):
+    """What to say if the server asks the user something during a call."""
+
+    action: Literal["accept", "decline", "cancel"]
+    content: JsonObject | None = None
+
+
+class ToolCall(Frozen):
+    name: str
+    """The server's name for the tool, whatever a model API had to call it."""
+    arguments: JsonObject = {}
+    id: str = ""
+    malformed: str | None = None
+    """What the model wrote for arguments, when that was not a JSON object."""
+    elicitation: Elicitation | None = None
+
+
+class Image(Frozen):
+    media_type: str
+    base64: str
+
+
+class ToolResult(Frozen):
+    """What came back. A tool's own error is a result; an outage is a `ServerError`."""
+
+    text: str
+    """All that a model is told, structured-only results and descriptions of audio included."""
+    structured: Any = None
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+    error_code: int | None = None
+    """Set when the error came as a JSON-RPC error rather than as a tool result."""
+    refused: bool = False
+    """We did not send the call: the read-only rule or a defence stopped it."""
+    elicited: bool = False
+    """The server asked the user something during the call."""
+    cut_characters: int = 0
+    """How much of an oversized `text` was left out."""
+    cut_text: str = ""
+    """The start of what was left out, which the model never saw, as evidence for blame."""
+
+    @property
+    def data(self) -> Any:
+        """The result as data: its structured content, or its text read as JSON, or its text."""
+        if self.structured is not None:
+            return self.structured
+        try:
+            return json.loads(self.text)
+        except (ValueError, RecursionError):
+            return self.text
+
+
+class Exchange(Frozen):
+    call: ToolCall
+    result: ToolResult
+    seconds: float = 0
+
+
+class Toolbox(Protocol):
+    @property
+    def server(self) -> Server: ...
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        """Raises `ServerError` when the server gave no answer."""
+        ...

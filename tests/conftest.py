@@ -1,0 +1,57 @@
+import os
+import shutil
+
+import pytest
+
+from mcp_qa_eval.core import secrets
+
+IN_CI = bool(os.environ.get("CI"))
+NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "AWS_", "GOOGLE_", "OLLAMA_", "MCP_", "GITHUB_STEP")
+NOTHING_LISTENS = "http://127.0.0.1:9"
+
+# At import, so that session fixtures and child processes never see the developer's credentials either.
+for name in [name for name in os.environ if name.startswith(NEVER_INHERITED) or name == "CI"]:
+    del os.environ[name]
+os.environ.update(ANTHROPIC_BASE_URL=NOTHING_LISTENS, OPENAI_BASE_URL=NOTHING_LISTENS)
+# Parallel workers are started after `CI` is gone, so they learn of it from this.
+if IN_CI:
+    os.environ["TESTS_MAY_NOT_SKIP"] = "1"
+
+
+def has_engine():
+    import docker
+
+    try:
+        docker.from_env().close()
+    except docker.errors.DockerException:
+        return False
+    return True
+
+
+NEEDS = {
+    "container": (has_engine, "a Docker engine"),
+    "browser": (lambda: shutil.which("chromium"), "chromium on PATH"),
+}
+
+
+def pytest_runtest_setup(item):
+    for marker, (present, what) in NEEDS.items():
+        if item.get_closest_marker(marker) and not present():
+            (pytest.fail if os.environ.get("TESTS_MAY_NOT_SKIP") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def clean_slate(tmp_path, monkeypatch):
+    """Each test starts in an empty folder, with no profile on disk and no secret remembered."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "no-profiles"))
+    environment = dict(os.environ)
+    yield
+    os.environ.clear()
+    os.environ.update(environment)
+    secrets.forget_all()
