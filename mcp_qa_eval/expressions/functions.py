@@ -1,0 +1,171 @@
+"""The functions that JMESPath lacks."""
+
+import json
+import operator
+from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+
+from jmespath import functions
+
+from mcp_qa_eval.expressions.errors import ExpressionError
+from mcp_qa_eval.expressions.patterns import search, search_all
+from mcp_qa_eval.expressions.values import glimpse
+
+MAX_SIZE = 50_000_000
+"""Roughly in bytes, for all that one expression builds."""
+ITEM_SIZE = 16
+
+Number = int | float
+
+
+def _takes(*types: str) -> Any:
+    return functions.signature(*({"types": [] if name == "any" else [name]} for name in types))
+
+
+def check_size(size: int) -> None:
+    if size > MAX_SIZE:
+        raise ExpressionError(f"It builds over {MAX_SIZE // 10**6} MB of data. Narrow it.")
+
+
+def _identity(value: Any) -> Any:
+    """A key that is equal for equal JSON values: 1 is 1.0, but is not true."""
+    match value:
+        case dict():
+            return frozenset((key, _identity(item)) for key, item in value.items())
+        case list():
+            return tuple(map(_identity, value))
+    return isinstance(value, bool), value
+
+
+def _number(value: Decimal) -> Number:
+    if not value.is_finite() or value.adjusted() > 300:
+        raise OverflowError
+    return int(value) if value == value.to_integral_value() else float(value)
+
+
+def _calculate(operation: Callable[[Decimal, Decimal], Decimal], a: Number, b: Number) -> Number:
+    """In decimal, so that 0.1 and 0.2 make 0.3."""
+    return _number(operation(Decimal(repr(a)), Decimal(repr(b))))
+
+
+class Functions(functions.Functions):
+    @_takes("string")
+    def _func_id(self, text: str) -> str:
+        return text.rpartition("/")[2]
+
+    @_takes("array")
+    def _func_distinct(self, items: list[Any]) -> list[Any]:
+        return list({_identity(item): item for item in items}.values())
+
+    @_takes("string", "string")
+    def _func_capture(self, text: str, pattern: str) -> str | None:
+        found = search(pattern, text)
+        return found[min(found.re.groups, 1)] if found else None
+
+    @_takes("string", "string")
+    def _func_capture_all(self, text: str, pattern: str) -> list[str]:
+        captured, size = [], 0
+        for found in search_all(pattern, text):
+            if (part := found[min(found.re.groups, 1)]) is not None:
+                check_size(size := size + len(part))
+                captured.append(part)
+        return captured
+
+    @_takes("string", "string")
+    def _func_matches(self, text: str, pattern: str) -> bool:
+        return search(pattern, text) is not None
+
+    @_takes("string")
+    def _func_lower(self, text: str) -> str:
+        return text.lower()
+
+    @_takes("string")
+    def _func_upper(self, text: str) -> str:
+        return text.upper()
+
+    @_takes("string")
+    def _func_trim(self, text: str) -> str:
+        return text.strip()
+
+    @_takes("string", "string")
+    def _func_split(self, text: str, separator: str) -> list[str]:
+        check_size(text.count(separator) * ITEM_SIZE)
+        return text.split(separator) if separator else list(text)
+
+    @_takes("string")
+    def _func_lines(self, text: str) -> list[str]:
+        check_size(text.count("\n") * ITEM_SIZE)
+        return text.splitlines()
+
+    @_takes("string", "array-string")
+    def _func_join(self, separator: str, parts: list[str]) -> str:
+        check_size(len(separator) * len(parts))
+        return separator.join(parts)
+
+    @_takes("array", "expref")
+    def _func_group_by(self, items: list[Any], by: Any) -> list[dict[str, Any]]:
+        groups: dict[Any, dict[str, Any]] = {}
+        for item in items:
+            key = by.visit(by.expression, item)
+            groups.setdefault(_identity(key), {"key": key, "items": []})["items"].append(item)
+        return list(groups.values())
+
+    @_takes("array", "expref")
+    def _func_count_by(self, items: list[Any], by: Any) -> list[dict[str, Any]]:
+        groups = sorted(self._func_group_by(items, by), key=lambda group: -len(group["items"]))
+        return [{"key": group["key"], "count": len(group["items"])} for group in groups]
+
+    @_takes("array", "expref", "any")
+    def _func_where(self, items: list[Any], by: Any, value: Any) -> list[Any]:
+        wanted = _identity(value)
+        return [item for item in items if _identity(by.visit(by.expression, item)) == wanted]
+
+    @_takes("array", "array")
+    def _func_zip(self, first: list[Any], second: list[Any]) -> list[list[Any]]:
+        if len(first) != len(second):
+            raise ExpressionError(
+                f"zip() got lists of {len(first)} and {len(second)} items. "
+                "A projection drops nulls; map(&field, list) keeps them."
+            )
+        return [list(pair) for pair in zip(first, second, strict=True)]
+
+    @_takes("string")
+    def _func_from_json(self, text: str) -> Any:
+        check_size(text.count(",") * ITEM_SIZE)
+        try:
+            return json.loads(text)
+        except ValueError:
+            raise ExpressionError(f"from_json() got {glimpse(text)}, which is not JSON.") from None
+
+    @_takes("array-number")
+    def _func_sum(self, numbers: list[Number]) -> Number:
+        return _number(sum((Decimal(repr(number)) for number in numbers), Decimal()))
+
+    @_takes("number", "number")
+    def _func_add(self, a: Number, b: Number) -> Number:
+        return _calculate(operator.add, a, b)
+
+    @_takes("number", "number")
+    def _func_subtract(self, a: Number, b: Number) -> Number:
+        return _calculate(operator.sub, a, b)
+
+    @_takes("number", "number")
+    def _func_multiply(self, a: Number, b: Number) -> Number:
+        return _calculate(operator.mul, a, b)
+
+    @_takes("number", "number")
+    def _func_divide(self, a: Number, b: Number) -> Number:
+        if b == 0:
+            raise ExpressionError("divide() got 0 to divide by.")
+        return _calculate(operator.truediv, a, b)
+
+    @_takes("number", "number")
+    def _func_round(self, number: Number, places: Number) -> Number:
+        return _number(Decimal(repr(number)).quantize(Decimal(1).scaleb(-int(places)), ROUND_HALF_UP))
+
+
+SIGNATURES: dict[str, Any] = {
+    **{name: entry["signature"] for name, entry in Functions.FUNCTION_TABLE.items()},
+    "if": ({"types": []},) * 3,  # The interpreter's own, since it runs only one branch.
+}

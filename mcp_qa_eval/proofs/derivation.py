@@ -1,0 +1,127 @@
+"""Runs a proof."""
+
+import json
+from typing import Any
+
+from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.proof import Assume, Call, Derivation, Let, Paging, Proof
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Toolbox
+from mcp_qa_eval.expressions import ExpressionError, as_text, evaluate, glimpse, is_true, names_in
+from mcp_qa_eval.proofs.omitted import with_omitted
+from mcp_qa_eval.proofs.reads import Reader, ReadError
+
+MAX_PAGES = 200
+
+
+class _ProofError(Exception):
+    pass
+
+
+async def derive(proof: Proof, toolbox: Toolbox) -> Derivation:
+    """A fault of the proof or of the server is the derivation's `error`, and is never raised."""
+    prover = _Prover(toolbox)
+    try:
+        derivation = await prover.run(proof)
+    except (_ProofError, ReadError, ServerError) as error:
+        derivation = Derivation(error=f"line {prover.line}: {error}" if prover.line else str(error))
+    except RecursionError:
+        derivation = Derivation(error="A result is nested too deeply to be read.")
+    return derivation.but(exchanges=tuple(prover.reader.exchanges))
+
+
+class _Prover:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._server = toolbox.server
+        self._names: JsonObject = {}
+        self.reader = Reader(toolbox)
+        self.line = 0
+
+    async def run(self, proof: Proof) -> Derivation:
+        for step in proof.steps:
+            self.line = step.line
+            match step:
+                case Call():
+                    result = await self._call(step)
+                    if step.name:
+                        self._names[step.name] = result
+                case Let():
+                    self._names[step.name] = _evaluate(step.expression, self._names)
+                case Assume() if not is_true(_evaluate(step.expression, self._names)):
+                    return Derivation(broken_premise=step.premise or shorten(step.expression, 200))
+        self.line = proof.line
+        return Derivation(value=as_text(_required(proof.derive, self._names)))
+
+    async def _call(self, step: Call) -> Any:
+        self.reader.check(step.tool)
+        if step.each is None:
+            return await self._fetch(step, self._names)
+        items = _required(step.each, self._names)
+        if not isinstance(items, list):
+            raise _ProofError(f"each needs a list, but {shorten(step.each)} gave {glimpse(items)}")
+        return [await self._fetch(step, {**self._names, "item": item}) for item in items]
+
+    async def _fetch(self, step: Call, names: JsonObject) -> Any:
+        arguments = step.arguments | {name: _required(text, names) for name, text in step.computed.items()}
+        if step.paging:
+            return await self._every_page(step.tool, arguments, step.paging)
+        return await self._read(step.tool, arguments)
+
+    async def _read(self, name: str, arguments: JsonObject) -> Any:
+        result = await self.reader.read(name, arguments)
+        if result.cut_characters and result.structured is None:
+            raise _ProofError(f"The result of {name} was cut short. Ask for smaller pages.")
+        tool = self._server.tool(name)
+        return with_omitted(result.data, tool.output_schema if tool else None)
+
+    async def _every_page(self, tool: str, arguments: JsonObject, paging: Paging) -> Any:
+        seen = {json.dumps(arguments.get(paging.cursor))}
+        joined = None
+        for _ in range(MAX_PAGES):
+            page = await self._read(tool, arguments)
+            joined = _join(joined, page)
+            cursor = _evaluate(paging.next, page, strict=False)
+            if not is_true(cursor):
+                return joined
+            if json.dumps(cursor) in seen:
+                raise _ProofError(
+                    f"{tool} gave the cursor {glimpse(cursor)} twice, so its pages would never end. "
+                    f"Is {paging.cursor} the argument that takes it?"
+                )
+            seen.add(json.dumps(cursor))
+            arguments = arguments | {paging.cursor: cursor}
+        raise _ProofError(f"{tool} has over {MAX_PAGES} pages. Ask for larger ones, or filter.")
+
+
+def _join(earlier: Any, page: Any) -> Any:
+    """Lists are joined, at any depth, and so are pages of text. Any other field is the last page's."""
+    if isinstance(earlier, str) and isinstance(page, str):
+        return f"{earlier}\n{page}"
+    return _merge(earlier, page)
+
+
+def _merge(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, list) and isinstance(later, list):
+        return earlier + later
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return earlier | {name: _merge(earlier.get(name), value) for name, value in later.items()}
+    return earlier if later is None else later
+
+
+def _evaluate(text: str, data: Any, *, strict: bool = True) -> Any:
+    try:
+        return evaluate(text, data, strict=strict)
+    except ExpressionError as error:
+        raise _ProofError(f"{shorten(text)}: {error} {_applied_to(text, data)}".rstrip()) from None
+
+
+def _required(text: str, names: JsonObject) -> Any:
+    if (value := _evaluate(text, names)) is None:
+        raise _ProofError(f"{shorten(text)} gave null. {_applied_to(text, names)}".rstrip())
+    return value
+
+
+def _applied_to(text: str, data: Any) -> str:
+    used = {name: data[name] for name in names_in(text) if name in data} if isinstance(data, dict) else {}
+    return f"It was applied to {glimpse(used or data)}" if data else ""
