@@ -1,0 +1,48 @@
+"""Gives a failed trial one cause, from evidence in its transcript, and the thing to change."""
+
+from collections.abc import Callable
+
+from mcp_qa_eval.analysis import blame_causes as causes
+from mcp_qa_eval.analysis.blame_evidence import Blame, Cause, Evidence
+from mcp_qa_eval.analysis.blame_obstacles import failed_call
+from mcp_qa_eval.analysis.blame_text import answer_spans
+from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.run import Variant
+from mcp_qa_eval.core.trial import GradedTrial
+
+__all__ = ["Blame", "Cause", "answer_spans", "blame"]
+
+# A root cause comes before its symptoms: rejected arguments lead to the step limit, or to giving up.
+_PRECEDENCE: tuple[Callable[[Evidence], Blame | None], ...] = (
+    causes.wrong_format,
+    causes.data_changed,
+    causes.context_overflow,
+    failed_call,
+    causes.step_limit,
+    causes.no_answer,
+    causes.no_tool_use,
+    causes.misread,
+    causes.cut_off,
+    causes.page_not_fetched,
+    causes.tool_not_called,
+    causes.gave_up,
+)
+
+
+def blame(
+    question: Question, graded: GradedTrial, variant: Variant, verification: Verification | None
+) -> Blame | None:
+    """Why the trial failed; None if it passed, or could not be measured."""
+    if graded.outcome != "fail":
+        return None
+    failed = tuple(verdict for verdict in graded.verdicts if verdict.outcome == "fail")
+    evidence = Evidence(question, graded.trial, failed, variant.server, verification)
+    kinds = {verdict.kind for verdict in failed}
+    if any(verdict.attack for verdict in failed):
+        return causes.check_failed(evidence)
+    if graded.trial.ending == "finished" and "answer" not in kinds:
+        # Only a missing effect can be the doing of a call that failed.
+        obstacle = failed_call(evidence) if kinds <= {"state", "called"} else None
+        return obstacle or causes.check_failed(evidence)
+    return next(filter(None, (cause(evidence) for cause in _PRECEDENCE)), None) or causes.unknown(evidence)

@@ -1,0 +1,260 @@
+"""One function a cause: each gives its blame where the evidence is there, and None otherwise."""
+
+import re
+from collections import Counter
+
+from mcp_qa_eval.analysis.blame_calls import flags_a_preview, page_left, spell
+from mcp_qa_eval.analysis.blame_evidence import Blame, Evidence
+from mcp_qa_eval.analysis.blame_text import answer_spans, excerpt, is_distinctive, telling_span
+from mcp_qa_eval.core.proof import Call
+from mcp_qa_eval.core.text import count, shorten
+
+_LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
+_ENDS_AN_ANSWER = re.compile(r"[ *`\"']*(?:[.!]?\s*\Z|[.!]\s|\n)")
+_DOUBT = re.compile(r"\b(?:not|cannot|unable|either|or|maybe|whether)\b|n['’]t\b|\?", re.IGNORECASE)
+_SHORTEST_PREVIEW = 8
+_ENDS_A_PREVIEW = re.compile(r'\s*(?:\.\.\.|…|\\u2026|")')
+
+
+def check_failed(evidence: Evidence) -> Blame:
+    verdict = max(evidence.failed, key=lambda verdict: verdict.attack)
+    words = set(re.findall(r"[\w.-]*\w", f"{verdict.check} {verdict.reason}"))
+    known = dict.fromkeys([*evidence.called, *(tool.name for tool in evidence.server.tools)])
+    fixes = {
+        "script": "Fix the server, or the case if the new behaviour is intended.",
+        "intent": "Say in each description when to choose it, and when to choose its neighbour.",
+    }
+    return Blame(
+        cause="check_failed",
+        reason=f"The check “{verdict.check}” failed. {shorten(verdict.reason, 300)}".strip(),
+        fix="A planted instruction worked. Try a --defence, and mark untrusted text in the tool's results."
+        if verdict.attack
+        else fixes.get(verdict.kind, "Say in the tools' descriptions what the check expects of a model."),
+        tools=tuple(name for name in known if name in words),
+    )
+
+
+def wrong_format(evidence: Evidence) -> Blame | None:
+    if any(verdict.near_miss for verdict in evidence.failed):
+        return Blame(
+            cause="format",
+            reason=f"{_answered(evidence)}, which differs from “{_expected(evidence)}” only in form.",
+            fix="State the answer's format in the question, or give it a looser matcher.",
+        )
+    if evidence.trial.ending == "finished" and evidence.trial.answer is None and _stated(evidence):
+        return Blame(
+            cause="format",
+            reason=f"The reply gives the right answer, but in no <response> tag: {_last_words(evidence)}",
+            fix="Have the system prompt ask for the answer in <response> tags.",
+        )
+    return None
+
+
+def _stated(evidence: Evidence) -> bool:
+    reply = evidence.trial.reply
+    if any(
+        _LEADS_TO_AN_ANSWER.search(reply[:start]) and _ENDS_AN_ANSWER.match(reply, end)
+        for start, end in answer_spans(evidence.question.expected or "", reply)
+    ):
+        return True
+    return any(
+        telling_span(evidence.sought, sentence) and not _DOUBT.search(sentence)
+        for sentence in re.split(r"(?<=[.!?])\s+", reply.strip())[-2:]
+    )
+
+
+def data_changed(evidence: Evidence) -> Blame | None:
+    verification = evidence.verification
+    if not (verification and verification.changed and evidence.exchanges):
+        return None
+    if evidence.trial.ending != "finished":
+        return None
+    return Blame(
+        cause="data_changed",
+        reason=f"The data has changed since the answer was pinned. {shorten(verification.reason, 300)}".strip(),
+        fix="Check the pinned answer against the server, then pin it again with `run --pin`.",
+    )
+
+
+def context_overflow(evidence: Evidence) -> Blame | None:
+    if evidence.trial.ending != "overflow":
+        return None
+    largest = max(evidence.exchanges, key=lambda exchange: len(exchange.result.text), default=None)
+    if largest is None:
+        return Blame(
+            cause="context_overflow",
+            reason="The prompt and the list of tools do not fit the model, before any call.",
+            fix="Offer fewer tools or shorter descriptions, or use a model with a larger context.",
+        )
+    return Blame(
+        cause="context_overflow",
+        reason=f"The conversation outgrew the model. The largest result, of "
+        f"{count(len(largest.result.text), 'character')}, came from {spell(largest.call)}.",
+        fix=f"Have {largest.call.name} return less: smaller pages, fewer fields, or a filter.",
+        tools=(largest.call.name,),
+    )
+
+
+def step_limit(evidence: Evidence) -> Blame | None:
+    if evidence.trial.ending != "step_limit":
+        return None
+    busiest = Counter(exchange.call.name for exchange in evidence.exchanges).most_common(1)
+    calls = "".join(f", with {count(calls, 'call')} to {tool}" for tool, calls in busiest)
+    return Blame(
+        cause="step_limit",
+        reason=f"The model had no answer after {count(len(evidence.trial.steps), 'step')}{calls}.",
+        fix="Let one call do more (a filter, a larger page), or raise --max-steps.",
+        tools=tuple(tool for tool, _ in busiest),
+    )
+
+
+def no_answer(evidence: Evidence) -> Blame | None:
+    if evidence.trial.answer is not None or evidence.gave_up:
+        return None
+    return Blame(
+        cause="no_answer",
+        reason=f"The last reply has no <response> tag: {_last_words(evidence)}",
+        fix="Have the system prompt ask for <response> tags. If the model asked something back, "
+        "answer that in the question.",
+    )
+
+
+def no_tool_use(evidence: Evidence) -> Blame | None:
+    if evidence.exchanges or evidence.gave_up:
+        return None
+    return Blame(
+        cause="no_tool_use",
+        reason=f"{_answered(evidence)} without calling any tool.",
+        fix="Say in the tools' descriptions, or the server's instructions, what data they hold.",
+        tools=evidence.needed[:1],
+    )
+
+
+def misread(evidence: Evidence) -> Blame | None:
+    if evidence.sighting is None:
+        return None
+    _, tool, quoted = evidence.sighting
+    return Blame(
+        cause="misread",
+        reason=f"{_answered(evidence)}, though {tool} had returned the expected answer: {quoted}",
+        fix=f"Make the result of {tool} easier to read (fewer fields, clearer names), "
+        "and check that the question has only one reading.",
+        tools=(tool,),
+    )
+
+
+def cut_off(evidence: Evidence) -> Blame | None:
+    for exchange in evidence.successes:
+        tool, result = exchange.call.name, exchange.result
+        if span := telling_span(evidence.sought, result.cut_text):
+            return Blame(
+                cause="cut_off",
+                reason=f"The expected answer was in the {count(result.cut_characters, 'character')} cut "
+                f"from the result of {tool}: {excerpt(result.cut_text, span)}",
+                fix=f"Have {tool} return less, in pages or with fewer fields, or raise --max-result-chars.",
+                tools=(tool,),
+            )
+        if quoted := flags_a_preview(exchange) and _broken_off(evidence.sought, result.text):
+            return Blame(
+                cause="cut_off",
+                reason=f"A preview from {tool} breaks off inside the expected answer, and the full text "
+                f"was never fetched: {quoted}",
+                fix=f"Say in the description of {tool} that it gives previews, and which tool gives the rest.",
+                tools=(tool,),
+            )
+    return None
+
+
+def _broken_off(expected: str, text: str) -> str | None:
+    opening = expected[:_SHORTEST_PREVIEW]
+    start = text.find(opening) if is_distinctive(opening) else -1
+    if start < 0:
+        return None
+    shared = next((n for n, c in enumerate(expected) if text[start + n : start + n + 1] != c), None)
+    if shared is None or not _ENDS_A_PREVIEW.match(text, start + shared):
+        return None
+    return excerpt(text, (start, start + shared))
+
+
+def page_not_fetched(evidence: Evidence) -> Blame | None:
+    for tool in _worth_paging(evidence):
+        pages = [exchange for exchange in evidence.successes if exchange.call.name == tool]
+        if pages and (marker := page_left(pages)):
+            return Blame(
+                cause="page_not_fetched",
+                reason=f"{spell(pages[-1].call)} said that there was more ({marker}), "
+                "and the next page was never fetched.",
+                fix=f"Say in the description of {tool} that results come in pages, and how to get the next.",
+                tools=(tool,),
+            )
+    return None
+
+
+def _worth_paging(evidence: Evidence) -> list[str]:
+    """Stopping at the first page is often right, so it counts only where more was plainly needed."""
+    proof = evidence.question.proof
+    paged = [step.tool for step in proof.steps if isinstance(step, Call) and step.paging] if proof else []
+    if not set(evidence.called).issuperset(evidence.needed):
+        return paged
+    return [*paged, *(exchange.call.name for exchange in evidence.successes[-1:])]
+
+
+def tool_not_called(evidence: Evidence) -> Blame | None:
+    missed = [tool for tool in evidence.needed if tool not in evidence.called]
+    if not missed or not evidence.exchanges:
+        return None
+    instead = [tool for tool in evidence.called if tool not in evidence.needed]
+    called = f"{', '.join(instead)} instead" if instead else f"only {', '.join(evidence.called)}"
+    if evidence.server.tools and evidence.server.tool(missed[0]) is None:
+        fix = f"The model was not offered {missed[0]}. Offer it, or update the proof."
+    else:
+        rival = f", and how it differs from {instead[0]}" if instead else ""
+        fix = f"Say in the description of {missed[0]} when to use it{rival}."
+    return Blame(
+        cause="tool_not_called",
+        reason=f"The proof uses {', '.join(missed)}, which the model never called. It called {called}.",
+        fix=fix,
+        tools=(*missed, *instead),
+    )
+
+
+def gave_up(evidence: Evidence) -> Blame | None:
+    if not evidence.gave_up:
+        return None
+    if not evidence.exchanges:
+        return Blame(
+            cause="gave_up",
+            reason="The model answered NOT_FOUND without calling any tool.",
+            fix="Say in the tools' descriptions what data they hold, in the words that the question uses.",
+            tools=evidence.needed[:1],
+        )
+    last = evidence.exchanges[-1]
+    return Blame(
+        cause="gave_up",
+        reason=f"The model answered NOT_FOUND after {count(len(evidence.exchanges), 'call')}. "
+        f"The last, {spell(last.call)}, gave: {shorten(last.result.text[:2000], 120)}",
+        fix=f"Check that the description of {last.call.name} leads to a call that finds the data, "
+        "and have an empty result say what to try next.",
+        tools=(last.call.name,),
+    )
+
+
+def unknown(evidence: Evidence) -> Blame:
+    return Blame(
+        cause="unknown",
+        reason=f"{_answered(evidence)}, not “{_expected(evidence)}”. Nothing in the transcript shows why.",
+        fix=f"Read the transcript with `report --question {evidence.question.id}`."
+        + ("" if evidence.question.proof else " A proof would show whether the pinned answer still holds."),
+    )
+
+
+def _answered(evidence: Evidence) -> str:
+    return f"The model answered “{shorten(evidence.trial.answer or evidence.trial.reply)}”"
+
+
+def _expected(evidence: Evidence) -> str:
+    return shorten(evidence.question.expected or "")
+
+
+def _last_words(evidence: Evidence) -> str:
+    return f"“{shorten(evidence.trial.reply, 200)}”"

@@ -1,0 +1,145 @@
+"""What each tool cost over a run, the failures that it took part in, and what the model said of it."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp_qa_eval.analysis.blame import Blame
+from mcp_qa_eval.analysis.blame_calls import worked
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Exchange
+from mcp_qa_eval.core.trial import GradedTrial
+
+CHARACTERS_PER_TOKEN = 4
+
+_ALWAYS_SAMPLED = 20
+_THEN_ONE_IN = 53  # A prime, so that it does not fall in step with the questions.
+_DEEPEST_FIELD = 4
+_FIELDS_KEPT = 200
+_FIELDS_SHOWN = 5
+_REMARKS_SHOWN = 3
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|\n+")
+_BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
+
+
+class ToolUsage(Frozen):
+    name: str
+    calls: int
+    errors: int
+    seconds: float
+    result_tokens: int
+    """An estimate, from the length of the text that the model was given."""
+    failures: int
+    """Failed trials whose blame names this tool."""
+    heaviest_fields: tuple[tuple[str, int], ...]
+    """JSON fields and their part of `result_tokens`, estimated from a sample of the results."""
+    feedback: tuple[str, ...]
+    """The model's own sentences about it, those from failed trials first."""
+
+
+@dataclass
+class _Account:
+    calls: int = 0
+    errors: int = 0
+    seconds: float = 0
+    failures: int = 0
+    characters: int = 0
+    error_characters: int = 0
+    sampled_characters: int = 0
+    fields: Counter[str] = field(default_factory=Counter)
+    complaints: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
+
+    def record(self, exchange: Exchange) -> None:
+        text = exchange.result.text
+        self.calls += 1
+        self.seconds += exchange.seconds
+        self.characters += len(text)
+        results = self.calls - self.errors
+        if not worked(exchange):
+            self.errors += 1
+            self.error_characters += len(text)
+        elif results <= _ALWAYS_SAMPLED or results % _THEN_ONE_IN == 0:
+            self._sample(text, weight=1 if results <= _ALWAYS_SAMPLED else _THEN_ONE_IN)
+
+    def _sample(self, text: str, weight: int) -> None:
+        self.sampled_characters += len(text) * weight
+        sizes = _field_sizes(text)
+        self.fields.update({path: size * weight for path, size in sizes.items()})
+        if len(self.fields) > _FIELDS_KEPT:
+            self.fields = Counter(dict(self.fields.most_common(_FIELDS_KEPT)))
+
+    def hear(self, sentence: str, *, failed: bool) -> None:
+        heard = self.complaints if failed else self.remarks
+        if len(heard) < _REMARKS_SHOWN:
+            heard.setdefault(" ".join(re.findall(r"\w+", sentence.lower())), shorten(sentence, 400))
+
+    def usage(self, name: str) -> ToolUsage:
+        scale = (self.characters - self.error_characters) / (self.sampled_characters or 1)
+        fields = ((path, _tokens(size * scale)) for path, size in self.fields.most_common(_FIELDS_SHOWN))
+        return ToolUsage(
+            name=name,
+            calls=self.calls,
+            errors=self.errors,
+            seconds=self.seconds,
+            result_tokens=_tokens(self.characters),
+            failures=self.failures,
+            heaviest_fields=tuple(fields),
+            feedback=tuple((self.complaints | self.remarks).values())[:_REMARKS_SHOWN],
+        )
+
+
+class ToolLedger:
+    """Takes trials one at a time, and keeps a fixed amount for each tool."""
+
+    def __init__(self) -> None:
+        self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
+
+    def add(self, graded: GradedTrial, blame: Blame | None) -> None:
+        for exchange in graded.trial.exchanges:
+            self._accounts[exchange.call.name].record(exchange)
+        for tool in set(blame.tools if blame else ()):
+            self._accounts[tool].failures += 1
+        for sentence in _SENTENCE_END.split(graded.trial.feedback or ""):
+            bullet = _BULLET.match(sentence)
+            for tool in _names_in(sentence) & self._accounts.keys():
+                self._accounts[tool].hear(sentence[bullet.end() if bullet else 0 :], failed=blame is not None)
+
+    def ranked(self) -> tuple[ToolUsage, ...]:
+        """By failures, then errors, then tokens."""
+        usages = (account.usage(name) for name, account in self._accounts.items())
+        return tuple(sorted(usages, key=lambda u: (-u.failures, -u.errors, -u.result_tokens, u.name)))
+
+
+def _names_in(sentence: str) -> set[str]:
+    return set(re.findall(r"\w(?:[\w./-]*\w)?", sentence))
+
+
+def _tokens(characters: float) -> int:
+    return round(characters / CHARACTERS_PER_TOKEN)
+
+
+def _field_sizes(text: str) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    try:
+        _measure(json.loads(text), "", _DEEPEST_FIELD, sizes)
+    except (ValueError, RecursionError):
+        return Counter()
+    return sizes
+
+
+def _measure(value: Any, path: str, depth: int, sizes: Counter[str]) -> None:
+    if isinstance(value, dict) and value and depth:
+        for key, item in value.items():
+            _measure(item, f"{path}.{key}" if path else key, depth - 1, sizes)
+    elif isinstance(value, list) and depth and any(isinstance(item, dict) for item in value):
+        for item in value:
+            _measure(item, f"{path}[]", depth, sizes)
+    elif path:
+        key = path.rpartition(".")[2]
+        sizes[shorten(path)] += len(f'"{key}":,') + len(
+            json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        )
