@@ -1,0 +1,187 @@
+"""A compose service and its dependencies, as a project that shares no name or port with any other."""
+
+import json
+import logging
+import os
+import shutil
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.frozen import JsonObject, digest
+from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.targets import images
+from mcp_qa_eval.targets.container import exposed_ports, only_port, watch
+from mcp_qa_eval.targets.engine import OWNER, call
+from mcp_qa_eval.targets.process import output_of, run_with_progress
+from mcp_qa_eval.targets.running import LOG_LINES, Running, last_lines
+from mcp_qa_eval.targets.spec import TargetSpec
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Project:
+    model: JsonObject
+    """Compose's own reading of the file, cut down to the service and what it needs."""
+    service: str
+    port: int
+
+
+async def prepare(api: "APIClient", spec: TargetSpec, folder: Path) -> Project:
+    """Read the file, then build and pull what it needs."""
+    file, wanted = _locate(spec.compose or "", folder)
+    if not shutil.which("docker"):
+        raise SetupError("A compose target needs the docker command with its compose plugin. Install them.")
+    command = ["docker", "compose", *(["-f", str(file)] if file else []), "--profile", wanted and "*"]
+    try:
+        printed = await output_of("Reading the compose file", [*command, "config", "--format=json"], folder)
+    except ServerError as error:
+        raise SetupError(str(error)) from error
+    model = json.loads(printed)
+    service = _pick(model.get("services") or {}, wanted)
+    model["services"] = services = _with_dependencies(model["services"], service)
+    for name, entry in services.items():
+        _check_isolation(model, name, entry)
+        entry.pop("profiles", None)
+        if "build" in entry:
+            # Compose would name it after the project, and so leave an image for every start.
+            entry.setdefault("image", f"mcp-qa-eval-build:{digest([name, entry['build']])}")
+    built = {entry["image"] for entry in services.values() if "build" in entry}
+    if built:
+        log.info("Building the images of %s", service)
+        await run_with_progress("The compose build", _compose("mcp-qa-eval", "build"), json.dumps(model))
+    for image in sorted({entry["image"] for entry in services.values()} - built):
+        await images.pulled(api, image)
+    entry = services[service]
+    ports = [port["target"] for port in entry.get("ports", ()) if port.get("protocol", "tcp") == "tcp"]
+    ports = ports or [
+        int(port) for text in entry.get("expose", ()) if (port := text.removesuffix("/tcp")).isdigit()
+    ]
+    return Project(
+        model, service, spec.port or only_port(service, ports or await exposed_ports(api, entry["image"]))
+    )
+
+
+def _locate(text: str, folder: Path) -> tuple[Path | None, str]:
+    """Read SERVICE, FILE or FILE:SERVICE. With no file, Compose finds its own, and its override file."""
+    if os.path.isfile(folder / text):  # noqa: PTH113
+        return folder / text, ""
+    file, _, service = text.rpartition(":")
+    if service.endswith((".yaml", ".yml")) or "/" in service:
+        file, service = text, ""
+    if file and not os.path.isfile(folder / file):  # noqa: PTH113
+        raise SetupError(f"Cannot find the compose file {folder / file}. Check the path.")
+    return (folder / file if file else None), service
+
+
+def _needs(entry: JsonObject) -> list[str]:
+    return list(entry.get("depends_on") or ())
+
+
+def _pick(services: JsonObject, wanted: str) -> str:
+    listing = f"The services are: {', '.join(services) or 'none'}."
+    if wanted and wanted not in services:
+        raise SetupError(
+            f"The compose file has no service {wanted}.{did_you_mean(wanted, services)} {listing}"
+        )
+    tops = services.keys() - {name for entry in services.values() for name in _needs(entry)}
+    if not wanted and len(tops) != 1:
+        raise SetupError(f"Name the MCP server, as in --compose FILE:SERVICE. {listing}")
+    return wanted or tops.pop()
+
+
+def _with_dependencies(services: JsonObject, service: str) -> JsonObject:
+    names = [service]
+    for name in names:
+        names += [needed for needed in _needs(services[name]) if needed in services and needed not in names]
+    return {name: services[name] for name in names}
+
+
+def _check_isolation(model: JsonObject, name: str, entry: JsonObject) -> None:
+    if entry.get("network_mode") == "host":
+        raise SetupError(f"{name} uses the host's network, so two runs would meet. Start it and give --url.")
+    for mount in entry.get("volumes", ()):
+        volume = (model.get("volumes") or {}).get(mount.get("source")) or {}
+        shared = mount["type"] == "bind" or volume.get("external") or volume.get("driver_opts")
+        if shared and not mount.get("read_only"):
+            log.warning(
+                "%s can write to %s, which is not reset between starts. Mount it read-only or as a volume,"
+                " or set throwaway = false for this target.",
+                name,
+                mount["source"],
+            )
+
+
+def isolate(project: Project, spec: TargetSpec, labels: dict[str, str]) -> JsonObject:
+    def escaped(text: str) -> str:
+        return text.replace("$", "$$")
+
+    def owned(entry: JsonObject, *fixed: str) -> JsonObject:
+        kept = {key: value for key, value in entry.items() if key not in fixed}
+        return kept | {"labels": (entry.get("labels") or {}) | {OWNER: escaped(labels[OWNER])}}
+
+    model = {key: value for key, value in project.model.items() if key != "name"}
+    for kind in ("networks", "volumes"):
+        # A fixed name is that of the user's own volume, which we would fill and then delete.
+        model[kind] = {
+            name: entry if entry and entry.get("external") else owned(entry or {}, "name")
+            for name, entry in (model.get(kind) or {}).items()
+        }
+    model["services"] = {}
+    for name, entry in project.model["services"].items():
+        service = model["services"][name] = owned(entry, "container_name", "ports", "build", "pull_policy")
+        if "container_name" in entry and "networks" in entry:
+            # The other services may call it by that name.
+            service["networks"] = {
+                network: {
+                    **(use or {}),
+                    "aliases": [*(use or {}).get("aliases", ()), entry["container_name"]],
+                }
+                for network, use in entry["networks"].items()
+            }
+    server = model["services"][project.service]
+    server["ports"] = [f"127.0.0.1::{project.port}"]
+    server["environment"] = (server.get("environment") or {}) | {k: escaped(v) for k, v in spec.env.items()}
+    if spec.args:
+        server["command"] = [escaped(word) for word in spec.args]
+    return model
+
+
+def _compose(name: str, *words: str) -> list[str]:
+    # The model comes on stdin, so that the secrets that it was filled in with are never in a named file.
+    return ["docker", "compose", "--ansi=never", "-p", name, "-f", "-", *words]
+
+
+async def start_project(
+    api: "APIClient", project: Project, spec: TargetSpec, labels: dict[str, str]
+) -> Running:
+    name = f"mcp-qa-eval-{uuid.uuid4().hex[:12]}"
+    model = json.dumps(isolate(project, spec, labels))
+    what = f"Starting {project.service} with compose"
+    # Cut short, a request to create something could land after the clean-up.
+    with anyio.CancelScope(shield=True):
+        await run_with_progress(what, _compose(name, "create"), model, quiet=True)
+    found = await call("list containers", lambda: api.containers(all=True, filters={"name": name}))
+    containers = {item["Labels"]["com.docker.compose.service"]: item["Id"] for item in found}
+    try:
+        with anyio.fail_after(spec.start_timeout):
+            await run_with_progress(
+                what, _compose(name, "up", "--detach", "--no-recreate"), model, quiet=True
+            )
+    except (ServerError, TimeoutError) as error:
+        report = str(error) or f"{what} took over {spec.start_timeout:g} s. Raise its start_timeout."
+        logs = await call(
+            "read logs", lambda: {k: api.logs(v, tail=LOG_LINES) for k, v in containers.items()}
+        )
+        for service, printed in logs.items():
+            report += f"\nService {service}.{last_lines(printed.decode(errors='replace'))}" if printed else ""
+        raise ServerError(report) from None
+    return await watch(api, containers[project.service], project.port)

@@ -1,0 +1,141 @@
+"""The Docker engine: reaching it, and removing what we or a dead run put on it.
+
+Everything that we create is labelled with the path of a file that we keep locked meanwhile. A file that
+exists and is not locked proves that its owner is dead. Process ids prove nothing: they are reused, and mean
+something else in another namespace. The files of another host are not here, so its containers are left alone.
+"""
+
+import logging
+import re
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import urlsplit
+
+import anyio
+
+from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.targets.locks import state_folder, try_lock
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+log = logging.getLogger(__name__)
+
+OWNER = "mcp-qa-eval.owner"
+_OWNER_FILE = re.compile(r"mcp-qa-eval-[0-9a-f]{32}\.owner")
+
+T = TypeVar("T")
+
+
+class NoEngineError(SetupError):
+    pass
+
+
+def connect() -> "APIClient":
+    import docker
+
+    try:
+        api = docker.from_env().api
+    except Exception as error:  # The SDK lets through whatever its transport raises.
+        reason = "this user may not use it" if "Permission" in str(error) else "none answers"
+        raise NoEngineError(
+            f"This target needs a Docker engine, and {reason}. Start Docker, or set DOCKER_HOST."
+        ) from error
+    host = urlsplit(api.base_url).hostname
+    if host not in ("localhost", "localnpipe", "127.0.0.1", "::1"):
+        api.close()
+        raise NoEngineError(
+            "The Docker engine is on another machine, whose loopback ports can't be reached from here."
+            " Use a local engine, or start the server yourself and give --url."
+        )
+    return api
+
+
+async def call(doing: str, function: Callable[[], T], *, abandon_on_cancel: bool = False) -> T:
+    """Run a blocking SDK call. Cancellation waits for it, so nothing is created behind a clean-up's back."""
+    from docker.errors import DockerException
+    from urllib3.exceptions import HTTPError
+
+    try:
+        return await anyio.to_thread.run_sync(function, abandon_on_cancel=abandon_on_cancel)
+    except (DockerException, HTTPError, OSError) as error:
+        reason = shorten(str(getattr(error, "explanation", None) or error), 400)
+        raise ServerError(f"Docker could not {doing}: {reason}") from error
+
+
+@asynccontextmanager
+async def open_engine() -> AsyncIterator["APIClient"]:
+    with await anyio.to_thread.run_sync(connect) as api:
+        yield api
+
+
+@asynccontextmanager
+async def owning(api: "APIClient") -> AsyncIterator[dict[str, str]]:
+    """Give the labels to put on containers, networks and volumes, and remove all that bears them afterwards."""
+    path = state_folder() / f"mcp-qa-eval-{uuid.uuid4().hex}.owner"
+    with path.open("xb") as file:
+        try_lock(file)
+        try:
+            yield {OWNER: str(path)}
+        finally:
+            with anyio.CancelScope(shield=True):
+                try:
+                    await call("remove a container", lambda: _remove(api, str(path)))
+                except ServerError as error:
+                    log.warning("%s. The next run will try again.", error)
+                else:
+                    file.close()
+                    path.unlink(missing_ok=True)
+
+
+async def sweep(api: "APIClient") -> None:
+    try:
+        await call("remove what an earlier run left", lambda: _sweep(api))
+    except ServerError as error:
+        log.warning("%s", error)
+
+
+def _sweep(api: "APIClient") -> None:
+    ours = {"label": OWNER}
+    found = [*api.containers(all=True, filters=ours), *api.networks(filters=ours)]
+    found += api.volumes(filters=ours)["Volumes"] or ()
+    for owner in {item["Labels"][OWNER] for item in found}:
+        path = Path(owner)
+        if not _OWNER_FILE.fullmatch(path.name):
+            continue
+        try:
+            file = path.open("r+b")
+        except OSError:
+            continue
+        with file:
+            if not try_lock(file):
+                continue
+            if _remove(api, owner):
+                log.info("Removed the containers that a killed run left behind.")
+        path.unlink(missing_ok=True)
+
+
+def _remove(api: "APIClient", owner: str) -> bool:
+    from docker.errors import APIError, NotFound
+
+    owned = {"label": f"{OWNER}={owner}"}
+    containers = api.containers(all=True, filters=owned)
+    for container in containers:
+        with suppress(NotFound):
+            try:
+                api.remove_container(container["Id"], force=True, v=True)
+            except APIError as error:
+                if "already in progress" not in str(error):
+                    raise
+                api.wait(container["Id"], timeout=30, condition="removed")
+    for network in api.networks(filters=owned):
+        with suppress(NotFound):
+            api.remove_network(network["Id"])
+    for volume in api.volumes(filters=owned)["Volumes"] or ():
+        with suppress(NotFound):
+            api.remove_volume(volume["Name"])
+    return bool(containers)

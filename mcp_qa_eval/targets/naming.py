@@ -1,0 +1,60 @@
+"""Names for reports, and the secrets that must stay out of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from urllib.parse import urlsplit
+
+from mcp_qa_eval.core import secrets
+from mcp_qa_eval.targets.spec import TargetSpec
+
+_URL = re.compile(r"\w[\w+.-]*://\S+")
+# Hosted servers put keys in their paths, and commands take them as bare arguments.
+KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])(?=[\w-]*[^\W_]{12})[\w-]{20,}", re.ASCII)
+
+
+def url_name(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return secrets.REDACTED
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{KEY_LIKE.sub('…', parts.path)}"
+
+
+def command_name(words: Sequence[str]) -> str:
+    line = " ".join([PurePath(words[0]).name, *words[1:]])
+    for secret in secret_arguments(words):
+        line = re.sub(rf"(?<=[\s=:]){re.escape(secret)}(?!\S)", secrets.REDACTED, line)
+    return KEY_LIKE.sub("…", _URL.sub(lambda url: url_name(url[0]), line))
+
+
+def secret_arguments(words: Sequence[str]) -> Iterator[str]:
+    """The values in `--token X`, `--api-key=X`, `TOKEN=X` and `Authorization: X`."""
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if pair := re.fullmatch(r"(?:-[\w-]+=(?=[\w-]+[=:]))?([\w-]+)(?:=|:(?!//)\s*)(.+)", word):
+            if secrets.is_secret_name(pair[1]):
+                yield pair[2]
+            elif (first := word.partition("="))[2] and secrets.is_secret_name(first[0]):
+                yield first[2]
+        elif word.startswith("-") and secrets.is_secret_name(word) and following[:1] not in ("", "-"):
+            yield following
+
+
+def hide_in_words(words: Sequence[str]) -> None:
+    for secret in secret_arguments(words):
+        secrets.hide(secret)
+    for url in _URL.findall(" ".join(words)):
+        secrets.hide_in_url(url)
+
+
+def hide_secrets(spec: TargetSpec) -> None:
+    secrets.hide(spec.token)
+    secrets.hide(spec.client_secret)
+    secrets.hide_in_url(spec.url or "")
+    for named in (spec.env, spec.header, *(step.header for step in spec.seed)):
+        secrets.hide_named(named)
+    hide_in_words([*(spec.command or ()), *spec.args])
+    for step in spec.seed:
+        hide_in_words(step.command or (step.request or "",))
+        if isinstance(step.body, dict):
+            secrets.hide_named({key: value for key, value in step.body.items() if isinstance(value, str)})

@@ -1,0 +1,149 @@
+"""A target: start the server that a spec describes, wait for it, seed it, and lend its endpoint."""
+
+import logging
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import anyio
+
+from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth, StdioEndpoint
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.targets import compose, engine, images
+from mcp_qa_eval.targets.command_line import find_program
+from mcp_qa_eval.targets.container import start_container, stdio_command
+from mcp_qa_eval.targets.process import serve_command
+from mcp_qa_eval.targets.running import Running, wait_until_ready
+from mcp_qa_eval.targets.seeding import seed
+from mcp_qa_eval.targets.spec import TargetSpec
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+log = logging.getLogger(__name__)
+
+SCRATCH = "{scratch}"
+_DEMO_PORT = 8099
+
+
+class SpecTarget:
+    def __init__(self, name: str, spec: TargetSpec, folder: Path | None, *, demo_image: bool = False) -> None:
+        self.name = name
+        self.throwaway = not (spec.command or spec.url) if spec.throwaway is None else spec.throwaway
+        self._spec = spec
+        self._folder = folder
+        self._demo_image = demo_image
+        self._preparing = anyio.Lock()
+        self._prepared: str | compose.Project | None = None
+
+    @asynccontextmanager
+    async def start(self) -> AsyncIterator[HttpEndpoint | StdioEndpoint]:
+        async with AsyncExitStack() as stack:
+            spec = _with_scratch(self._spec, stack)
+            yield await (self._stdio(spec, stack) if spec.stdio else self._http(spec, stack))
+
+    async def _stdio(self, spec: TargetSpec, stack: AsyncExitStack) -> StdioEndpoint:
+        """The client starts this kind itself, and it ends when its input closes."""
+        if spec.seed:
+            await seed(self.name, spec, self._folder, Running(origin=""), url="")
+        if not spec.command:
+            api = await stack.enter_async_context(engine.open_engine())
+            image = str(await self._prepare(api))
+            spec = stdio_command(image, spec, await stack.enter_async_context(engine.owning(api)))
+        program, *args = (*(spec.command or ()), *spec.args)
+        folder = spec.cwd or self._folder
+        command = find_program(program, folder, spec.env)
+        return StdioEndpoint(command=command, args=tuple(args), env=spec.env, cwd=folder, **_shared(spec))
+
+    async def _http(self, spec: TargetSpec, stack: AsyncExitStack) -> HttpEndpoint:
+        server = await self._serve(spec, stack)
+        path = spec.path or ("/sse" if spec.transport == "sse" else "/mcp")
+        url = spec.url or server.origin + path
+        if spec.health_path or not spec.url:
+            await wait_until_ready(self.name, spec, server, path)
+        oauth = OAuth(
+            browser=spec.oauth,
+            client_id=spec.client_id,
+            client_secret=spec.client_secret,
+            issuer=spec.issuer,
+            scopes=spec.scope,
+        )
+        return HttpEndpoint(
+            url=url,
+            transport=None if spec.transport == "stdio" else spec.transport,
+            token=await seed(self.name, spec, self._folder, server, url) if spec.seed else spec.token,
+            headers=spec.header,
+            oauth=oauth if spec.uses_oauth else None,
+            ca_bundle=spec.ca_bundle,
+            **_shared(spec),
+        )
+
+    async def _serve(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
+        if spec.url:
+            parts = urlsplit(spec.url)
+            return Running(f"{parts.scheme}://{parts.netloc}")
+        if self._demo_image:
+            try:
+                return await self._in_docker(spec.but(args=("memos", *spec.args), port=_DEMO_PORT), stack)
+            except engine.NoEngineError:
+                if self._demo_image:
+                    log.info("No local Docker engine answers, so the demo server runs as a child process.")
+                self._demo_image = False
+        if not spec.command:
+            return await self._in_docker(spec, stack)
+        words = (*spec.command, *spec.args)
+        return await stack.enter_async_context(
+            serve_command(words, spec.cwd or self._folder, spec.env, spec.port)
+        )
+
+    async def _in_docker(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
+        api = await stack.enter_async_context(engine.open_engine())
+        prepared = await self._prepare(api)
+        labels = await stack.enter_async_context(engine.owning(api))
+        if isinstance(prepared, compose.Project):
+            return await compose.start_project(api, prepared, spec, labels)
+        return await start_container(api, self.name, prepared, spec, labels)
+
+    async def _prepare(self, api: "APIClient") -> str | compose.Project:
+        """What only the first start has to do."""
+        spec = self._spec
+        async with self._preparing:
+            if self._prepared is None:
+                await engine.sweep(api)
+                if spec.compose:
+                    self._prepared = await compose.prepare(api, spec, self._folder or Path.cwd())
+                elif spec.build:
+                    self._prepared = await images.built(api, spec.build, spec.dockerfile)
+                else:
+                    self._prepared = await (
+                        images.pulled(api, spec.image) if spec.image else images.demo(api)
+                    )
+            return self._prepared
+
+
+def _shared(spec: TargetSpec) -> JsonObject:
+    call = spec.first_call
+    return {"reads": spec.reads, "first_call": call and ToolCall(name=call.tool, arguments=call.arguments)}
+
+
+def _with_scratch(spec: TargetSpec, stack: AsyncExitStack) -> TargetSpec:
+    """Give a command an empty folder for this start alone, so that it can be a throwaway."""
+    if not spec.command or SCRATCH not in str((spec.command, spec.args, spec.env)):
+        return spec
+    folder = stack.enter_context(
+        tempfile.TemporaryDirectory(prefix="mcp-qa-eval-", ignore_cleanup_errors=True)
+    )
+
+    def filled(words: str | tuple[str, ...] | None) -> tuple[str, ...]:
+        return tuple(word.replace(SCRATCH, folder) for word in words or ())
+
+    return spec.but(
+        command=filled(spec.command),
+        args=filled(spec.args),
+        env={name: value.replace(SCRATCH, folder) for name, value in spec.env.items()},
+        seed=tuple(step.but(command=filled(step.command)) for step in spec.seed),
+    )
