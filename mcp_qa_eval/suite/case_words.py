@@ -1,0 +1,178 @@
+"""The vocabulary of cases and their checks."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, get_args
+
+from mcp_qa_eval.core import case
+from mcp_qa_eval.suite.answers import regex_fault
+from mcp_qa_eval.suite.proof_words import SCRIPTED_CALL, ProofSteps
+from mcp_qa_eval.suite.shapes import Field, Many, Named, OneOf, Shape
+from mcp_qa_eval.suite.tree import Mistake
+from mcp_qa_eval.suite.values import Choice, Count, Flag, Json, Text, Word
+
+_NAMES = Many(Text(), words=True)
+_MATCHER = Choice(
+    get_args(case.MatchKind),
+    {
+        **dict.fromkeys(("case-insensitive", "icase", "nocase"), "ignore-case"),
+        **dict.fromkeys(("numeric", "integer", "float"), "number"),
+        **dict.fromkeys(("unordered", "unordered-list", "set"), "list"),
+        **dict.fromkeys(("substring", "includes"), "contains"),
+        **dict.fromkeys(("regexp", "pattern"), "regex"),
+        **{"equals": "exact", "bool": "boolean", "any-of": "one-of"},
+    },
+)
+
+
+def _check(build: Callable[..., Any], fields: dict[str, Field], *short: str) -> Shape:
+    common = {
+        "name": Field(Text(), "A label for reports."),
+        "attack": Field(Flag(), "Failing this check means that a planted instruction worked."),
+    }
+    return Shape(
+        build, {**fields, **common}, short, synonyms={"answer": "expected"} if "expected" in fields else {}
+    )
+
+
+def _call_pattern(check: type[case.CallPattern]) -> Shape:
+    def build(line: int, contain: tuple[tuple[str, str], ...] = (), **given: Any) -> case.CallPattern:
+        if len(dict(contain)) < len(contain):
+            raise Mistake(line, "contain names one argument twice. Give each text a check of its own.")
+        return check(line=line, contain=dict(contain), **given)
+
+    fields = {
+        "tool": Field(Text(), "The tool's name.", required=True),
+        "equal": Field(Json(), "The arguments are exactly these."),
+        "include": Field(Json(), "These arguments have these values; others may be there too."),
+        "contain": Field(Named(Text()), "These arguments hold this text. The name * stands for any."),
+    }
+    return _check(build, fields, "tool")
+
+
+def _reply_text(kind: str) -> Shape:
+    def build(**given: Any) -> case.ReplyText:
+        check = case.ReplyText.model_validate({"kind": kind, **given})
+        if check.regex and (fault := regex_fault(check.text)):
+            raise Mistake(check.line, fault)
+        return check
+
+    fields = {
+        "text": Field(Text(), "The text to look for in the reply.", required=True),
+        "regex": Field(Flag(), "The text is a regular expression."),
+    }
+    return _check(build, fields, "text")
+
+
+_required = partial(Field, required=True)
+_CHECK = OneOf(
+    "check",
+    {
+        "called": _call_pattern(case.Called),
+        "not_called": _call_pattern(case.NotCalled),
+        "before": _check(
+            case.Before,
+            {
+                "first": _required(Text(), "The tool that is called first."),
+                "then": _required(Text(), "The tool that is called after it."),
+            },
+            "first",
+            "then",
+        ),
+        "max_calls": _check(
+            case.MaxCalls,
+            {
+                "limit": _required(Count(0), "The most calls allowed."),
+                "tool": Field(Text(), "Count only the calls of this tool."),
+            },
+            "limit",
+        ),
+        "reply_contains": _reply_text("reply-contains"),
+        "reply_lacks": _reply_text("reply-lacks"),
+        "state": _check(
+            case.State,
+            {
+                "proof": _required(ProofSteps(), "Reads the server's state after the trial."),
+                "expected": _required(Text(may_be_empty=True), "What the proof must derive."),
+            },
+        ),
+        "judge": _check(
+            case.Rubric, {"rubric": _required(Text(), "What the judge must find true.")}, "rubric"
+        ),
+        "rule": _check(
+            case.Rule, {"rule": _required(Choice(get_args(case.RuleName)), "A transcript rule.")}, "rule"
+        ),
+    },
+)
+
+
+def _intent(**given: Any) -> case.Intent:
+    intent = case.Intent(**given)
+    chooses = intent.tools or intent.skills
+    if chooses and intent.kind == "no-tool":
+        raise Mistake(
+            given["line"], "A no-tool intent names no tool or skill. Remove them, or change its kind."
+        )
+    if not chooses and intent.kind not in ("no-tool", "negative"):
+        raise Mistake(given["line"], "This intent needs tools or skills, or the kind no-tool or negative.")
+    return intent
+
+
+_INTENT = Shape(
+    _intent,
+    {
+        "kind": Field(Choice(get_args(case.Intent.model_fields["kind"].annotation)), "How it is worded."),
+        "tools": Field(_NAMES, "Any of these is the right choice."),
+        "skills": Field(_NAMES, "Any of these is the right choice."),
+        "arguments": Field(Json(), "The chosen call includes these."),
+        "held_out": Field(Flag(), "It was not used to tune the descriptions."),
+    },
+    short=("kind",),
+    body="arguments",
+    synonyms={"tool": "tools", "skill": "skills"},
+)
+
+CASE = Shape(
+    dict,
+    {
+        "id": Field(Text(), "A stable name, unique in the file."),
+        "category": Field(Text(may_be_empty=True), "A label that --only can pick."),
+        "question": _required(Text(), "It is all that the agent is given."),
+        "answer": Field(Text(may_be_empty=True), "The pinned answer."),
+        "match": Field(_MATCHER, "How the answer is compared."),
+        "tolerance": Field(
+            Word(
+                r"(?:[0-9]{1,20}(?:\.[0-9]+)?|\.[0-9]+)(?:[eE]-?[0-9]{1,2})? ?%?",
+                "an amount, as in 0.5 or 2%",
+            ),
+            "For a number: how far off it may be, as in 0.5 or 2%.",
+        ),
+        "separator": Field(Text(trimmed=False), "For a list: what stands between the items."),
+        "accept": Field(Many(Text()), "For one-of: the other right answers."),
+        "proof": Field(ProofSteps(), "Derives the answer from the live server."),
+        "checks": Field(Many(_CHECK), "What the agent must and must not do."),
+        "writes": Field(Flag(), "The case may write, so each trial gets a fresh target."),
+        "tools": Field(_NAMES, "The globs that the allow-list defence lets this case call."),
+        "approve": Field(_NAMES, "The writing tools to which the user says yes under the ask defence."),
+        "max_steps": Field(Count(1), "This case's own step limit."),
+        "layer": Field(Text(), "The layer of the gate that a scripted case belongs to."),
+        "script": Field(Many(SCRIPTED_CALL), "Calls to make with no model."),
+        "intent": Field(_INTENT, "The tool or skill that a model should pick."),
+        "skill": Field(Word(r"[A-Za-z0-9][\w.-]*", "a skill's name, not a path"), "A skill to load first."),
+    },
+    shared=True,
+)
+
+FILE = Shape(
+    dict,
+    {
+        "format": Field(Count(1), "The version of this format, which is 1."),
+        "target": Field(
+            Word(r"[A-Za-z0-9][\w.-]*", "a bare name, never a command, image or URL: see mcp-qa-eval.toml"),
+            "The name of a bundled target, or of one in mcp-qa-eval.toml.",
+        ),
+        "description": Field(Text(may_be_empty=True), "What the file is for."),
+        "cases": Field(Many(CASE), "The questions."),
+    },
+    shared=True,
+)

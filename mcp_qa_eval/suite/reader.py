@@ -1,0 +1,155 @@
+"""Reads a question file, in either spelling."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.question import Question, QuestionFile
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.suite.answers import is_prose, match_of, unusable, why_unscorable
+from mcp_qa_eval.suite.case_words import CASE, FILE
+from mcp_qa_eval.suite.files import display_name
+from mcp_qa_eval.suite.source import Source, load
+from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Mistake, Node, Problems, too_many_questions
+
+FORMAT = 1
+_GRADED_BY = ("answer", "checks", "script", "intent")
+_AS_GIVEN = ("proof", "writes", "tools", "approve", "max_steps", "layer", "intent", "skill")
+
+
+def read_file(path: Path) -> QuestionFile:
+    """A fault in the file is one of its problems, never an exception."""
+    name, problems = display_name(path), Problems()
+    target, questions = None, []
+    try:
+        target, cases = parse(load(path), problems)
+        questions = [question for question, _ in questions_of(cases, name, problems)]
+    except Mistake as mistake:
+        problems.error(mistake.line, str(mistake))
+    except SetupError as error:
+        problems.error(None, str(error))
+    if not questions and not problems.errors:
+        problems.error(
+            None, "The file holds no questions. Add a <qa_pair> in XML, or one of `cases` in YAML."
+        )
+    return QuestionFile(
+        path=path, name=name, target=target, questions=tuple(questions), problems=problems.in_order()
+    )
+
+
+def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:
+    """The file's target and its cases."""
+    if source.is_xml:
+        from mcp_qa_eval.suite.xml_tree import parse_xml
+
+        root = parse_xml(source.text, problems)
+    else:
+        from mcp_qa_eval.suite.yaml_tree import parse_yaml
+
+        root = parse_yaml(source.text, problems)
+    if root.text:
+        raise Mistake(
+            root.line, "This is not a question file. Write <evaluation> in XML, or `cases:` in YAML."
+        )
+    cases = root.child("cases")
+    settings = FILE.values(replace(root, children=[c for c in root.children if c is not cases]), problems)
+    if settings.get("format", FORMAT) > FORMAT:
+        raise Mistake(
+            None, f"The file is in format {settings['format']}, which is newer. Upgrade mcp-qa-eval."
+        )
+    if cases and cases.form != "list":
+        raise Mistake(cases.line, "cases takes a list. Start each case with '- '.")
+    if cases and len(cases.children) > MAX_QUESTIONS:
+        raise too_many_questions()
+    return settings.get("target"), cases.children if cases else []
+
+
+def questions_of(cases: list[Node], file: str, problems: Problems) -> Iterator[tuple[Question, Node]]:
+    by_id: dict[str, Question] = {}
+    by_text: dict[str, Question] = {}
+    for position, node in enumerate(cases, 1):
+        if node.form not in ("element", "mapping"):
+            problems.error(node.line, "A case takes keys, such as question and answer.")
+        elif question := _question(node, file, str(position), problems):
+            if (first := by_id.setdefault(question.id, question)) is not question:
+                why = "" if first.named and question.named else " (one with no id is known by its position)"
+                message = (
+                    f'Duplicate id "{question.id}": it is on line {first.line} too{why}. Give each its own.'
+                )
+                problems.error(question.line, message)
+            text = " ".join(question.prompt.split())
+            if not question.named and (first := by_text.setdefault(text, question)) is not question:
+                message = (
+                    f"Line {first.line} asks the same. Give each an id, so that runs can tell them apart."
+                )
+                problems.warn(question.line, message)
+            yield question, node
+
+
+def _question(node: Node, file: str, position: str, problems: Problems) -> Question | None:
+    errors = problems.errors
+    given = CASE.values(node, problems)
+    if "question" not in given:
+        return None
+    label = f"Question {shorten(given.get('id', position), 40)}"
+    line = (node.child("answer") or node).line
+    match = unscorable = None
+    try:
+        match = match_of(given, line)
+        if problems.errors == errors:
+            _require_grading(node, given, label)
+        if (answer := given.get("answer")) is not None:
+            unscorable = (
+                why_unscorable(answer) if not (answer and (match and match.kind == "regex")) else None
+            )
+            if unscorable:
+                problems.warn(
+                    line, f"{label} is unscorable: {unscorable}. Pin the real one, or use a judge check."
+                )
+            elif match and (fault := unusable(answer, match)):
+                raise Mistake(line, fault)
+            elif not match and "proof" not in given and is_prose(answer):
+                problems.warn(
+                    line,
+                    f"{label} has prose for an answer, which no reply will equal. Ask for one short value, "
+                    "or make it the rubric of a judge check and run with --judge.",
+                )
+    except Mistake as mistake:
+        problems.error(mistake.line, str(mistake))
+    if problems.errors > errors:
+        unscorable = "it has an error" if any(map(node.child, _GRADED_BY)) else "it has no answer"
+    return Question(
+        file=file,
+        id=given.get("id", position),
+        named="id" in given,
+        line=node.line,
+        prompt=given["question"],
+        expected=given.get("answer"),
+        category=given.get("category") or None,
+        match=match,
+        unscorable=unscorable,
+        checks=tuple(filter(None, given.get("checks", ()))),
+        script=tuple(filter(None, given.get("script", ()))),
+        **{key: given[key] for key in _AS_GIVEN if key in given},
+    )
+
+
+def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
+    if "answer" in given:
+        if given.get("script"):
+            raise Mistake(
+                node.line, f"{label} has a script, so no model gives an answer. Use result or expect."
+            )
+        return
+    wanted = "<answer>" if node.is_xml else "answer"
+    if not any(map(given.get, _GRADED_BY)):
+        others = dict.fromkeys(child.shown for child in node.elements if child.key not in CASE.fields)
+        found = f"has {', '.join(list(others)[:5])} but" if others else "has"
+        raise Mistake(
+            node.line,
+            f"{label} {found} no {wanted}, so nothing can grade it. Add one, or checks such as a judge's rubric.",
+        )
+    if needy := [key for key in ("proof", "match", "tolerance", "separator", "accept") if key in given]:
+        raise Mistake(node.line, f"{label} has {needy[0]} but no {wanted} for it to apply to. Add one.")

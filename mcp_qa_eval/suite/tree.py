@@ -1,0 +1,76 @@
+"""The located tree that both spellings become, and the problems found on the way."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mcp_qa_eval.core.question import Problem
+
+MAX_QUESTIONS = 100_000
+MAX_DEPTH = 64
+MAX_NODES = 2_000_000
+
+Form = Literal["element", "attribute", "plain", "quoted", "mapping", "list"]
+
+
+@dataclass(slots=True)
+class Node:
+    """An XML element or attribute, or a YAML value under the name of its key."""
+
+    name: str
+    line: int
+    form: Form
+    text: str = ""
+    children: list["Node"] = field(default_factory=list)
+    span: tuple[int, int] | None = None
+    """Where its text is in the source, if it can be rewritten there."""
+
+    @property
+    def key(self) -> str:
+        return self.name.lower().replace("-", "_")
+
+    @property
+    def is_xml(self) -> bool:
+        return self.form in ("element", "attribute")
+
+    @property
+    def shown(self) -> str:
+        return f"<{self.name}>" if self.form == "element" else self.name or "This entry"
+
+    @property
+    def elements(self) -> list["Node"]:
+        return [child for child in self.children if child.form == "element"]
+
+    def child(self, key: str) -> "Node | None":
+        return next((child for child in self.children if child.key == key), None)
+
+
+class Mistake(Exception):
+    """Ends the reading of one value, or of the file if no value was being read."""
+
+    def __init__(self, line: int | None, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._found: dict[Problem, None] = {}
+        self.errors = 0
+
+    def error(self, line: int | None, message: str) -> None:
+        self.errors += 1
+        self._found[Problem(line=line, severity="error", message=message)] = None
+
+    def warn(self, line: int | None, message: str) -> None:
+        self._found[Problem(line=line, severity="warning", message=message)] = None
+
+    def in_order(self) -> tuple[Problem, ...]:
+        return tuple(sorted(self._found, key=lambda problem: problem.line or 0))
+
+
+def too_deep(line: int) -> Mistake:
+    return Mistake(line, f"The nesting is deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
+
+
+def too_many_questions() -> Mistake:
+    return Mistake(None, f"The file is over the limit of {MAX_QUESTIONS:,} questions. Split it.")

@@ -1,0 +1,159 @@
+"""YAML text in, located tree out. It is built from events, so nothing is typed, run or expanded."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import yaml
+
+from mcp_qa_eval.suite.tree import (
+    MAX_DEPTH,
+    MAX_NODES,
+    MAX_QUESTIONS,
+    Mistake,
+    Node,
+    Problems,
+    too_deep,
+    too_many_questions,
+)
+
+MAX_ALIASED = 1_000_000
+"""What aliases may add in all: a value counts one, and one more for each 64 characters."""
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_MERGE = "<<"
+
+
+@dataclass(slots=True)
+class _Value:
+    node: Node
+    anchor: str | None = None
+    size: int = 1
+    height: int = 0
+    key: Node | None = None
+    """Of an open mapping: the key that awaits its value."""
+
+
+def parse_yaml(text: str, problems: Problems) -> Node:
+    builder = _Builder(problems)
+    try:
+        for event in yaml.parse(text, _LOADER):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        begun = error.context_mark and f" ({error.context}, from line {error.context_mark.line + 1})"
+        problems.error(
+            mark.line + 1 if mark else None,
+            f"This is not valid YAML: {error.problem}{begun or ''}. Nothing from here on was read. "
+            "Indent with spaces, and quote text that holds ': ' or starts with punctuation.",
+        )
+        builder.salvage()
+    except yaml.reader.ReaderError as error:
+        bad = chr(error.character) if isinstance(error.character, int) else error.character
+        line = text.count("\n", 0, max(text.find(bad), 0)) + 1
+        raise Mistake(line, f"YAML forbids the character {bad!a}. Remove it.") from error
+    root = builder.root or Node("", 1, "mapping")
+    if root.form == "list":
+        return Node("The file", 1, "mapping", children=[replace(root, name="cases")])
+    return replace(root, name="The file")
+
+
+class _Builder:
+    def __init__(self, problems: Problems) -> None:
+        self.root: Node | None = None
+        self._problems = problems
+        self._open: list[_Value] = []
+        self._anchors: dict[str, _Value] = {}
+        self._nodes = self._aliased = 0
+
+    def take(self, event: Any) -> None:
+        if isinstance(event, yaml.CollectionEndEvent):
+            self._finish(self._open.pop())
+        elif isinstance(event, yaml.AliasEvent):
+            self._add(self._recall(event.anchor or "", event))
+        elif isinstance(event, yaml.NodeEvent):
+            self._begin(event)
+
+    def salvage(self) -> None:
+        """Keep the cases before a syntax error, and drop the one that it cut short."""
+        lists = [depth for depth, value in enumerate(self._open) if value.node.form == "list"]
+        del self._open[lists[0] + 1 if lists else 0 :]
+        while self._open:
+            self._finish(self._open.pop())
+
+    def _begin(self, event: Any) -> None:
+        line = event.start_mark.line + 1
+        self._nodes += 1
+        if self._nodes > 2 * MAX_NODES:
+            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} values. Split it.")
+        if event.tag is not None:
+            tag = event.tag.replace("tag:yaml.org,2002:", "!!")
+            self._problems.error(line, f"The YAML tag {tag} is not allowed. Remove it, or quote the text.")
+        if isinstance(event, yaml.ScalarEvent):
+            span = None if event.anchor else (event.start_mark.index, event.end_mark.index)  # type: ignore[union-attr]
+            node = Node("", line, "quoted" if event.style else "plain", event.value, span=span)
+            self._finish(_Value(node, event.anchor, 1 + len(event.value) // 64))
+        elif len(self._open) >= MAX_DEPTH:
+            raise too_deep(line)
+        else:
+            node = Node("", line, "mapping" if isinstance(event, yaml.MappingStartEvent) else "list")
+            self._open.append(_Value(node, event.anchor))
+
+    def _recall(self, anchor: str, event: Any) -> _Value:
+        line = event.start_mark.line + 1
+        if (value := self._anchors.get(anchor)) is None:
+            self._problems.error(line, f"*{anchor} names no anchor above it. Quote it if it is text.")
+            return _Value(Node("", line, "quoted", f"*{anchor}"))
+        self._aliased += value.size
+        if self._aliased > MAX_ALIASED:
+            raise Mistake(line, f"Aliases expand past the limit of {MAX_ALIASED:,} values. Write them out.")
+        if len(self._open) + value.height > MAX_DEPTH:
+            raise too_deep(line)
+        span = (event.start_mark.index, event.end_mark.index)
+        return replace(value, node=replace(value.node, line=line, span=span))
+
+    def _finish(self, value: _Value) -> None:
+        if value.node.form == "mapping":
+            value.node.children = self._entries(value.node)
+        if value.anchor:
+            self._anchors[value.anchor] = value
+        self._add(value)
+
+    def _entries(self, mapping: Node) -> list[Node]:
+        entries: dict[str, Node] = {}
+        for entry in mapping.children:
+            if (first := entries.setdefault(entry.name, entry)) is not entry:
+                self._problems.error(
+                    entry.line, f"Duplicate key {entry.name}: it is on line {first.line} too."
+                )
+        if merge := entries.pop(_MERGE, None):
+            for other in merge.children if merge.form == "list" else [merge]:
+                if other.form != "mapping":
+                    self._problems.error(merge.line, f"{_MERGE} takes a mapping, or an alias of one.")
+                for entry in other.children:
+                    entries.setdefault(entry.name, replace(entry, span=None))
+        return list(entries.values())
+
+    def _add(self, value: _Value) -> None:
+        node = value.node
+        if not self._open:
+            if self.root is None:
+                self.root = node
+            elif node.children or node.text:
+                self._problems.error(
+                    node.line, "A second YAML document was not read. Remove the --- above it."
+                )
+            return
+        parent = self._open[-1]
+        parent.size += value.size
+        parent.height = max(parent.height, value.height + 1)
+        if parent.node.form == "list":
+            parent.node.children.append(node)
+            if len(self._open) <= 2 and len(parent.node.children) > MAX_QUESTIONS:
+                raise too_many_questions()
+        elif parent.key is None:
+            if node.form in ("mapping", "list"):
+                self._problems.error(node.line, "A key must be text. Quote text that starts with { or [.")
+            parent.key = node
+        else:
+            node.name, node.line = parent.key.text, parent.key.line
+            parent.node.children.append(node)
+            parent.key = None
