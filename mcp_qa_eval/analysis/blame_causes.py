@@ -71,7 +71,7 @@ def data_changed(evidence: Evidence) -> Blame | None:
         return None
     return Blame(
         cause="data_changed",
-        reason=f"The data has changed since the answer was pinned. {shorten(verification.reason, 300)}".strip(),
+        reason=f"The data has changed since it was pinned. {shorten(verification.reason, 300)}".strip(),
         fix="Check the pinned answer against the server, then pin it again with `run --pin`.",
     )
 
@@ -159,7 +159,7 @@ def cut_off(evidence: Evidence) -> Blame | None:
                 cause="cut_off",
                 reason=f"A preview from {tool} breaks off inside the expected answer, and the full text "
                 f"was never fetched: {quoted}",
-                fix=f"Say in the description of {tool} that it gives previews, and which tool gives the rest.",
+                fix=f"Say in the description of {tool} that it gives previews, and how to get the rest.",
                 tools=(tool,),
             )
     return None

@@ -91,7 +91,7 @@ def _errored(exchanges: list[Exchange], server: Server) -> Blame:
     return Blame(
         cause="tool_error",
         reason=f"{tool} failed {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
-        fix=f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try instead.",
+        fix=f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
         tools=(tool,),
     )
 
