@@ -1,0 +1,103 @@
+"""The `Model` that every provider shares: tools converted once, a warm cache, retries and a price."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+
+import anyio
+
+from mcp_qa_eval.core.conversation import Conversation, Reply, Usage
+from mcp_qa_eval.core.tools import Tool
+from mcp_qa_eval.models.catalogue import Catalogue
+from mcp_qa_eval.models.faults import Fault, Kind
+from mcp_qa_eval.models.retries import Retrier
+from mcp_qa_eval.models.wire import Attempt, Wire
+
+logger = logging.getLogger(__name__)
+
+HEAD_START_SECONDS = 10.0
+_CHARACTERS_PER_TOKEN = 3.5
+_CATALOGUES_KEPT = 32
+
+
+class ApiModel:
+    def __init__(
+        self,
+        name: str,
+        wires: Sequence[Wire],
+        *,
+        price: Callable[[Usage], float | None],
+        key_advice: str,
+        concurrency: int,
+    ) -> None:
+        """`wires` are the formats that the server may speak, the likeliest first."""
+        self._wires = list(wires)
+        self._price = price
+        self._concurrency = concurrency
+        self._retrier = Retrier(lambda: f"The model {name} at {wires[0].address}", key_advice, concurrency)
+        self._catalogues: list[tuple[Wire, tuple[Tool, ...], Catalogue]] = []
+        self._noted: set[str] = set()
+        self._cached: dict[tuple[Catalogue, str], anyio.Event] = {}
+
+    async def reply(self, conversation: Conversation) -> Reply:
+        lead = await self._lead_or_follow(conversation)
+        begun = lead.set if lead else lambda: None
+
+        async def send(previous: Fault | None) -> Reply:
+            # A proxy may have cut the last try for its silence, which a stream avoids.
+            watched = previous.kind is Kind.PASSING if previous else lead is not None
+            return await self._send(conversation, watched, begun)
+
+        try:
+            reply = await self._retrier.run(send, conversation.prompt)
+        finally:
+            begun()
+        # No request is free of tokens: a server that reports none has left the cost unknown.
+        dollars = self._price(reply.usage) if reply.usage.tokens else None
+        return dataclasses.replace(reply, usage=reply.usage.but(dollars=dollars))
+
+    async def _send(self, conversation: Conversation, watched: bool, begun: Callable[[], None]) -> Reply:
+        missing = []
+        for wire in tuple(self._wires):
+            try:
+                reply = await wire.send(
+                    Attempt(conversation, self._catalogue(wire, conversation), watched, begun)
+                )
+            except Fault as fault:
+                if fault.kind is not Kind.NOT_FOUND:
+                    raise
+                missing.append(fault)
+            else:
+                self._wires = [wire]
+                return reply
+        raise missing[0]
+
+    async def _lead_or_follow(self, conversation: Conversation) -> anyio.Event | None:
+        """The first request with a prefix gets an event to set once its cache entry can be read."""
+        wire = self._wires[0]
+        catalogue = self._catalogue(wire, conversation)
+        tokens = (catalogue.characters + len(conversation.system)) / _CHARACTERS_PER_TOKEN
+        if self._concurrency == 1 or wire.shortest_cached is None or tokens < wire.shortest_cached:
+            return None
+        prefix = (catalogue, conversation.system)
+        if prefix not in self._cached:
+            return self._cached.setdefault(prefix, anyio.Event())
+        cached = self._cached[prefix]
+        if not cached.is_set():
+            with anyio.move_on_after(HEAD_START_SECONDS):
+                await cached.wait()
+            cached.set()
+        return None
+
+    def _catalogue(self, wire: Wire, conversation: Conversation) -> Catalogue:
+        # Equality is instant for the same tools, and also recognises a fresh server's copy of them.
+        for known_wire, tools, catalogue in self._catalogues:
+            if known_wire is wire and tools == conversation.tools:
+                return catalogue
+        catalogue = wire.catalogue(conversation.tools)
+        self._catalogues = [(wire, conversation.tools, catalogue), *self._catalogues[: _CATALOGUES_KEPT - 1]]
+        for note in catalogue.notes():
+            if note not in self._noted:
+                self._noted.add(note)
+                logger.warning("%s", note)
+        return catalogue

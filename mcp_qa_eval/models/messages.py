@@ -1,0 +1,166 @@
+"""Anthropic's Messages format."""
+
+import re
+
+from mcp_qa_eval.core.conversation import Conversation, Reply, Step, Stop, Usage
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.settings import ModelSettings
+from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
+from mcp_qa_eval.models.anthropic_transport import MessagesTransport
+from mcp_qa_eval.models.catalogue import Catalogue
+from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
+from mcp_qa_eval.models.results import ResultPresenter
+from mcp_qa_eval.models.routes import Route
+from mcp_qa_eval.models.wire import NO_TEXT, Attempt, Said, count_in, identified, said_in
+
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+_LOOK_BACK_BLOCKS = 20
+_MOST_TOKENS_UNSTREAMED = 21_333
+_MOST_ROUNDS = 6
+_STOPS: dict[str, Stop] = {"max_tokens": "cut", "refusal": "refused"}
+
+
+class MessagesWire:
+    def __init__(self, transport: MessagesTransport, route: Route, settings: ModelSettings) -> None:
+        self._transport = transport
+        self._route = route
+        self._settings = settings
+        self.address = transport.address
+        self.shortest_cached = None if settings.no_cache else _shortest_cached(route.model)
+
+    def catalogue(self, tools: tuple[Tool, ...]) -> Catalogue:
+        return Catalogue(tools, _declare, plain=not self._route.is_vendors_model)
+
+    async def send(self, attempt: Attempt) -> Reply:
+        history = self._history(attempt.conversation, attempt.catalogue)
+        content: list[JsonObject] = []
+        usage = Usage()
+        for _ in range(_MOST_ROUNDS):
+            paused = [{"role": "assistant", "content": content}] if content else []
+            message = await self._transport.post(self._request(attempt, history, paused), attempt.begun)
+            with reading_reply():
+                usage += _usage(message)
+                reason = message.get("stop_reason")
+                if reason == "model_context_window_exceeded":
+                    raise Fault(Kind.OVERFLOW, "the reply reached the end of the context window")
+                if reason == "schema_enforcement_failed":
+                    continue  # Its calls must not run, so the reply is paid for and asked for again.
+                content = content + [block for block in message["content"] if not _is_blank(block)]
+                if reason != "pause_turn":
+                    return _reply(content, _STOPS.get(reason or ""), usage, attempt.catalogue)
+        raise Fault(Kind.THIS_REQUEST, f"{_MOST_ROUNDS} replies in a row stopped with {reason}")
+
+    def _request(self, attempt: Attempt, history: list[JsonObject], paused: list[JsonObject]) -> JsonObject:
+        settings, system, tools = self._settings, attempt.conversation.system, attempt.catalogue.declarations
+        cache = {} if settings.no_cache else _CACHE
+        body: JsonObject = {"model": self._route.model, "max_tokens": settings.max_tokens}
+        if tools:
+            body["tools"] = tools
+        if system.strip():
+            body["system"] = [{"type": "text", "text": system, **cache}]
+        elif tools:
+            body["tools"] = [*tools[:-1], tools[-1] | cache]
+        messages = list(history)
+        # With no tools the conversation never grows, so its entry would be paid for and never read.
+        if cache and tools:
+            if self._transport.is_direct:
+                body |= cache
+            else:
+                messages[-1] = _marked(messages[-1])
+            if len(messages) > 2 and sum(len(turn["content"]) for turn in messages[-2:]) >= _LOOK_BACK_BLOCKS:
+                messages[-3] = _marked(messages[-3])
+        body["messages"] = messages + paused
+        if settings.effort:
+            body["output_config"] = {"effort": settings.effort}
+        # On Bedrock a stream takes a permission of its own, so the clouds get one only when they must.
+        if settings.max_tokens > _MOST_TOKENS_UNSTREAMED or (attempt.watched and self._transport.is_direct):
+            body["stream"] = True
+        return body
+
+    def _history(self, conversation: Conversation, catalogue: Catalogue) -> list[JsonObject]:
+        presenter = ResultPresenter(takes_images=self._route.is_vendors_model)
+        prompt = conversation.prompt if conversation.prompt.strip() else NO_TEXT
+        messages: list[JsonObject] = [{"role": "user", "content": prompt}]
+        for position, step in enumerate(conversation.steps):
+            said = said_in(step, MessagesWire)
+            exchanges = list(identified(step, position, own=said is not None))
+            results = [_result(call_id, exchange.result, presenter) for call_id, exchange in exchanges]
+            calls = [
+                _tool_use(call_id, exchange.call, catalogue) for call_id, exchange in exchanges if not said
+            ]
+            messages.append(
+                {"role": "assistant", "content": said or _spoken(step) + calls or [_text(NO_TEXT)]}
+            )
+            messages.append({"role": "user", "content": results or [_text("Go on.")]})
+        return messages
+
+
+def _shortest_cached(model: str) -> int | None:
+    if "claude" not in model and not model.startswith("arn:"):
+        return None
+    if re.search("haiku-4-5|opus-4-[56]", model):
+        return 4096
+    return 512 if re.search(r"(opus|fable|haiku)-5|sonnet-5-\d(?!\d)", model) else 1024
+
+
+def _declare(name: str, description: str, schema: JsonObject) -> JsonObject:
+    return {"name": name, **({"description": description} if description else {}), "input_schema": schema}
+
+
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": text}
+
+
+def _spoken(step: Step) -> list[JsonObject]:
+    return [_text(step.text)] if step.text.strip() else []
+
+
+def _is_blank(block: JsonObject) -> bool:
+    """The API may write an empty text block, but won't read one."""
+    return block["type"] == "text" and not block["text"].strip()
+
+
+def _marked(message: JsonObject) -> JsonObject:
+    *blocks, last = [_text(message["content"])] if isinstance(message["content"], str) else message["content"]
+    return message | {"content": [*blocks, last | _CACHE]}
+
+
+def _tool_use(call_id: str, call: ToolCall, catalogue: Catalogue) -> JsonObject:
+    name, arguments = catalogue.shown(call)
+    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+
+
+def _result(call_id: str, result: ToolResult, presenter: ResultPresenter) -> JsonObject:
+    if result.is_error and result.images:
+        presenter = ResultPresenter(takes_images=False)  # An error result may hold only text.
+    text, images = presenter.present(result)
+    block: JsonObject = {"type": "tool_result", "tool_use_id": call_id, "content": text}
+    if images:
+        sources = [
+            {"type": "base64", "media_type": image.media_type, "data": image.base64} for image in images
+        ]
+        block["content"] = ([_text(text)] if text else []) + [{"type": "image", "source": s} for s in sources]
+    return block | {"is_error": True} if result.is_error else block
+
+
+def _usage(message: JsonObject) -> Usage:
+    return Usage(
+        input=count_in(message, "usage", "input_tokens"),
+        output=count_in(message, "usage", "output_tokens"),
+        cache_read=count_in(message, "usage", "cache_read_input_tokens"),
+        cache_write=count_in(message, "usage", "cache_creation_input_tokens"),
+    )
+
+
+def _reply(content: list[JsonObject], stop: Stop | None, usage: Usage, catalogue: Catalogue) -> Reply:
+    text = "\n".join(block["text"] for block in content if block["type"] == "text")
+    if stop:
+        return Reply(text, stop=stop, usage=usage)
+    calls = []
+    for block in content:
+        if block["type"] == "tool_use":
+            calls.append(call := catalogue.call_from(block["name"], block.get("input"), block.get("id")))
+            block["id"] = call.id
+            if not isinstance(block.get("input"), dict):
+                block["input"] = catalogue.shown(call)[1]
+    return Reply(text, tuple(calls), "tools" if calls else "end", usage, Said(MessagesWire, content))

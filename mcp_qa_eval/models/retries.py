@@ -1,0 +1,113 @@
+"""Decides which failed requests to try again, and when the whole API has to be given up."""
+
+import logging
+import random
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+
+from mcp_qa_eval.core.errors import ContextOverflowError, EvalError, FatalModelError, ModelError
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.models.faults import Fault, Kind
+from mcp_qa_eval.models.pace import Pace
+
+logger = logging.getLogger(__name__)
+
+BACKOFF_SECONDS: tuple[float, ...] = (0.5, 1, 2, 4, 8, 8, 8)
+LONGEST_WAIT_SECONDS = 60.0
+_MOST_TRIES = 60
+_LOST_PROMPTS = 3
+"""So many different prompts failing in a row means that the fault is not theirs."""
+
+T = TypeVar("T")
+
+
+class Retrier:
+    def __init__(self, subject: Callable[[], str], key_advice: str, concurrency: int) -> None:
+        self._subject = subject
+        self._key_advice = key_advice
+        self._pace = Pace(concurrency)
+        self._successes = 0
+        self._lost_prompts: set[str] = set()
+        self._announced: set[Kind] = set()
+        self._in_flight: set[anyio.CancelScope] = set()
+        self._fatal: str | None = None
+
+    async def run(self, send: Callable[[Fault | None], Awaitable[T]], prompt: str) -> T:
+        """`send` makes one try, and is told how the one before it failed."""
+        if self._fatal is None:
+            with anyio.CancelScope() as scope:
+                self._in_flight.add(scope)
+                try:
+                    return await self._persist(send)
+                except Fault as fault:
+                    # Not chained: the SDK's error holds the request, and so the key.
+                    raise self._give_up(fault, prompt) from None
+                finally:
+                    self._in_flight.discard(scope)
+        raise FatalModelError(self._fatal)
+
+    async def _persist(self, send: Callable[[Fault | None], Awaitable[T]]) -> T:
+        previous: Fault | None = None
+        tries = setbacks = 0
+        successes = self._successes
+        while True:
+            ticket = await self._pace.turn()
+            try:
+                result = await send(previous)
+            except Fault as fault:
+                previous = fault
+            else:
+                self._successes += 1
+                self._lost_prompts.clear()
+                return result
+            tries += 1
+            if previous.kind is Kind.RATE_LIMIT and self._successes > successes:
+                setbacks = 0  # Others are getting through, so this is a queue and not an outage.
+            successes = self._successes
+            passing = previous.kind in (Kind.PASSING, Kind.RATE_LIMIT)
+            if not passing or setbacks == len(BACKOFF_SECONDS) or tries == _MOST_TRIES:
+                raise previous
+            wait = _wait_after(previous, setbacks)
+            setbacks += 1
+            if previous.kind is Kind.RATE_LIMIT:
+                self._pace.refused(ticket, wait)
+            self._announce(previous)
+            await anyio.sleep(wait)
+
+    def _announce(self, fault: Fault) -> None:
+        if fault.kind not in self._announced:
+            self._announced.add(fault.kind)
+            action = "Slowing down" if fault.kind is Kind.RATE_LIMIT else "Trying again"
+            logger.warning("%s", redact(f"{self._subject()}: {fault}. {action}."))
+
+    def _give_up(self, fault: Fault, prompt: str) -> EvalError:
+        subject = redact(self._subject())
+        if fault.kind is Kind.OVERFLOW:
+            return ContextOverflowError(f"The conversation no longer fits the model ({fault}).")
+        what, advice = {
+            Kind.PASSING: ("kept failing", "Check that it is up, and that the address is right."),
+            Kind.RATE_LIMIT: ("stayed over its rate limit", "Try again later, or lower --concurrency."),
+            Kind.THIS_REQUEST: ("rejected the request", ""),
+            Kind.SETTINGS: ("rejected the request", "Check that the model takes these tools and options."),
+            Kind.CREDENTIALS: ("refused the credentials", self._key_advice),
+            Kind.NOT_FOUND: ("was not found", "Check the model's name and the base URL."),
+            Kind.SPEND_LIMIT: ("has reached a spend limit", "Raise the limit or add credit."),
+        }[fault.kind]
+        message = f"{subject} {what} ({fault}). {advice}".strip()
+        self._lost_prompts.add(prompt)
+        hopeless = fault.kind in (Kind.CREDENTIALS, Kind.NOT_FOUND, Kind.SPEND_LIMIT)
+        never_worked = fault.kind is Kind.SETTINGS and not self._successes
+        if not (hopeless or never_worked or len(self._lost_prompts) >= _LOST_PROMPTS):
+            return ModelError(message)
+        self._fatal = self._fatal or message
+        for scope in self._in_flight:
+            scope.cancel()
+        return FatalModelError(self._fatal)
+
+
+def _wait_after(fault: Fault, setbacks: int) -> float:
+    if fault.retry_after is not None:
+        return min(fault.retry_after, LONGEST_WAIT_SECONDS)
+    return BACKOFF_SECONDS[setbacks] * random.uniform(0.75, 1)

@@ -1,0 +1,90 @@
+"""From a model's name to its provider and address."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.settings import DEFAULT_MODEL, ModelSettings
+from mcp_qa_eval.core.text import did_you_mean
+
+PREFIXES = ("anthropic", "bedrock", "vertex", "openai", "ollama")
+COMPATIBLE = "compatible"
+
+_VENDORS_MODELS = {
+    "anthropic": re.compile("claude"),
+    "bedrock": re.compile(""),
+    "vertex": re.compile(""),
+    "openai": re.compile(r"gpt-\d|o\d|chatgpt|codex|ft:"),
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    """As the user wrote it."""
+    provider: str
+    model: str
+    """As the API knows it."""
+    base_url: str | None = None
+    """From `--base-url`. Without one, the SDK's own variable or default applies."""
+
+    @property
+    def speaks_messages(self) -> bool:
+        return self.provider in ("anthropic", "bedrock", "vertex")
+
+    @property
+    def is_vendors_model(self) -> bool:
+        pattern = _VENDORS_MODELS.get(self.provider)
+        return bool(pattern and pattern.match(self.model))
+
+
+def route_to(name: str, settings: ModelSettings) -> Route:
+    route = _parse(name, settings.base_url and checked_url(settings.base_url, "--base-url"))
+    if route.is_vendors_model and route.base_url:
+        # Beside a local model, a hosted one (the judge, say) still goes to its vendor, and so does its key.
+        others = [*settings.model, *filter(None, [settings.judge])]
+        if not all(_parse(other, route.base_url).is_vendors_model for other in others):
+            return Route(name, route.provider, route.model)
+    return route
+
+
+def checked_url(url: str, source: str) -> str:
+    secrets.hide_in_url(url)
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        raise SetupError(f"{source} is not a URL: {secrets.redact(url)}. Write it as http://HOST:PORT/PATH.")
+    return url.rstrip("/")
+
+
+def _parse(name: str, base_url: str | None) -> Route:
+    prefix, colon, rest = name.strip().partition(":")
+    provider, model = (prefix.lower(), rest) if colon and prefix.lower() in PREFIXES else (None, name.strip())
+    if not model:
+        raise SetupError(f"'{name}' names no model. Write one such as {DEFAULT_MODEL} or ollama:qwen3.")
+    return Route(name, provider or _provider_of(model, base_url), model, base_url or None)
+
+
+def _provider_of(model: str, base_url: str | None) -> str:
+    if model.startswith("claude"):
+        return "anthropic"
+    anthropic_url, openai_url = os.environ.get("ANTHROPIC_BASE_URL"), os.environ.get("OPENAI_BASE_URL")
+    if base_url or (openai_url and not anthropic_url):
+        return COMPATIBLE
+    if anthropic_url and not openai_url:
+        return "anthropic"
+    prefixed = [f"{prefix}:{model.partition(':')[2]}" for prefix in PREFIXES] if ":" in model else []
+    hint = did_you_mean(model, prefixed) if did_you_mean(model.partition(":")[0], PREFIXES) else ""
+    if _VENDORS_MODELS["openai"].match(model):
+        hint = f" Did you mean openai:{model}?"
+    raise SetupError(
+        f"Cannot tell which provider serves the model '{model}'.{hint} Write PROVIDER:NAME, with one of "
+        f"{', '.join(PREFIXES)}, or give --base-url for an OpenAI-compatible server."
+    )

@@ -1,0 +1,251 @@
+"""Input schemas that every model API accepts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from mcp_qa_eval.core.frozen import JsonObject, digest
+from mcp_qa_eval.models import schema_keywords as keywords
+from mcp_qa_eval.models.tool_names import NOT_IN_PROPERTY_KEY, accepted_names, name_problems
+
+_DEEPEST = 40
+# References that each use the next one twice would double the schema at every level.
+_MOST_INLINED = 200
+
+
+@dataclass(frozen=True)
+class AdaptedSchema:
+    schema: JsonObject
+    problems: tuple[str, ...]
+    renamed: Mapping[str, str]
+    """From the server's property keys to the model's, where they differ."""
+
+    def for_server(self, arguments: JsonObject) -> JsonObject:
+        return self._rekey(arguments, {new: old for old, new in self.renamed.items()})
+
+    def for_model(self, arguments: JsonObject) -> JsonObject:
+        return self._rekey(arguments, self.renamed)
+
+    def _rekey(self, arguments: JsonObject, names: Mapping[str, str]) -> JsonObject:
+        """Rename only where the schema declares the key, since free-form data may use the same word."""
+
+        def visit(value: Any, schemas: list[Any]) -> Any:
+            nodes = list(self._alternatives(schemas))
+            if isinstance(value, list):
+                items = [item for node in nodes for item in (node.get("items"), *node.get("prefixItems", ()))]
+                return [visit(item, items) for item in value]
+            if not isinstance(value, dict) or not nodes:
+                return value
+            others = [node.get("additionalProperties") for node in nodes]
+            others += [schema for node in nodes for schema in node.get("patternProperties", {}).values()]
+            rekeyed = {}
+            for key, item in value.items():
+                shown = self.renamed.get(key, key)
+                declared = [
+                    node["properties"][shown] for node in nodes if shown in node.get("properties", ())
+                ]
+                rekeyed[names.get(key, key) if declared else key] = visit(item, declared or others)
+            return rekeyed
+
+        return dict(visit(arguments, [self.schema])) if names else arguments
+
+    def _alternatives(self, schemas: list[Any]) -> Iterator[JsonObject]:
+        waiting, seen = list(schemas), set()
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, dict) and id(node) not in seen:
+                seen.add(id(node))
+                yield node
+                waiting += [branch for union in keywords.UNIONS for branch in node.get(union, ())]
+                waiting += [node.get("then"), node.get("else"), *node.get("dependentSchemas", {}).values()]
+                waiting.append(_resolve(self.schema, node["$ref"]) if "$ref" in node else None)
+
+
+def schema_problems(schema: JsonObject) -> list[str]:
+    """Why a model API would reject a tool's input schema. Each reason reads on from "the schema"."""
+    return list(adapt_schema(schema).problems)
+
+
+def adapt_schema(schema: JsonObject, *, plain: bool = False) -> AdaptedSchema:
+    """`plain` also spells out references and item types, which OpenAI and its imitators drop or insist on."""
+    rewriter = _Rewriter(schema, plain)
+    adapted = rewriter.rewrite_root()
+    if not rewriter.problems and not plain:
+        return AdaptedSchema(schema, (), {})
+    return AdaptedSchema(adapted, tuple(rewriter.problems), rewriter.renamed)
+
+
+class _Rewriter:
+    def __init__(self, root: JsonObject, plain: bool) -> None:
+        self.problems: dict[str, None] = {}
+        names = accepted_names(_property_keys(root), NOT_IN_PROPERTY_KEY)
+        self._new_keys = {old: new for old, new in names.items() if old != new}
+        self.renamed: dict[str, str] = {}
+        self._root = root
+        self._plain = plain
+        self._definitions: JsonObject = {}
+        self._inlined = 0
+
+    def rewrite_root(self) -> JsonObject:
+        if self._root.get("type") != "object":
+            self._note('lacks "type": "object" at its root')
+        for keyword in ("$ref", *keywords.UNIONS):
+            if keyword in self._root:
+                self._note(f"has {keyword} at its root")
+        schema = {"type": "object", "properties": {}} | self._flatten(self._root, ("#",)) | {"type": "object"}
+        for keyword in ("enum", "const", "not"):
+            schema.pop(keyword, None)
+        return schema | ({"$defs": self._definitions} if self._definitions else {})
+
+    def _note(self, problem: str) -> None:
+        self.problems[problem] = None
+
+    def _flatten(self, node: Any, within: tuple[str, ...]) -> JsonObject:
+        """One object that has the properties of every branch."""
+        if not isinstance(node, dict) or len(within) > _DEEPEST:
+            return {}
+        own = {key: value for key, value in node.items() if key not in ("$ref", *keywords.UNIONS)}
+        parts = [self._rewrite(own, within, 0)]
+        reference = node.get("$ref")
+        if isinstance(reference, str) and reference not in within and self._may_inline():
+            parts.append(self._flatten(_resolve(self._root, reference), (*within, reference)))
+        for union in keywords.UNIONS:
+            if keywords.IS_VALID[union](node.get(union)):
+                branches = [self._flatten(branch, (*within, union)) for branch in node[union]]
+                parts += branches if union == "allOf" else [_either(branches)]
+        return _both(parts)
+
+    def _rewrite(self, node: Any, within: tuple[str, ...], depth: int) -> Any:
+        if isinstance(node, bool):
+            return node
+        if not isinstance(node, dict) or depth > _DEEPEST:
+            self._note("nests too deeply" if isinstance(node, dict) else "has a part that is not a schema")
+            return {}
+        schema = {}
+        for key, value in self._standard(node).items():
+            if key in keywords.HOLD_A_SCHEMA:
+                value = self._rewrite(value, within, depth + 1)
+            elif key in keywords.HOLD_A_LIST:
+                value = [self._rewrite(item, within, depth + 1) for item in value]
+            elif key in keywords.HOLD_A_MAP:
+                value = {self._key(key, k): self._rewrite(v, within, depth + 1) for k, v in value.items()}
+            elif key == "required":
+                value = [self._new_keys.get(name, name) for name in value]
+            schema[key] = value
+        if "$ref" in schema:
+            schema = self._follow(schema.pop("$ref"), within, depth) | schema
+        return _plainer(schema) if self._plain else schema
+
+    def _standard(self, node: JsonObject) -> JsonObject:
+        for key, value in node.items():
+            if key not in keywords.IS_VALID:
+                self._note(f"uses the nonstandard keyword {key!r}")
+            elif not keywords.IS_VALID[key](value):
+                self._note(f"has an invalid value for {key!r}")
+        return {
+            key: value
+            for key, value in (node | keywords.modern_equivalents(node)).items()
+            if key in keywords.IS_VALID
+            and keywords.IS_VALID[key](value)
+            and key not in (*keywords.DEFINITIONS, *keywords.IDENTIFIERS)
+        }
+
+    def _key(self, keyword: str, key: str) -> str:
+        if keyword != "properties" or key not in self._new_keys:
+            return key
+        self._note(
+            f"has a property key, {key!r}, that {' and '.join(name_problems(key, NOT_IN_PROPERTY_KEY))}"
+        )
+        return self.renamed.setdefault(key, self._new_keys[key])
+
+    def _follow(self, reference: str, within: tuple[str, ...], depth: int) -> JsonObject:
+        target = _resolve(self._root, reference)
+        if not isinstance(target, dict):
+            if target is None:
+                self._note(f"refers to {reference!r}, which it doesn't contain")
+            return {}
+        if self._plain and reference not in within and self._may_inline():
+            return dict(self._rewrite(target, (*within, reference), depth + 1))
+        name = reference.removeprefix("#/$defs/")
+        if name_problems(name):
+            name = f"ref_{digest(reference)[:8]}"
+        if name not in self._definitions:
+            self._definitions[name] = {}
+            self._definitions[name] = self._rewrite(target, (*within, reference), depth + 1)
+        return {"$ref": f"#/$defs/{name}"}
+
+    def _may_inline(self) -> bool:
+        self._inlined += 1
+        return self._inlined <= _MOST_INLINED
+
+
+def _plainer(schema: JsonObject) -> JsonObject:
+    if "oneOf" in schema and "anyOf" not in schema:
+        schema["anyOf"] = schema.pop("oneOf")
+    if "array" in schema.get("type", ""):
+        schema.setdefault("items", {})
+    return schema
+
+
+def _both(parts: list[JsonObject]) -> JsonObject:
+    merged = {key: value for part in reversed(parts) for key, value in part.items()}
+    if properties := _merged_properties(parts, "allOf"):
+        merged["properties"] = properties
+    if required := [name for part in parts for name in part.get("required", ())]:
+        merged["required"] = list(dict.fromkeys(required))
+    return merged
+
+
+def _either(branches: list[JsonObject]) -> JsonObject:
+    needs = [branch.get("required", []) for branch in branches]
+    always = [name for name in needs[0] if all(name in need for need in needs)]
+    merged: JsonObject = {"properties": _merged_properties(branches, "anyOf"), "required": always}
+    if all(len(need) > len(always) for need in needs):
+        choices = dict.fromkeys(" and ".join(need) for need in needs)
+        merged["description"] = f"Give one of: {'; '.join(choices)}."
+    return merged
+
+
+def _merged_properties(parts: list[JsonObject], union: str) -> JsonObject:
+    forms: dict[str, list[Any]] = {}
+    for part in parts:
+        for key, schema in part.get("properties", {}).items():
+            if schema not in forms.setdefault(key, []):
+                forms[key].append(schema)
+    return {key: schemas[0] if len(schemas) == 1 else {union: schemas} for key, schemas in forms.items()}
+
+
+def _objects(root: Any) -> Iterator[JsonObject]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict):
+            yield node
+            waiting += node.values()
+        elif isinstance(node, list):
+            waiting += node
+
+
+def _property_keys(root: JsonObject) -> Iterator[str]:
+    for node in _objects(root):
+        if isinstance(node.get("properties"), dict):
+            yield from node["properties"]
+        if isinstance(node.get("required"), list):
+            yield from (name for name in node["required"] if isinstance(name, str))
+
+
+def _resolve(root: JsonObject, reference: str) -> Any:
+    """What a reference within this schema points at, or None."""
+    if not reference.startswith("#"):
+        return next((node for node in _objects(root) if node.get("$id") == reference), None)
+    anchor, *steps = unquote(reference[1:]).split("/")
+    if anchor:
+        return next((node for node in _objects(root) if node.get("$anchor") == anchor), None)
+    node: Any = root
+    try:
+        for step in steps:
+            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return node if keywords.is_schema(node) else None
