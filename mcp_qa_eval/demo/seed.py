@@ -39,7 +39,7 @@ class Seed:
             raise self.fault(f"it is not JSON: {error}") from error
         except ValidationError as error:
             first = error.errors()[0]
-            raise self.fault(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+            raise self.fault(f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")) from error
 
 
 def read_seed(path: Path | None, *, bundled: str) -> Seed:

@@ -16,8 +16,10 @@ Item = TypeVar("Item")
 STRING_OR_CONTAINS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\.\s*contains\b""")
 
 
-def _contains_any_case(text: str, part: str) -> bool:
-    return part.casefold() in text.casefold()
+def _contains_any_case(whole: object, part: object) -> bool:
+    if isinstance(whole, list):
+        return part in whole
+    return str(part).casefold() in str(whole).casefold()
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Query(Generic[Item]):
                     raise TypeError("it must be true or false")
                 if verdict:
                     chosen.append(item)
-        except (ValueError, TypeError, RuntimeError, LookupError, ArithmeticError, AttributeError) as error:
+        except (ValueError, TypeError, RuntimeError, LookupError, ArithmeticError) as error:
             raise ToolError(f"The filter {quoted(expression)} failed: {_gist(error)}. {self.help}") from error
         return chosen
 
