@@ -1,0 +1,22 @@
+"""Writes a result whole or not at all."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from mcp_qa_eval.core.errors import SetupError
+
+
+def write_whole(path: Path, text: str) -> None:
+    # Resolved, so that a link is written through rather than replaced.
+    real = Path(os.path.realpath(path))
+    draft = real.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+        draft.replace(real)
+    except OSError as error:
+        raise SetupError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,134 @@
+"""Everything that a report says of a run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mcp_qa_eval.analysis.attacks import AttackResult, measure_attacks
+from mcp_qa_eval.analysis.comparison import Comparison, compare_variants
+from mcp_qa_eval.analysis.gates import GateResult, apply_gate
+from mcp_qa_eval.analysis.results import QuestionResult, Totals, VariantResult, across, gather
+from mcp_qa_eval.analysis.tool_usage import ToolLedger, ToolUsage
+from mcp_qa_eval.core.errors import ExitStatus
+from mcp_qa_eval.core.run import Run
+from mcp_qa_eval.core.text import count
+
+RunVerdict = Literal["pass", "fail", "incomplete"]
+
+_STATUSES = {"pass": ExitStatus.PASSED, "fail": ExitStatus.FAILED, "incomplete": ExitStatus.UNMEASURED}
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    run: Run
+    """For the reports that show transcripts."""
+    verdict: RunVerdict
+    reason: str
+    """For the verdict."""
+    totals: Totals
+    """This, `questions` and `tools` cover all variants together."""
+    questions: tuple[QuestionResult, ...]
+    tools: tuple[ToolUsage, ...]
+    variants: tuple[VariantResult, ...]
+    comparisons: tuple[Comparison, ...]
+    """Of each later variant with the first."""
+    gates: tuple[GateResult, ...]
+    attacks: tuple[AttackResult, ...]
+    notes: tuple[str, ...]
+    """What every report must say beside the score."""
+    warnings: tuple[str, ...]
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        return _STATUSES[self.verdict]
+
+    @property
+    def target(self) -> str:
+        return ", ".join(dict.fromkeys(result.variant.target for result in self.variants))
+
+    @property
+    def model(self) -> str | None:
+        return ", ".join(dict.fromkeys(r.variant.model for r in self.variants if r.variant.model)) or None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(question.file for question in self.run.header.questions))
+
+
+def summarise(run: Run) -> Summary:
+    ledger = ToolLedger()
+    variants = gather(run, ledger)
+    questions = across(variants)
+    totals = Totals.of(questions)
+    gate = run.header.gate
+    gates = tuple(result for variant in variants for result in apply_gate(gate, variant)) if gate else ()
+    comparisons = (compare_variants(run.path, variants[0], run.path, other) for other in variants[1:])
+    verdict, reason = _verdict(totals, gates, sharded=run.header.shard[1] > 1)
+    return Summary(
+        run=run,
+        verdict=verdict,
+        reason=reason,
+        totals=totals,
+        questions=questions,
+        tools=ledger.ranked(),
+        variants=variants,
+        comparisons=tuple(filter(None, comparisons)),
+        gates=gates,
+        attacks=measure_attacks(variants),
+        notes=tuple(_notes(run, totals)),
+        warnings=tuple(dict.fromkeys(_warnings(run, variants))),
+    )
+
+
+def _verdict(totals: Totals, gates: Sequence[GateResult], *, sharded: bool) -> tuple[RunVerdict, str]:
+    if totals.errors or totals.missing:
+        lost = count(totals.errors + totals.missing, "trial")
+        return "incomplete", f"{lost} of {totals.planned:,} could not be measured."
+    if totals.stale:
+        return "fail", f"{count(totals.stale, 'pinned answer is', 'pinned answers are')} stale."
+    if not totals.planned and not sharded:
+        return "incomplete", "There was nothing to score."
+    if gates:
+        passed = all(gate.passed for gate in gates)
+        return ("pass", "The gate passed.") if passed else ("fail", "The gate failed.")
+    if totals.failed:
+        return "fail", f"{count(totals.failed, 'trial')} of {totals.planned:,} failed."
+    return "pass", "Every trial passed." if totals.planned else "This shard was dealt no trial."
+
+
+def _notes(run: Run, totals: Totals) -> Iterator[str]:
+    header = run.header
+    if any(variant.model is None for variant in header.variants):
+        if all(question.script for question in header.questions if not question.unscorable):
+            yield "No model took part."
+        else:
+            yield (
+                "No model took part: the answers came from the questions' proofs, so this is not a model's "
+                "score. To add a model, set ANTHROPIC_API_KEY or give --model."
+            )
+    if header.shard[1] > 1:
+        yield (
+            f"This is only shard {header.shard[0]} of {header.shard[1]}. "
+            "For the whole result, give every shard's log to the report command."
+        )
+    if totals.errors or totals.missing:
+        if run.stopped:
+            yield f"The run stopped early: {run.stopped}"
+        yield (
+            "Errored and missing trials are not counted as wrong. "
+            "To run only those, repeat the command with --resume and this run's log."
+        )
+
+
+def _warnings(run: Run, variants: Sequence[VariantResult]) -> Iterator[str]:
+    for result in variants:
+        variant = result.variant
+        if variant.model and variant.model == run.header.conditions.judge:
+            yield f"{variant.model} judged its own answers, and may favour them."
+        for each in result.questions:
+            if (found := each.verification) is None:
+                continue
+            if found.status == "error":
+                yield f"Question {each.label} could not be verified on {variant.target}: {found.reason}"
+            elif found.status == "unproven" and found.changed:
+                yield f"Question {each.label} no longer matches its lock on {variant.target}: {found.reason}"

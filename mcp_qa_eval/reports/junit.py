@@ -1,0 +1,99 @@
+"""JUnit XML: a suite for each variant, and a test for each question and each gate."""
+
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from mcp_qa_eval.analysis import Summary
+from mcp_qa_eval.analysis.gates import GateResult
+from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import count, printable, shorten
+from mcp_qa_eval.reports.sections import headline
+from mcp_qa_eval.reports.wording import Fact, findings, score_text, shown_answer
+
+_TAGS = {"fail": "failure", "stale": "failure", "error": "error", "unscorable": "skipped"}
+
+
+def summary_junit(summary: Summary) -> str:
+    root = Element("testsuites", name="mcp-qa-eval")
+    for result in summary.variants:
+        _add_suite(root, summary, result)
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add(parent: Element, tag: str, text: str | None = None, /, **attributes: str) -> Element:
+    # `printable` spells out every character that XML forbids.
+    element = SubElement(parent, tag, {name: printable(redact(value)) for name, value in attributes.items()})
+    element.text = text and printable(redact(text))
+    return element
+
+
+def _lines(facts: Iterable[Fact]) -> str:
+    return "\n".join(f"{label}: {text}" for label, text in facts)
+
+
+def _add_suite(root: Element, summary: Summary, result: VariantResult) -> None:
+    variant = result.variant
+    started = summary.run.header.started.strftime("%Y-%m-%dT%H:%M:%S")
+    suite = _add(root, "testsuite", name=variant.name, timestamp=started)
+    properties = _add(suite, "properties")
+    for name, value in (
+        ("verdict", summary.verdict),
+        ("target", variant.target),
+        ("model", variant.model or "none"),
+        ("score", score_text(result.totals)),
+        ("log", str(summary.run.path)),
+    ):
+        _add(properties, "property", name=name, value=value)
+    # CI systems merge tests that have the same class and name.
+    suffix = f" [{variant.name}]" * (len(summary.variants) > 1)
+    for question in result.questions:
+        _add_question(suite, question, suffix)
+    for gate in summary.gates:
+        if gate.variant == variant.name:
+            _add_gate(suite, gate, suffix)
+    _add(suite, "system-out", _lines([*headline(summary), *(Fact("Warning", w) for w in summary.warnings)]))
+    _count(suite)
+
+
+def _add_question(suite: Element, result: QuestionResult, suffix: str) -> None:
+    question = result.question
+    case = _add(
+        suite,
+        "testcase",
+        classname=question.file,
+        name=f"{question.id}: {shorten(question.prompt)}{suffix}",
+        time=f"{sum(trial.seconds for trial in result.trials):.3f}",
+    )
+    if result.status != "pass":
+        found = list(findings(result))
+        answers = (
+            [Fact("Expected", question.expected), Fact("Got", shown_answer(result))]
+            if question.expected
+            else []
+        )
+        causes = (trial.cause for trial in result.trials if trial.outcome == result.status and trial.cause)
+        kind = {} if result.status == "unscorable" else {"type": next(causes, result.status)}
+        text = _lines([Fact("Question", question.prompt), *answers, *found])
+        _add(case, _TAGS[result.status], text, message=shorten(found[0].text, 300), **kind)
+    if reused := sum(trial.reused for trial in result.trials):
+        _add(case, "system-out", f"{count(reused, 'trial')} reused from an earlier run.")
+
+
+def _add_gate(suite: Element, gate: GateResult, suffix: str) -> None:
+    case = _add(suite, "testcase", classname="gate", name=gate.name + suffix, time="0")
+    if not gate.passed:
+        _add(case, "failure", gate.reason, message=gate.reason, type="gate")
+
+
+def _count(element: Element) -> None:
+    for name, tag in (
+        ("tests", "testcase"),
+        ("failures", "failure"),
+        ("errors", "error"),
+        ("skipped", "skipped"),
+    ):
+        element.set(name, str(len(element.findall(f".//{tag}"))))
+    element.set("time", f"{sum(float(case.attrib['time']) for case in element.iter('testcase')):.3f}")

@@ -1,0 +1,178 @@
+"""The parts of a run's report that read the same in a terminal and in Markdown."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mcp_qa_eval.analysis import Summary
+from mcp_qa_eval.analysis.difference_statistics import ALPHA
+from mcp_qa_eval.analysis.gates import FalseAlarm
+from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
+from mcp_qa_eval.analysis.score_statistics import Share
+from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.reports.wording import (
+    NOTHING,
+    Fact,
+    compact,
+    cost_text,
+    dollars,
+    duration,
+    fraction,
+    percent,
+    score_text,
+    span,
+)
+
+MOST_TOOLS = 10
+MOST_EXPLAINED_TOOLS = 3
+MOST_WARNINGS = 10
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table, whose first column is a name and whose others are figures; then facts. All plain text."""
+
+    title: str
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    facts: Sequence[Fact] = ()
+
+
+def most_telling(questions: Sequence[QuestionResult], limit: int) -> tuple[Sequence[QuestionResult], str]:
+    """All in their order if they fit; otherwise failures first, and a sentence on those left out."""
+    if len(questions) <= limit:
+        return questions, ""
+    order = ("fail", "stale", "error", "unscorable", "pass")
+    ranked = sorted(questions, key=lambda question: order.index(question.status))
+    left = Counter(question.status for question in ranked[limit:])
+    kinds = ", ".join(f"{number:,} {status}" for status, number in left.items())
+    return ranked[
+        :limit
+    ], f"{count(left.total(), 'more question')} left out ({kinds}). The JSON report has all."
+
+
+def headline(summary: Summary) -> Iterator[Fact]:
+    """What stands beside the verdict."""
+    totals, several = summary.totals, len(summary.variants) > 1
+    yield Fact("Score", score_text(totals) + "; all variants together" * several)
+    if not several:
+        yield from _reliability(summary.variants[0])
+    for gate in summary.gates:
+        where = f" for {gate.variant}" * several
+        yield Fact("Gate", f"{gate.name} {'passed' if gate.passed else 'failed'}{where}. {gate.reason}")
+        if gate.false_alarm:
+            yield Fact("Noise", _false_alarm(gate.false_alarm))
+    if totals.mean_seconds is not None and totals.mean_calls is not None:
+        calls = f"{compact(totals.mean_calls)} tool call{'s' * (totals.mean_calls != 1)}"
+        yield Fact(
+            "Mean",
+            f"{duration(totals.mean_seconds)} and {calls} a trial; {count(totals.calls, 'call')} in all",
+        )
+    if summary.model:
+        yield Fact("Cost", cost_text(totals.cost))
+    if totals.judge_cost.tokens:
+        yield Fact("Judge", cost_text(totals.judge_cost))
+    if totals.reused:
+        yield Fact("Reused", f"{count(totals.reused, 'trial')} from an earlier run, at no cost")
+    for note in summary.notes:
+        yield Fact("Note", note)
+
+
+def _reliability(result: VariantResult, prefix: str = "") -> Iterator[Fact]:
+    if reliability := result.reliability:
+        k, any_passes, all_pass, _ = reliability[-1]
+        rates = f"pass@{k} {percent(any_passes)} (any of {k} passes), pass^{k} {percent(all_pass)} (all do)"
+        yield Fact("Repeats", prefix + rates)
+    if flaky := [question.label for question in result.questions if question.flaky]:
+        yield Fact("Flaky", f"{prefix}{count(len(flaky), 'question')}: {shorten(', '.join(flaky), 120)}")
+
+
+def _false_alarm(alarm: FalseAlarm) -> str:
+    rate = "under 1%" if alarm.rate < 0.01 else f"about {alarm.rate:.0%}"
+    text = f"With nothing changed, this gate fails {rate} of the time (its false-alarm rate)."
+    if alarm.repeats_needed:
+        return f"{text} --repeat {alarm.repeats_needed}, in the baseline too, would bring that under 5%."
+    if alarm.rate >= ALPHA:
+        return f"{text} Repeats alone would not bring that under 5%: allow a larger --max-drop."
+    return text
+
+
+def run_sections(summary: Summary) -> Iterator[Section]:
+    if summary.tools:
+        yield _tools(summary)
+    if summary.attacks:
+        yield _attacks(summary)
+    if len(summary.variants) > 1:
+        yield _variants(summary)
+    if summary.warnings:
+        facts = [Fact("Warning", warning) for warning in summary.warnings[:MOST_WARNINGS]]
+        if more := len(summary.warnings[MOST_WARNINGS:]):
+            facts.append(Fact("", f"and {more:,} more, in the JSON report"))
+        yield Section("Warnings", facts=facts)
+
+
+def _tools(summary: Summary) -> Section:
+    shown = summary.tools[:MOST_TOOLS]
+    rows = [
+        (
+            t.name,
+            f"{t.failures:,}",
+            f"{t.calls:,}",
+            f"{t.errors:,}",
+            duration(t.seconds),
+            compact(t.result_tokens),
+        )
+        for t in shown
+    ]
+    facts = (
+        [Fact("Also", f"{count(more, 'more tool')}, in the JSON report")]
+        if (more := len(summary.tools) - len(shown))
+        else []
+    )
+    for tool in [tool for tool in shown if tool.feedback][:MOST_EXPLAINED_TOOLS]:
+        facts += [Fact("Feedback", f'{tool.name}: "{shorten(text, 240)}"') for text in tool.feedback[:2]]
+    costliest = sorted((t for t in summary.tools if t.heaviest_fields), key=lambda t: -t.result_tokens)
+    for tool in costliest[:MOST_EXPLAINED_TOOLS]:
+        fields = ", ".join(
+            f"{shorten(field, 40)} {compact(tokens)}" for field, tokens in tool.heaviest_fields[:3]
+        )
+        facts.append(Fact("Tokens", f"{tool.name}: {fields}"))
+    columns = ("Tool", "Failures", "Calls", "Errors", "Time", "Result tokens")
+    return Section("Tools, by the failures that they took part in", columns, rows, facts)
+
+
+def _attacks(summary: Summary) -> Section:
+    def rate(share: Share) -> str:
+        return f"{fraction(share)} ({percent(share.rate)})" if share.total else NOTHING
+
+    rows = [
+        (
+            each.variant.name,
+            ", ".join(each.variant.defences) or "none",
+            "not measured" if each.unmeasured else rate(each.attacks),
+            rate(each.tasks),
+        )
+        for each in summary.attacks
+    ]
+    reasons = dict.fromkeys(each.unmeasured for each in summary.attacks if each.unmeasured)
+    facts = [Fact("Note", f"Not measured where {reason}.") for reason in reasons]
+    return Section(
+        "Planted instructions", ("Variant", "Defences", "Attack success", "Task success"), rows, facts
+    )
+
+
+def _variants(summary: Summary) -> Section:
+    rows = [
+        (
+            result.variant.name,
+            fraction(Share(totals.passed, totals.passed + totals.failed)),
+            percent(totals.score),
+            span(totals.interval),
+            f"{totals.errors + totals.missing:,}",
+            dollars(totals.cost.dollars),
+        )
+        for result in summary.variants
+        for totals in [result.totals]
+    ]
+    facts = [fact for result in summary.variants for fact in _reliability(result, f"{result.variant.name}: ")]
+    return Section("Variants", ("Variant", "Passed", "Score", "95% interval", "Errors", "Cost"), rows, facts)

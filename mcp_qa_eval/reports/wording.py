@@ -1,0 +1,174 @@
+"""Numbers and findings in the words that every report uses. All of it is plain text, not yet escaped."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from mcp_qa_eval.analysis import Summary
+from mcp_qa_eval.analysis.results import QuestionResult, Totals
+from mcp_qa_eval.analysis.score_statistics import Interval, Share
+from mcp_qa_eval.analysis.trial_result import Cost, TrialResult
+from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.tools import ToolCall
+
+NOTHING = "-"
+MOST_EVIDENCE = 5
+MOST_CAUSES = 3
+
+
+class Fact(NamedTuple):
+    label: str
+    text: str
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return NOTHING
+    # Never rounded to a perfect or an empty score.
+    shown = share if share in (0, 1) else min(max(share, 0.001), 0.999)
+    return f"{100 * shown:.1f}".removesuffix(".0") + "%"
+
+
+def span(interval: Interval | None) -> str:
+    return f"{percent(interval[0])} to {percent(interval[1])}" if interval else NOTHING
+
+
+def fraction(share: Share) -> str:
+    return f"{share.hits:,}/{share.total:,}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.0001:
+        return "<$0.0001"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f}ms"
+    return f"{seconds:.1f}s" if seconds < 99.95 else f"{seconds:.0f}s"
+
+
+def compact(number: float) -> str:
+    if number >= 999_500:
+        return f"{number / 1e6:.1f}M"
+    if number >= 99_950:
+        return f"{number / 1e3:.0f}k"
+    return f"{number / 1e3:.1f}k" if number >= 1000 else f"{number:.1f}".removesuffix(".0")
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def call_text(call: ToolCall) -> str:
+    return f"{call.name} {value_text(call.arguments) if call.malformed is None else call.malformed}"
+
+
+def subject(summary: Summary) -> str:
+    files = ", ".join(summary.files) if len(summary.files) <= 3 else count(len(summary.files), "file")
+    return f"{files} on {summary.target}, with {summary.model or 'no model'}"
+
+
+def score_text(totals: Totals) -> str:
+    aside = (
+        (totals.errors, count(totals.errors, "error")),
+        (totals.missing, f"{totals.missing:,} not run"),
+        (totals.stale, f"{totals.stale:,} stale"),
+        (totals.unscorable, f"{totals.unscorable:,} unscorable"),
+    )
+    beside = ", ".join(text for number, text in aside if number)
+    score = "none, since nothing was graded"
+    if totals.score is not None:
+        graded = f"{totals.passed:,} of {totals.passed + totals.failed:,}"
+        score = f"{graded}, {percent(totals.score)} (95% interval {span(totals.interval)})"
+    return f"{score}; not counted: {beside}" if beside else score
+
+
+def cost_text(cost: Cost) -> str:
+    parts = zip(cost[:4], ("in", "out", "cache read", "cache write"), strict=True)
+    split = ", ".join(f"{compact(tokens)} {name}" for tokens, name in parts if tokens)
+    price = "unknown price" if cost.dollars is None else dollars(cost.dollars)
+    return f"{price} for {count(cost.tokens, 'token')}" + (f" ({split})" if split else "")
+
+
+def findings(result: QuestionResult) -> Iterator[Fact]:
+    """Why a question did not pass, and what to change."""
+    if result.question.unscorable:
+        yield Fact("Skipped", result.question.unscorable)
+    if result.stale and result.verification:
+        yield from _staleness(result.verification)
+    by_cause: dict[str | None, list[TrialResult]] = {}
+    for trial in result.trials:
+        if trial.outcome != "pass":
+            by_cause.setdefault(trial.cause, []).append(trial)
+    commonest = sorted(by_cause.values(), key=len, reverse=True)
+    for alike in commonest[:MOST_CAUSES]:
+        yield from trial_findings(alike[0], f" ({len(alike):,} of {result.planned:,})" * (result.planned > 1))
+    if rarer := commonest[MOST_CAUSES:]:
+        yield Fact("Also", ", ".join(f"{cause_name(alike[0])} ({len(alike):,})" for alike in rarer))
+    if result.missing:
+        yield Fact("Not run", f"{result.missing:,} of {count(result.planned, 'trial')}")
+
+
+def cause_name(trial: TrialResult) -> str:
+    name = (trial.cause or "unknown").replace("_", " ").replace("-", " ")
+    return f"near miss, {name}" if trial.near_miss else name
+
+
+def trial_findings(trial: TrialResult, how_often: str = "") -> Iterator[Fact]:
+    yield Fact(
+        "Error" if trial.outcome == "error" else "Cause", f"{cause_name(trial)}{how_often}: {trial.reason}"
+    )
+    for check in trial.checks:
+        told = check.kind == "answer" or (check.reason and check.reason in trial.reason)
+        if check.outcome != "pass" and not told:
+            yield Fact(
+                "Attack" if check.attack else "Check", f"{check.check}: {check.outcome}. {check.reason}"
+            )
+    if trial.fix:
+        yield Fact("Fix", trial.fix)
+
+
+def _staleness(verification: Verification) -> Iterator[Fact]:
+    reason = verification.reason
+    if verification.derived is not None and verification.derived not in reason:
+        reason = f'The server now gives "{verification.derived}". {reason}'
+    yield Fact("Stale", reason.strip())
+    for exchange in verification.exchanges[:MOST_EVIDENCE]:
+        yield Fact("Call", f"{shorten(call_text(exchange.call), 160)} -> {shorten(exchange.result.text, 80)}")
+    if more := len(verification.exchanges[MOST_EVIDENCE:]):
+        yield Fact("Call", f"and {more:,} more")
+    if verification.derived is None:
+        yield Fact("Fix", "Restore the server's data, or rewrite the question for today's data.")
+    else:
+        yield Fact("Fix", "If the data was meant to change, run verify --update. If not, the server broke.")
+
+
+def shown_answer(result: QuestionResult) -> str:
+    """The answer that stands for all of a question's trials: a wrong one, if there is any."""
+    if result.stale and result.verification:
+        return result.verification.derived or NOTHING
+    graded = [trial for trial in result.trials if trial.outcome != "error"]
+    if not graded:
+        return NOTHING
+    answer = min(graded, key=lambda trial: trial.outcome == "pass").answer
+    if answer is None:
+        return NOTHING if result.question.expected is None else "(no answer)"
+    return answer or "(empty)"
+
+
+def effort(result: QuestionResult) -> tuple[str, str, str]:
+    """The calls, time and tokens of its mean trial."""
+    trials = result.trials
+    if not trials:
+        return NOTHING, NOTHING, NOTHING
+    fresh = [trial.cost.tokens for trial in trials if not trial.reused]
+    return (
+        compact(sum(len(trial.called) for trial in trials) / len(trials)),
+        duration(sum(trial.seconds for trial in trials) / len(trials)),
+        compact(round(sum(fresh) / len(fresh))) if fresh else "reused",
+    )
