@@ -1,5 +1,6 @@
-"""Puts back the empty lists and false flags that protobuf-style servers leave out of a result."""
+"""The empty lists and false flags that protobuf-style servers leave out of a result."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from mcp_qa_eval.core.frozen import JsonObject
@@ -23,6 +24,26 @@ def _fill(value: Any, schema: Any, root: JsonObject) -> Any:
         if name not in filled and declared.get("type") in ("array", "boolean"):
             filled[name] = declared.get("default", [] if declared["type"] == "array" else False)
     return filled
+
+
+def omitted_fields(data: Any, schema: JsonObject | None) -> tuple[str, ...]:
+    """Declared and absent, as in `memos[].pinned`. `counts.*` stands for the keys of a map."""
+    return tuple(sorted({field.removeprefix(".") for field in _absent(data, schema, schema or {}, "")}))
+
+
+def _absent(value: Any, schema: Any, root: JsonObject, field: str) -> Iterator[str]:
+    schema = _resolve(schema, root)
+    if isinstance(value, list):
+        for item in value:
+            yield from _absent(item, schema.get("items"), root, f"{field}[]")
+    elif isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
+        for name, declared in properties.items():
+            if name in value:
+                yield from _absent(value[name], declared, root, f"{field}.{name}")
+            else:
+                yield f"{field}.{name}"
+    elif isinstance(value, dict) and _resolve(schema.get("additionalProperties"), root):
+        yield f"{field}.*"
 
 
 def _resolve(schema: Any, root: JsonObject) -> JsonObject:

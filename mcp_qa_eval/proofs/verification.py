@@ -7,12 +7,20 @@ from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.proofs.locks.lockfile import Lock
+from mcp_qa_eval.proofs.locks.replay import verify_by_lock
 
 
-async def verify(question: Question, toolbox: Toolbox, *, match: Match, lock: None = None) -> Verification:
+async def verify(
+    question: Question, toolbox: Toolbox, *, match: Match, lock: Lock | None = None
+) -> Verification:
+    """A proof decides where there is one; a lock then only tells whether its evidence has changed."""
+    match = question.match or match
+    by_lock = await verify_by_lock(question, toolbox, lock, match) if lock else None
     if question.proof is None:
-        return Verification(status="unproven", reason="it has no proof and no lock")
-    return _by_proof(question, await derive(question.proof, toolbox), question.match or match)
+        return by_lock or Verification(status="unproven", reason="it has no proof and no lock")
+    by_proof = _by_proof(question, await derive(question.proof, toolbox), match)
+    return by_proof.but(changed=by_lock is not None and by_lock.changed)
 
 
 def _by_proof(question: Question, derivation: Derivation, match: Match) -> Verification:
