@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import PurePath
 from urllib.parse import urlsplit
 
@@ -30,7 +31,7 @@ def command_name(words: Sequence[str]) -> str:
 
 def secret_arguments(words: Sequence[str]) -> Iterator[str]:
     """The values in `--token X`, `--api-key=X`, `TOKEN=X` and `Authorization: X`."""
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in zip_longest(words, words[1:], fillvalue=""):
         if pair := re.fullmatch(r"(?:-[\w-]+=(?=[\w-]+[=:]))?([\w-]+)(?:=|:(?!//)\s*)(.+)", word):
             if secrets.is_secret_name(pair[1]):
                 yield pair[2]
