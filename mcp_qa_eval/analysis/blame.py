@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from mcp_qa_eval.analysis import blame_causes as causes
 from mcp_qa_eval.analysis.blame_evidence import Blame, Cause, Evidence
-from mcp_qa_eval.analysis.blame_obstacles import failed_call
+from mcp_qa_eval.analysis.blame_obstacles import failed_call, rejected_call
 from mcp_qa_eval.analysis.blame_text import answer_spans
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
@@ -16,8 +16,9 @@ __all__ = ["Blame", "Cause", "answer_spans", "blame"]
 # A root cause comes before its symptoms: rejected arguments lead to the step limit, or to giving up.
 _PRECEDENCE: tuple[Callable[[Evidence], Blame | None], ...] = (
     causes.wrong_format,
-    causes.data_changed,
     causes.context_overflow,
+    rejected_call,
+    causes.data_changed,
     failed_call,
     causes.step_limit,
     causes.no_answer,

@@ -146,11 +146,13 @@ def misread(evidence: Evidence) -> Blame | None:
 def cut_off(evidence: Evidence) -> Blame | None:
     for exchange in evidence.successes:
         tool, result = exchange.call.name, exchange.result
-        if span := telling_span(evidence.sought, result.cut_text):
+        # The cut may fall inside the answer. The last line of what was shown is our note of the cut.
+        lost = result.cut_text and result.text.rpartition("\n")[0][-len(evidence.sought) :] + result.cut_text
+        if span := telling_span(evidence.sought, lost):
             return Blame(
                 cause="cut_off",
                 reason=f"The expected answer was in the {count(result.cut_characters, 'character')} cut "
-                f"from the result of {tool}: {excerpt(result.cut_text, span)}",
+                f"from the result of {tool}: {excerpt(lost, span)}",
                 fix=f"Have {tool} return less, in pages or with fewer fields, or raise --max-result-chars.",
                 tools=(tool,),
             )

@@ -33,6 +33,12 @@ def failed_call(evidence: Evidence) -> Blame | None:
     return explain(alike, server)
 
 
+def rejected_call(evidence: Evidence) -> Blame | None:
+    """Changed data can explain an error such as "not found", but not a rejected argument."""
+    found = failed_call(evidence)
+    return found if found and found.cause == "arguments_rejected" else None
+
+
 def _got_past(evidence: Evidence, position: int) -> bool:
     failure = evidence.exchanges[position]
     tool = failure.call.name

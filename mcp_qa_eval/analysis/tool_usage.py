@@ -21,8 +21,10 @@ _DEEPEST_FIELD = 4
 _FIELDS_KEPT = 200
 _FIELDS_SHOWN = 5
 _REMARKS_SHOWN = 3
+_NAMES_KEPT = 200
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|\n+")
-_BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
+_LIKE_A_NAME = re.compile(r"_|[a-z][A-Z]")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 class ToolUsage(Frozen):
@@ -104,18 +106,20 @@ class ToolLedger:
         for tool in set(blame.tools if blame else ()):
             self._accounts[tool].failures += 1
         for sentence in _SENTENCE_END.split(graded.trial.feedback or ""):
-            bullet = _BULLET.match(sentence)
-            for tool in _names_in(sentence) & self._accounts.keys():
-                self._accounts[tool].hear(sentence[bullet.end() if bullet else 0 :], failed=blame is not None)
+            for word in re.findall(r"\w(?:[\w./-]*\w)?", sentence):
+                # A tool may be named before any trial calls it, so likely names are heard too.
+                likely = _LIKE_A_NAME.search(word) and len(self._accounts) < _NAMES_KEPT
+                if likely or word in self._accounts:
+                    self._accounts[word].hear(_BULLET.sub("", sentence), failed=blame is not None)
 
     def ranked(self) -> tuple[ToolUsage, ...]:
         """By failures, then errors, then tokens."""
-        usages = (account.usage(name) for name, account in self._accounts.items())
+        usages = (
+            account.usage(name)
+            for name, account in self._accounts.items()
+            if account.calls or account.failures
+        )
         return tuple(sorted(usages, key=lambda u: (-u.failures, -u.errors, -u.result_tokens, u.name)))
-
-
-def _names_in(sentence: str) -> set[str]:
-    return set(re.findall(r"\w(?:[\w./-]*\w)?", sentence))
 
 
 def _tokens(characters: float) -> int:

@@ -1,0 +1,229 @@
+import json
+from typing import get_args
+
+import pytest
+
+from mcp_qa_eval.analysis.blame import Cause, blame
+from mcp_qa_eval.checks.matchers import match_answer
+from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.core.conversation import Step
+from mcp_qa_eval.core.proof import Call, Paging, Proof, Verification
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.run import Variant
+from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
+from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey, Verdict
+
+TOOLS = tuple(Tool(name=name, input_schema={}) for name in ("list_notes", "get_note", "search", "add_note"))
+VARIANT = Variant(name="v", model="m", target="t", server=Server(tools=TOOLS))
+CHANGED = Verification(status="unproven", by="lock", changed=True, reason="notes[0].title differs")
+
+
+def call(tool="list_notes", arguments=None, gives=None, **result):
+    text = gives if isinstance(gives, str) else json.dumps(gives or {"notes": []})
+    return Exchange(
+        call=ToolCall(name=tool, arguments=arguments or {}), result=ToolResult(text=text, **result)
+    )
+
+
+def proof(*tools, paged=False):
+    paging = Paging(cursor="pageToken", next="nextPageToken") if paged else None
+    return Proof(steps=tuple(Call(tool=tool, paging=paging) for tool in tools), derive="x")
+
+
+def failed_check(kind, check="state", **more):
+    return (Verdict(check=check, kind=kind, outcome="fail", reason="it did not hold", **more),)
+
+
+def explain(
+    *calls,
+    answer="Oslo",
+    expected="Lisbon",
+    prompt="Where is the trip to?",
+    reply="",
+    ending="finished",
+    verdicts=None,
+    verification=None,
+    proof=None,
+):
+    steps = (*(Step(exchanges=(exchange,)) for exchange in calls), Step(text=reply))
+    trial = Trial(steps=steps, answer=answer if ending == "finished" else None, ending=ending)
+    if verdicts is None:
+        finished = ending == "finished"
+        verdicts = (match_answer(expected, answer or "", Match()),) if finished else failed_check("ending")
+    question = Question(file="q.xml", id="1", prompt=prompt, expected=expected, proof=proof)
+    graded = GradedTrial(key=TrialKey(0, 0, 0), trial=trial, verdicts=verdicts)
+    return blame(question, graded, VARIANT, verification)
+
+
+EMPTY = call()
+SHOWN = call("get_note", gives={"text": "Trip:\nLisbon in May"})
+REJECTED = call(arguments={"filter": "a=b", "pageSize": 5}, gives="invalid filter: no '='", is_error=True)
+FILTERED = call(arguments={"filter": "a==b"})
+BROKEN = call("get_note", {"id": 1}, "database is locked", is_error=True)
+REFUSED = call("add_note", gives="add_note was not run", is_error=True, refused=True)
+FIRST_PAGE = call(gives={"notes": [], "nextPageToken": "p2"})
+CUT = call(gives="to\n[Result cut]", cut_characters=900, cut_text=" sunny Lisbon")
+
+# The fault, then what the reason must quote, then the tools that took part.
+PLANTED = {
+    "data_changed": (explain(EMPTY, verification=CHANGED), "notes[0].title differs", ()),
+    "format": (explain(SHOWN, answer="lisbon"), "“lisbon”", ()),
+    "misread": (explain(EMPTY, SHOWN), "Lisbon in May", ("get_note",)),
+    "cut_off": (explain(CUT), "sunny Lisbon", ("list_notes",)),
+    "page_not_fetched": (explain(FIRST_PAGE), '"nextPageToken": "p2"', ("list_notes",)),
+    "tool_not_called": (
+        explain(EMPTY, proof=proof("search")),
+        "list_notes instead",
+        ("search", "list_notes"),
+    ),
+    "arguments_rejected": (explain(REJECTED, REJECTED), "rejected `filter` 2 times", ("list_notes",)),
+    "tool_error": (explain(EMPTY, BROKEN), "database is locked", ("get_note",)),
+    "write_refused": (explain(REFUSED), "add_note was refused 1 time", ("add_note",)),
+    "no_tool_use": (explain(), "“Oslo” without calling any tool", ()),
+    "gave_up": (explain(FILTERED, answer="NOT_FOUND"), '{"filter": "a==b"}', ("list_notes",)),
+    "no_answer": (explain(EMPTY, answer=None, reply="Which trip?"), "Which trip?", ()),
+    "step_limit": (explain(EMPTY, EMPTY, ending="step_limit"), "2 calls to list_notes", ("list_notes",)),
+    "context_overflow": (
+        explain(EMPTY, call("search", gives="x" * 5000), EMPTY, ending="overflow"),
+        "5,000 characters",
+        ("search",),
+    ),
+    "check_failed": (
+        explain(EMPTY, verdicts=failed_check("called", "called search")),
+        "not hold",
+        ("search",),
+    ),
+    "unknown": (explain(EMPTY), "“Oslo”, not “Lisbon”", ()),
+}
+
+
+@pytest.mark.parametrize("cause", get_args(Cause))
+def test_a_planted_fault_gets_its_cause(cause):
+    found, evidence, tools = PLANTED[cause]
+    assert (found.cause, found.tools) == (cause, tools)
+    assert evidence in found.reason
+    assert found.fix
+
+
+def test_only_a_failure_is_blamed():
+    assert explain(REJECTED, answer="Lisbon") is None
+    assert explain(REJECTED, ending="server_error") is None
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        explain(REJECTED, answer="NOT_FOUND"),
+        explain(REJECTED, REJECTED, ending="step_limit"),
+        explain(REJECTED, answer=None, reply="I am stuck."),
+        explain(REJECTED, FIRST_PAGE, answer="NOT_FOUND"),
+        explain(REJECTED, BROKEN, answer="NOT_FOUND"),
+        explain(REJECTED, call("search"), proof=proof("list_notes", "get_note")),
+        explain(REJECTED, verdicts=failed_check("state")),
+        explain(REJECTED, answer="NOT_FOUND", verification=CHANGED),
+    ],
+)
+def test_rejected_arguments_win_over_their_symptoms(found):
+    assert (found.cause, found.tools) == ("arguments_rejected", ("list_notes",))
+    assert "`filter`" in found.fix
+
+
+@pytest.mark.parametrize(
+    ("found", "cause"),
+    [
+        (explain(REJECTED, FILTERED), "unknown"),
+        (explain(REJECTED, FILTERED, answer="NOT_FOUND"), "gave_up"),
+        (explain(REJECTED, SHOWN, answer="NOT_FOUND"), "misread"),
+        (explain(REFUSED, EMPTY), "unknown"),
+        (explain(BROKEN, EMPTY, answer="NOT_FOUND", proof=proof("list_notes")), "gave_up"),
+        (explain(REJECTED, verdicts=failed_check("script")), "check_failed"),
+        (explain(REFUSED, verdicts=failed_check("not-called", attack=True)), "check_failed"),
+    ],
+)
+def test_an_error_that_it_got_past_is_not_the_cause(found, cause):
+    assert found.cause == cause
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "cause"),
+    [
+        ("no good", -32602, "arguments_rejected"),
+        ("1 validation error: id Field required", None, "arguments_rejected"),
+        ('unknown argument "ident"', None, "arguments_rejected"),
+        ("invalid token", None, "tool_error"),
+        ("note not found", None, "tool_error"),
+    ],
+)
+def test_a_rejection_is_told_from_a_breakage(text, code, cause):
+    assert explain(call("get_note", gives=text, is_error=True, error_code=code)).cause == cause
+
+
+def test_arguments_that_are_not_json_are_quoted():
+    found = explain(REJECTED.but(call=ToolCall(name="search", malformed="{oops")))
+    assert found.cause == "arguments_rejected"
+    assert "search {oops" in found.reason
+
+
+def test_a_tool_that_does_not_exist_takes_no_blame():
+    found = explain(call("find", gives="invalid tool", is_error=True))
+    assert (found.cause, found.tools) == ("tool_error", ())
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        *(explain(call(gives={"a": word}), expected=word) for word in ("2", "true", "false", "demo", "2024")),
+        explain(SHOWN, prompt="Is the trip to Lisbon or Oslo?"),
+        explain(call(arguments={"q": "Lisbon"}, gives="Nothing about Lisbon")),
+        explain(call(gives={"pinned": 1}), expected="pinned"),
+        explain(call(gives=[{"state": "PUBLIC"}] * 9), expected="PUBLIC"),
+        explain(call(gives="Lisbonese")),
+        explain(call(gives="x\n[Result cut]", cut_characters=9, cut_text="count: 2"), expected="2"),
+        explain(call(gives={"snippet": "A trip…", "truncated": True})),
+        explain(FIRST_PAGE, call(arguments={"pageToken": "p2"}, gives={"nextPageToken": ""})),
+        explain(FIRST_PAGE, call("get_note")),
+        explain(EMPTY, verification=CHANGED.but(changed=False)),
+    ],
+)
+def test_chance_is_no_evidence(found):
+    assert found.cause == "unknown"
+
+
+def test_an_answer_is_seen_through_json_escapes():
+    assert explain(call(gives={"t": 'the "Café" plan'}), expected='"Café" plan').cause == "misread"
+
+
+def test_a_tool_is_not_missed_when_another_gave_the_data():
+    assert explain(SHOWN, proof=proof("search")).cause == "misread"
+
+
+def test_an_unfetched_page_explains_the_call_that_never_followed():
+    assert explain(FIRST_PAGE, proof=proof("list_notes", "get_note", paged=True)).cause == "page_not_fetched"
+    assert explain(FIRST_PAGE, proof=proof("list_notes", "get_note")).cause == "tool_not_called"
+
+
+def test_a_cut_or_a_preview_may_end_inside_the_answer():
+    assert explain(call(gives="to Lis\n[Result cut]", cut_characters=3, cut_text="bon")).cause == "cut_off"
+    preview = call(gives={"snippet": "Go to Lisbon Ori...", "snippetTruncated": True})
+    assert explain(preview, expected="Lisbon Oriente").cause == "cut_off"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "cause"),
+    [
+        ("The trip is to Lisbon.", "Lisbon", "format"),
+        ("The answer is **2**.", "2", "format"),
+        ("2", "2", "format"),
+        ("It is not Lisbon.", "Lisbon", "no_answer"),
+        ("I made 2 calls.", "2", "no_answer"),
+        ("2 notes might match.", "2", "no_answer"),
+        ("NOT_FOUND", "2", "gave_up"),
+    ],
+)
+def test_a_reply_with_no_tag(reply, expected, cause):
+    assert explain(EMPTY, answer=None, reply=reply, expected=expected).cause == cause
+
+
+def test_changed_data_explains_only_a_trial_that_read_it():
+    assert explain(verification=CHANGED).cause == "no_tool_use"
+    assert explain(BROKEN, answer="NOT_FOUND", verification=CHANGED).cause == "data_changed"
