@@ -1,0 +1,103 @@
+"""Each transcript's violations, and totals that keep no transcript."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from mcp_qa_eval.analysis.score_statistics import Share, pass_at_k
+from mcp_qa_eval.checks.rules import RULES, Violation, violations
+from mcp_qa_eval.core.case import RuleName
+from mcp_qa_eval.core.errors import ExitStatus, SetupError
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.text import count, did_you_mean, shorten
+from mcp_qa_eval.transcripts.reading import read_transcripts
+from mcp_qa_eval.transcripts.transcript import BadLine, Transcript
+
+_USUAL_K = (1, 2, 3, 5, 10, 100)
+_TASKS_NAMED = 20
+
+
+class ScoredTranscript(Frozen):
+    session_id: str
+    task_id: str | None
+    line: int
+    passed: bool | None
+    steps: int
+    violations: tuple[Violation, ...]
+
+
+class TaskScore(Frozen):
+    task_id: str
+    attempts: int
+    """Its transcripts whose outcome is known."""
+    passed: int
+    pass_at_k: dict[int, float]
+
+
+def score(transcript: Transcript) -> ScoredTranscript:
+    return ScoredTranscript(
+        session_id=transcript.session_id,
+        task_id=transcript.task_id,
+        line=transcript.line,
+        passed=transcript.passed,
+        steps=len(transcript.steps),
+        violations=violations(transcript.steps),
+    )
+
+
+def score_file(path: Path) -> Iterator[ScoredTranscript | BadLine]:
+    """Raises `SetupError` for a file that can't be read, is of a newer format, or holds nothing to score."""
+    return (item if isinstance(item, BadLine) else score(item) for item in read_transcripts(path))
+
+
+class Totals:
+    """Keeps two numbers for each task, and nothing for a transcript."""
+
+    def __init__(self) -> None:
+        self.transcripts = 0
+        self.with_violations = 0
+        self.bad_lines = 0
+        self.by_rule: dict[RuleName, int] = dict.fromkeys(RULES, 0)
+        self._attempts: Counter[str] = Counter()
+        self._passes: Counter[str] = Counter()
+
+    def add(self, item: ScoredTranscript | BadLine) -> None:
+        if isinstance(item, BadLine):
+            self.bad_lines += 1
+            return
+        self.transcripts += 1
+        self.with_violations += bool(item.violations)
+        for violation in item.violations:
+            self.by_rule[violation.rule] += 1
+        if item.task_id is not None and item.passed is not None:
+            self._attempts[item.task_id] += 1
+            if item.passed:
+                self._passes[item.task_id] += 1
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        if self.bad_lines:
+            return ExitStatus.UNMEASURED
+        return ExitStatus.FAILED if self.with_violations else ExitStatus.PASSED
+
+    def tasks(self) -> Iterator[TaskScore]:
+        return map(self.task, self._attempts)
+
+    def task(self, task_id: str, k: int | None = None) -> TaskScore:
+        """With pass@k for the given k, or for each usual k that its attempts allow."""
+        attempts, passed = self._attempts[task_id], self._passes[task_id]
+        if not attempts:
+            raise SetupError(f"No transcript with an outcome has the task id {task_id}.{self._hint(task_id)}")
+        if k is not None and not 1 <= k <= attempts:
+            raise SetupError(f"{task_id} has {count(attempts, 'attempt')}. Give a k from 1 to {attempts}.")
+        sizes = [k] if k else [size for size in _USUAL_K if size <= attempts]
+        chances = {size: pass_at_k(Share(hits=passed, total=attempts), size) for size in sizes}
+        return TaskScore(task_id=task_id, attempts=attempts, passed=passed, pass_at_k=chances)
+
+    def _hint(self, task_id: str) -> str:
+        if not self._attempts:
+            return " Give each transcript a task_id and a final_outcome."
+        named = ", ".join(map(shorten, islice(self._attempts, _TASKS_NAMED)))
+        more = ", …" if len(self._attempts) > _TASKS_NAMED else ""
+        return f"{did_you_mean(task_id, self._attempts)} The task ids are: {named}{more}"
