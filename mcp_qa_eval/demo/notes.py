@@ -1,4 +1,4 @@
-"""A notebook in memory, with the traps of a real one: cut-off previews, overwriting updates, unique titles."""
+"""A notebook in memory, with real traps: cut-off previews, updates that overwrite, unique titles."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta

@@ -50,7 +50,7 @@ def memo_list_memo_comments(
     page_size: PageSize = PAGE,
     page_token: PageToken = "",
 ) -> shapes.MemoPage:
-    """List the comments on one memo, newest first. A comment is itself a memo: pass its id for its replies."""
+    """List the comments on one memo, newest first. A comment is a memo too: pass its id for its replies."""
     parent = store.memo(memo)["name"]
     found = MEMOS.order((each for each in store.memos.values() if each.get("parent") == parent), order_by)
     comments, token = page(found, page_size, page_token, argument="pageToken")
@@ -126,7 +126,7 @@ def shortcut_list_shortcuts(
     page_size: PageSize = PAGE,
     page_token: PageToken = "",
 ) -> shapes.ShortcutPage:
-    """List the signed-in user's shortcuts (saved searches). To run one, pass its filter to memo_list_memos."""
+    """List the signed-in user's saved searches. To run a shortcut, pass its filter to memo_list_memos."""
     if bare(user) != store.me["username"]:
         raise ToolError(
             f"{quoted(user)} is not the signed-in user, and shortcuts are private. "
