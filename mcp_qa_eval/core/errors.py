@@ -41,3 +41,7 @@ class FatalModelError(ModelError):
 
 class ContextOverflowError(EvalError):
     """The conversation no longer fits the model. That is the tools' doing, so it is no outage."""
+
+
+class BudgetError(OutageError):
+    """The run has spent what it was allowed to."""

@@ -1,7 +1,7 @@
 """One attempt at a question, and its grade."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from mcp_qa_eval.core.conversation import Step, Usage
 from mcp_qa_eval.core.frozen import Frozen
@@ -9,12 +9,9 @@ from mcp_qa_eval.core.proof import Derivation
 from mcp_qa_eval.core.tools import Exchange
 
 Outcome = Literal["pass", "fail", "error"]
-Ending = Literal[
-    "finished", "step_limit", "overflow", "reply_cut", "refusal", "server_error", "model_error", "proof_error"
-]
-ERROR_ENDINGS: frozenset[Ending] = frozenset(
-    {"reply_cut", "refusal", "server_error", "model_error", "proof_error"}
-)
+ErrorEnding = Literal["reply_cut", "refusal", "server_error", "model_error", "proof_error", "budget"]
+Ending = Literal["finished", "step_limit", "overflow"] | ErrorEnding
+ERROR_ENDINGS: frozenset[Ending] = frozenset(get_args(ErrorEnding))
 
 
 class Trial(Frozen):
