@@ -1,12 +1,13 @@
 """A notebook in memory, with real traps: cut-off previews, updates that overwrite, unique titles."""
 
 import hashlib
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Annotated
 
 from mcp.server import Server
-from pydantic import AwareDatetime, BaseModel, Field, StringConstraints
+from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, field_validator
 from typing_extensions import TypedDict
 
 from mcp_qa_eval.demo.arguments import quoted
@@ -67,6 +68,14 @@ class SeedNote(BaseModel, extra="forbid"):
 
 class NotesSeed(BaseModel, extra="forbid"):
     notes: list[SeedNote]
+
+    @field_validator("notes")
+    @classmethod
+    def _are_distinct(cls, notes: list[SeedNote]) -> list[SeedNote]:
+        for keys in ([note.id for note in notes], [note.title.casefold() for note in notes]):
+            if repeated := [key for key, uses in Counter(keys).items() if uses > 1]:
+                raise ValueError(f"two notes share {repeated[0]!r}")
+        return notes
 
 
 class Notebook:

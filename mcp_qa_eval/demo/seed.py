@@ -28,7 +28,7 @@ class Seed:
 
     def check_format(self, found: object) -> None:
         if found != FORMAT:
-            raise self.fault(f"its format is {found}, and this version reads format {FORMAT}")
+            raise self.fault(f"its format is {found!r}, and this version reads format {FORMAT}")
 
     def parse_json(self, shape: type[Shape]) -> Shape:
         try:

@@ -16,6 +16,7 @@ from tests.support import loopback
 
 COMMAND = [sys.executable, "-m", "mcp_qa_eval.demo"]
 TOKEN = {"Authorization": "Bearer memos_pat_demo"}
+NOTE = {"id": "n1", "title": "A", "content": "", "created_at": "2025-01-01T00:00:00Z"}
 
 
 def request(method, **params):
@@ -108,6 +109,7 @@ async def test_a_seed_saved_on_windows_reads_the_same(tmp_path, encoding, name, 
         ("notes", b"[", "not JSON"),
         ("notes", b'{"format": 2}', "its format is 2"),
         ("notes", b'{"format": 1, "notes": [{}]}', "notes.0.id: Field required"),
+        ("notes", json.dumps({"format": 1, "notes": [NOTE, NOTE]}).encode(), "two notes share 'n1'"),
         ("helpdesk", None, "No such file"),
     ],
 )
