@@ -25,6 +25,10 @@ _THE_ARGUMENTS = re.compile(
     r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile)|undeclared reference|out of range",
     re.IGNORECASE,
 )
+_NOT_THERE = re.compile(
+    r"not found|not exist|\bno such\b|^no |(?:cannot|could not) find|unavailable|locked|connect|denied",
+    re.IGNORECASE,
+)
 _NEXT_PAGE = re.compile(
     r'"(?:next_?(?:page_?)?(?:token|cursor|page|offset)|continuation_?token)"\s*:\s*(?:"[^"]+"|[1-9]\d*)'
     r'|"has_?(?:more|next(?:_?page)?)"\s*:\s*true',
@@ -50,7 +54,14 @@ def fault_of(exchange: Exchange, server: Server) -> Fault:
     if _NOT_THE_ARGUMENTS.search(message):
         return "tool_error"
     rejected = result.error_code == _INVALID_PARAMS or _THE_ARGUMENTS.search(message)
-    return "arguments_rejected" if rejected else "tool_error"
+    return "arguments_rejected" if rejected or _objects_to_a_value(call, message) else "tool_error"
+
+
+def _objects_to_a_value(call: ToolCall, message: str) -> bool:
+    """Servers word their objections in many ways, but most quote the value that they object to."""
+    values = (value for value in call.arguments.values() if isinstance(value, str) and value)
+    quoted = any(repr(value) in message or json.dumps(value) in message for value in values)
+    return quoted and not _NOT_THERE.search(message)
 
 
 def rejected_arguments(exchange: Exchange, server: Server) -> tuple[str, ...]:

@@ -69,7 +69,7 @@ _UNREAL = _pattern(
     r"|to (?:make|get|check|verify|confirm|see)|so that)\b|n't\b|'ll\b"
 )
 _QUOTED = re.compile(
-    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\"[^\"\n]* [^\"\n]*\"|“[^”\n]*”", re.DOTALL | re.MULTILINE
+    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\"[^\"\n ]* [^\"\n]*\"|“[^“”\n]*”", re.DOTALL | re.MULTILINE
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|</?(?:response|summary|feedback)>")
 _CLAUSE_END = _pattern(

@@ -21,7 +21,7 @@ _READS = {"cat", "head", "tail", "less", "more", "bat", "nl", "sed", "awk", "jq"
 _SEARCHES = {"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "wc", "curl"}
 _WRITES = {"tee", "touch", "cp", "mv", "rm", "mkdir", "rmdir", "ln", "chmod", "set-content"}
 _INERT = {"echo", "printf", "cd", "pwd", "export", "which", "true", "sleep"}
-_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2(?=\n|\Z)|\Z)", re.DOTALL)
+_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n[ \t]*\2(?=\n|\Z)|\Z)", re.DOTALL)
 _PREAMBLE = re.compile(
     r"\w+=.*|-.*|\d+[smh]?|sudo|time|timeout|env|xargs|exec|do|then|npx|bunx|uvx?|poetry|pipenv|pdm|hatch"
     r"|bundle|coverage|run|[{!]"

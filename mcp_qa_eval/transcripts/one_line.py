@@ -15,7 +15,7 @@ FORMAT = 1
 
 _OUTCOMES = {
     **dict.fromkeys(("success", "succeeded", "pass", "passed", "true"), True),
-    **dict.fromkeys(("failure", "fail", "failed", "partial", "false"), False),
+    **dict.fromkeys(("failure", "fail", "failed", "partial", "timeout", "abandoned", "false"), False),
     **dict.fromkeys(("error", "unknown", "none", ""), None),
 }
 _STEP_KEYS = ("tool", "claimed_actions")

@@ -150,12 +150,14 @@ def test_an_error_that_it_got_past_is_not_the_cause(found, cause):
         ("no good", -32602, "arguments_rejected"),
         ("1 validation error: id Field required", None, "arguments_rejected"),
         ('unknown argument "ident"', None, "arguments_rejected"),
+        ("Cannot order by 'zz'. Give one of name, date.", None, "arguments_rejected"),
+        ("No note has the id 'zz'.", None, "tool_error"),
         ("invalid token", None, "tool_error"),
         ("note not found", None, "tool_error"),
     ],
 )
 def test_a_rejection_is_told_from_a_breakage(text, code, cause):
-    assert explain(call("get_note", gives=text, is_error=True, error_code=code)).cause == cause
+    assert explain(call("get_note", {"by": "zz"}, text, is_error=True, error_code=code)).cause == cause
 
 
 def test_arguments_that_are_not_json_are_quoted():
