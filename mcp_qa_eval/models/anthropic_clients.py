@@ -109,7 +109,8 @@ async def _vertex(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
 
     def sign_in() -> tuple[Any, str | None]:
         found, project = auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])
-        found.refresh(transport.Request())
+        if not found.valid:
+            found.refresh(transport.Request())
         secrets.hide(found.token)
         return found, project
 

@@ -1,7 +1,7 @@
 """One request to the Messages API, streamed or not.
 
-It uses the SDK's `post`, which keeps its authentication, signing and routing. `messages.create` would also walk
-the whole request in Python, tools and history included, and build typed objects that we would only take apart.
+It uses the SDK's `post`, which keeps its authentication, signing and routing. `messages.create` would
+also walk the whole request in Python, and build typed objects that we would only take apart.
 """
 
 import json

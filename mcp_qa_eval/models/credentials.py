@@ -15,10 +15,7 @@ NO_KEY = "none"
 """For servers that ask for no key, since the SDKs insist on one."""
 
 _ISSUED_BY_VENDOR = re.compile("^sk-(ant|proj|svcacct|admin)-|T3BlbkFJ")
-_OTHER_WAYS_IN = (
-    "ANTHROPIC_PROFILE",
-    "ANTHROPIC_FEDERATION_RULE_ID",
-)
+_OTHER_WAYS_IN = ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
 
 
 def has_credentials(settings: ModelSettings) -> bool:

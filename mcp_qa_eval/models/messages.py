@@ -11,7 +11,7 @@ from mcp_qa_eval.models.catalogue import Catalogue
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.results import ResultPresenter
 from mcp_qa_eval.models.routes import Route
-from mcp_qa_eval.models.wire import NO_TEXT, Attempt, Said, count_in, identified, said_in
+from mcp_qa_eval.models.wire import GO_ON, NO_TEXT, Attempt, Said, count_in, identified, said_in
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _LOOK_BACK_BLOCKS = 20
@@ -91,7 +91,7 @@ class MessagesWire:
             messages.append(
                 {"role": "assistant", "content": said or _spoken(step) + calls or [_text(NO_TEXT)]}
             )
-            messages.append({"role": "user", "content": results or [_text("Go on.")]})
+            messages.append({"role": "user", "content": results or [_text(GO_ON)]})
         return messages
 
 

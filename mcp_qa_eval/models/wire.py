@@ -1,13 +1,13 @@
 """What the adapters for the model APIs have in common."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pydantic_core
 
-from mcp_qa_eval.core.conversation import Conversation, Reply, Step
+from mcp_qa_eval.core.conversation import Conversation, Reply, Step, Usage
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.tools import Exchange, Tool
 from mcp_qa_eval.models.catalogue import Catalogue
@@ -16,6 +16,10 @@ CONNECT_SECONDS = 10
 SILENT_SECONDS = 900
 """Long enough for a model to fill its output limit, or for a slow local one to read a long prompt."""
 NO_TEXT = "(empty)"
+GO_ON = "Go on."
+"""What follows a reply that made no call, since a conversation must end with the user."""
+
+Post = Callable[[str, JsonObject], Awaitable[JsonObject]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def said_in(step: Step, wire: type) -> list[JsonObject] | None:
 
 
 def identified(step: Step, position: int, *, own: bool) -> Iterator[tuple[str, Exchange]]:
-    """Each call with its id. A scripted or replayed call gets a new one, as its own may be empty or foreign."""
+    """Each call with its id. A scripted or replayed call gets a new one, as it may have none that fits."""
     for index, exchange in enumerate(step.exchanges):
         yield exchange.call.id if own else f"call_{position}_{index}", exchange
 
@@ -75,3 +79,9 @@ def count_in(usage: Any, *path: str) -> int:
     for key in path:
         usage = usage.get(key) if isinstance(usage, dict) else None
     return max(0, int(usage or 0))
+
+
+def usage_within(prompt: int, output: int, details: Any) -> Usage:
+    """For APIs whose count of the prompt includes its cached parts."""
+    read, written = count_in(details, "cached_tokens"), count_in(details, "cache_write_tokens")
+    return Usage(input=max(0, prompt - read - written), output=output, cache_read=read, cache_write=written)

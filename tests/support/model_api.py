@@ -27,7 +27,9 @@ import anyio
 from starlette.requests import ClientDisconnect, Request
 
 from tests.support.loopback import serve
+from tests.support.model_api_clouds import Bedrock, Vertex
 from tests.support.model_api_messages import Messages
+from tests.support.model_api_openai import Chat, Responses
 from tests.support.model_api_turns import (
     DROP,
     DROP_MIDWAY,
@@ -46,8 +48,17 @@ from tests.support.model_api_turns import (
 )
 
 __all__ = [
-    *("DROP", "DROP_MIDWAY", "ERROR_MIDWAY", "HTML", "KEY", "SPEND_LIMIT", "TORN_JSON"),
-    *("call", "model_api", "say", "status"),
+    "DROP",
+    "DROP_MIDWAY",
+    "ERROR_MIDWAY",
+    "HTML",
+    "KEY",
+    "SPEND_LIMIT",
+    "TORN_JSON",
+    "call",
+    "model_api",
+    "say",
+    "status",
 ]
 
 
@@ -91,7 +102,7 @@ class ModelApi:
         self.crashes = []
         self._faults = deque()
         self._allowance, self._refilled = self.burst, time.monotonic()
-        self._formats = [Messages()]
+        self._formats = [Messages(), Bedrock(), Vertex(), Responses(), Chat()]
 
     @property
     def environment(self):
@@ -125,7 +136,7 @@ class ModelApi:
 
     async def _answer(self, api, recorded, content, receive, send):
         recorded.body = _strict_json(content)
-        api.authenticate(recorded, content, self.required_key)
+        api.authenticate(recorded, self.required_key)
         turn = recorded.turn = api.read(recorded)
         if self.models is not None and turn.model not in self.models:
             raise Refusal(404, f"model: {turn.model}")

@@ -58,7 +58,7 @@ class Messages:
     def serves(self, path):
         return path == "/v1/messages"
 
-    def authenticate(self, request, content, key):
+    def authenticate(self, request, key):
         require_bearer(request.headers, key)
         require(request.headers.get("anthropic-version"), "anthropic-version: header is required")
 
@@ -123,7 +123,7 @@ class Messages:
         require(sum(len(result.images) for result in turn.results) <= 100, "messages.0: too many images")
 
     def begin_billing(self, request):
-        """Reads are settled on arrival, but what this request writes is readable only once its reply begins."""
+        """Reads are settled on arrival, but what is written is readable only once the reply begins."""
         blocks, now = request.blocks, time.monotonic()
         key = request.turn.model
         shortest = _shortest_cached(key)
@@ -225,7 +225,7 @@ def _text(content, where="system"):
 
 
 def _prefixes(body):
-    """For each block in caching order: a fingerprint of all up to it, the tokens so far, and if it is marked."""
+    """For each block in caching order: a hash of all up to it, the tokens so far, and if it is marked."""
     blocks = [*body.get("tools", ()), *_blocks(body.get("system", []))]
     blocks += [block for message in body["messages"] for block in _blocks(message["content"])]
     running, characters, prefixes = hashlib.sha256(), 0, []
