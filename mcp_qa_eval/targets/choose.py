@@ -4,7 +4,6 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_qa_eval.core import secrets
@@ -19,7 +18,7 @@ from mcp_qa_eval.targets.mcp_config import read_servers
 from mcp_qa_eval.targets.naming import command_name, hide_secrets, url_name
 from mcp_qa_eval.targets.options import anchor, apply_options
 from mcp_qa_eval.targets.presets import PRESETS, preset
-from mcp_qa_eval.targets.spec import TargetSpec, read_spec
+from mcp_qa_eval.targets.spec import Choice, read_spec
 from mcp_qa_eval.targets.target import SpecTarget
 from mcp_qa_eval.targets.variables import expand
 
@@ -28,50 +27,45 @@ log = logging.getLogger(__name__)
 _DEMO_FILE = "memos_eval.xml"
 
 
-@dataclass(frozen=True)
-class _Choice:
-    name: str
-    spec: TargetSpec
-    where: str
-    folder: Path | None = None
-    preset: str | None = None
-
-
 def choose_targets(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> list[Target]:
     """Every target that was asked for, with distinct names. Nothing is started."""
-    secrets.hide(settings.token)
-    choices = list(_given(settings)) or [_named(_implied(settings, files), settings)]
-    specs = apply_options([(choice.spec, bool(choice.preset)) for choice in choices], settings)
     seen: Counter[str] = Counter()
     targets: list[Target] = []
-    for choice, spec in zip(choices, specs, strict=True):
-        if fault := spec.contradiction():
-            raise SetupError(f"{choice.where}: {fault}.")
-        if settings.no_docker and not (spec.command or spec.url):
-            raise SetupError(
-                f"{choice.name} runs in a container. Drop --no-docker, or give a command or a URL."
-            )
-        hide_secrets(spec)
+    for choice in choose(settings, files):
         name = secrets.redact(choice.name)
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
-        demo_image = choice.preset == "demo" and not spec.stdio and not settings.no_docker
-        targets.append(SpecTarget(name, spec, choice.folder, demo_image=demo_image))
+        demo_image = choice.preset == "demo" and not settings.no_docker
+        targets.append(SpecTarget(name, choice.spec, choice.folder, demo_image=demo_image))
     return targets
 
 
-def _choice(name: str, table: JsonObject, where: str, folder: Path | None = None) -> _Choice:
-    return _Choice(name, anchor(read_spec(table, where), folder, where), where, folder)
+def choose(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> list[Choice]:
+    secrets.hide(settings.token)
+    choices = apply_options(list(_given(settings)) or [_named(_implied(settings, files), settings)], settings)
+    for choice in choices:
+        hide_secrets(choice.spec)
+        if fault := choice.spec.contradiction():
+            raise SetupError(f"{choice.where}: {fault}.")
+        if settings.no_docker and not (choice.spec.command or choice.spec.url):
+            raise SetupError(
+                f"{choice.name} runs in a container. Drop --no-docker, or give a command or a URL."
+            )
+    return choices
 
 
-def _given(settings: TargetSettings) -> Iterator[_Choice]:
+def _choice(name: str, table: JsonObject, where: str, folder: Path | None = None) -> Choice:
+    return Choice(name, anchor(read_spec(table, where), folder, where), where, folder)
+
+
+def _given(settings: TargetSettings) -> Iterator[Choice]:
     if settings.server and not settings.mcp_config:
         raise SetupError(
             "--server picks from a file. Name it with --mcp-config, as in --mcp-config .mcp.json."
         )
     if settings.command and settings.url:
         raise SetupError(
-            "Give --command or --url, not both. For a command that serves HTTP, put {port} in it or give --port."
+            "Give --command or --url, not both. A command that serves HTTP needs only {port} or --port."
         )
     for name in settings.target:
         yield _named(name, settings)
@@ -90,14 +84,14 @@ def _given(settings: TargetSettings) -> Iterator[_Choice]:
         yield _choice(command_name([*words, *settings.args]), {"command": words}, "--command")
 
 
-def _named(name: str, settings: TargetSettings) -> _Choice:
+def _named(name: str, settings: TargetSettings) -> Choice:
     if name in settings.targets:
         config = settings.config or Path("mcp-qa-eval.toml")
         where = f"{config}, [targets.{name}]"
         return _choice(name, expand(settings.targets[name], where), where, config.absolute().parent)
     if (base := name.partition(":")[0]) in PRESETS:
         name, table = preset(name, settings.transport)
-        return _Choice(name, read_spec(table, name), f"The target {name}", preset=base)
+        return Choice(name, read_spec(table, name), f"The target {name}", preset=base)
     if "://" in name:
         raise SetupError("A target's name can't be an address. Give that with --url.")
     hint = did_you_mean(name, [*settings.targets, *PRESETS])

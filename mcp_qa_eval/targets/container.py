@@ -62,7 +62,7 @@ async def watch(api: "APIClient", container: str, port: int) -> Running:
         return printed.decode(errors="replace")
 
     details = await call("inspect a container", lambda: api.inspect_container(container))
-    # A container that has already exited has no port. Nothing can listen on port 0, so the wait finds out why.
+    # A container that has exited has no port. Nothing can listen on port 0, so the wait finds out why.
     published = (details["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or [{"HostPort": 0}]
     return Running(f"http://127.0.0.1:{published[0]['HostPort']}", exit_status, output, container)
 

@@ -75,7 +75,7 @@ async def open_engine() -> AsyncIterator["APIClient"]:
 
 @asynccontextmanager
 async def owning(api: "APIClient") -> AsyncIterator[dict[str, str]]:
-    """Give the labels to put on containers, networks and volumes, and remove all that bears them afterwards."""
+    """Give labels for containers, networks and volumes, and afterwards remove all that bears them."""
     path = state_folder() / f"mcp-qa-eval-{uuid.uuid4().hex}.owner"
     with path.open("xb") as file:
         try_lock(file)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.targets.spec import TargetSpec
 
-_URL = re.compile(r"\w[\w+.-]*://\S+")
+URL = re.compile(r"\b[a-zA-Z][\w+.-]{0,30}://\S+")
 # Hosted servers put keys in their paths, and commands take them as bare arguments.
 KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])(?=[\w-]*[^\W_]{12})[\w-]{20,}", re.ASCII)
 
@@ -24,27 +24,28 @@ def url_name(url: str) -> str:
 
 def command_name(words: Sequence[str]) -> str:
     line = " ".join([PurePath(words[0]).name, *words[1:]])
-    for secret in secret_arguments(words):
+    for _, secret in secret_arguments(words):
         line = re.sub(rf"(?<=[\s=:]){re.escape(secret)}(?!\S)", secrets.REDACTED, line)
-    return KEY_LIKE.sub("…", _URL.sub(lambda url: url_name(url[0]), line))
+    return KEY_LIKE.sub("…", URL.sub(lambda url: url_name(url[0]), line))
 
 
-def secret_arguments(words: Sequence[str]) -> Iterator[str]:
-    """The values in `--token X`, `--api-key=X`, `TOKEN=X` and `Authorization: X`."""
+def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The names and values in `--token X`, `--api-key=X`, `--env=TOKEN=X` and `Authorization: X`."""
     for word, following in zip_longest(words, words[1:], fillvalue=""):
-        if pair := re.fullmatch(r"(?:-[\w-]+=(?=[\w-]+[=:]))?([\w-]+)(?:=|:(?!//)\s*)(.+)", word):
-            if secrets.is_secret_name(pair[1]):
-                yield pair[2]
-            elif (first := word.partition("="))[2] and secrets.is_secret_name(first[0]):
-                yield first[2]
-        elif word.startswith("-") and secrets.is_secret_name(word) and following[:1] not in ("", "-"):
-            yield following
+        if re.fullmatch(r"-[\w-]+", word) and secrets.is_secret_name(word) and following[:1] not in ("", "-"):
+            yield word, following
+        rest = word
+        while pair := re.fullmatch(r"([\w-]+)(?:=|:(?!//)\s*)(.+)", rest):
+            name, rest = pair.groups()
+            if secrets.is_secret_name(name):
+                yield name, rest
+                break
 
 
 def hide_in_words(words: Sequence[str]) -> None:
-    for secret in secret_arguments(words):
+    for _, secret in secret_arguments(words):
         secrets.hide(secret)
-    for url in _URL.findall(" ".join(words)):
+    for url in URL.findall(" ".join(words)):
         secrets.hide_in_url(url)
 
 

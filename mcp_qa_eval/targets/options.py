@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.settings import TargetSettings
 from mcp_qa_eval.targets.command_line import split_command
-from mcp_qa_eval.targets.spec import OAUTH_KEYS, TargetSpec, read_spec
+from mcp_qa_eval.targets.spec import OAUTH_KEYS, Choice, TargetSpec, read_spec
 
 # In the order they are applied: the first four decide whether a command serves HTTP.
 OPTIONS = (
@@ -33,33 +34,36 @@ def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
     return spec.but(seed=tuple(steps))
 
 
-def token_is_ambient(settings: TargetSettings) -> bool:
-    return bool(settings.token) and (settings.token or "").strip() == os.environ.get("MCP_TOKEN", "").strip()
-
-
-def apply_options(chosen: Sequence[tuple[TargetSpec, bool]], settings: TargetSettings) -> list[TargetSpec]:
-    """Give each option to the targets that can use it. Each target comes with whether it is a preset."""
-    ambient = token_is_ambient(settings)
+def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[Choice]:
+    """Give each option to the targets that can use it. One that none can use is a mistake."""
     given = {key: getattr(settings, key) for key in OPTIONS if getattr(settings, key)}
+    # MCP_TOKEN may have been set for some other server, so it only fills a gap.
+    from_environment = (settings.token or "").strip() == os.environ.get("MCP_TOKEN", "").strip()
+    ambient = given.pop("token", None) if from_environment else None
     options = anchor(read_spec(given, "In the options"), None, "In the options")
-    if ambient:
-        del given["token"]
-    specs = [spec for spec, _ in chosen]
+    if bool(options.token) + options.has_authorization_header + options.uses_oauth > 1:
+        raise SetupError("Give only one of --token, an Authorization header and OAuth.")
     for key in given:
-        if not any(_takes(spec, key) for spec in specs):
-            raise SetupError(f"--{key.replace('_', '-')} has no effect on {specs[0].kind}. Remove it.")
-        specs = [spec.but(**_changes(spec, options, key)) if _takes(spec, key) else spec for spec in specs]
-        if key == "token" and (options.has_authorization_header or options.uses_oauth):
-            raise SetupError("Give only one of --token, an Authorization header and OAuth.")
-    if ambient:
-        return [
-            spec.but(token=options.token) if not is_preset and _lacks_credentials(spec) else spec
-            for spec, (_, is_preset) in zip(specs, chosen, strict=True)
-        ]
-    return specs
+        if not any(_takes(choice, key) for choice in choices):
+            kind = f"the target {choices[0].name}" if choices[0].preset else choices[0].spec.kind
+            raise SetupError(f"--{key.replace('_', '-')} has no effect on {kind}. Remove it.")
+        choices = [_with(c, _changes(c.spec, options, key)) if _takes(c, key) else c for c in choices]
+    return [
+        _with(choice, {"token": read_spec({"token": ambient}, "MCP_TOKEN").token})
+        if ambient and _lacks_credentials(choice.spec)
+        else choice
+        for choice in choices
+    ]
 
 
-def _takes(spec: TargetSpec, key: str) -> bool:
+def _with(choice: Choice, changes: JsonObject) -> Choice:
+    return replace(choice, spec=choice.spec.but(**changes))
+
+
+def _takes(choice: Choice, key: str) -> bool:
+    spec = choice.spec
+    if choice.preset and key in ("port", "path", "health_path"):
+        return False
     return spec.takes(key) or (key == "port" and bool(spec.command) and not spec.transport)
 
 
@@ -88,4 +92,5 @@ def _changes(spec: TargetSpec, options: TargetSpec, key: str) -> JsonObject:
 
 def _lacks_credentials(spec: TargetSpec) -> bool:
     in_url = "@" in (spec.url or "//").split("/")[2]
-    return not (spec.stdio or spec.token or spec.has_authorization_header or spec.uses_oauth or in_url)
+    own = spec.token or spec.has_authorization_header or spec.uses_oauth
+    return not (spec.stdio or own or in_url or any(step.token_from for step in spec.seed))

@@ -26,12 +26,12 @@ def preset(name: str, transport: str | None) -> tuple[str, JsonObject]:
         # -P, since a server's own project may well have an `mcp` folder that would hide the SDK.
         "command": [sys.executable, "-P", "-m", "mcp_qa_eval.demo", "memos" if base == "demo" else base],
         "args": ["--empty"] if variant else [],
-        "env": {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ},
         "transport": transport or ("http" if base == "demo" else "stdio"),
         "throwaway": True,
     }
     if table["transport"] == "stdio":
         table["command"] += ["--stdio"]
+        table["env"] = {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ}
     else:
         table["command"] += ["--port", PORT, "--token", _TOKEN]
         table |= {"token": _TOKEN, "health_path": "/healthz"}

@@ -136,7 +136,7 @@ def _lend_port(fixed: int | None) -> Iterator[int]:
         with socket.socket() as probe:
             if fixed in _ports_lent or probe.connect_ex(("127.0.0.1", fixed)) == 0:
                 raise SetupError(
-                    f"Port {fixed} is in use. Stop what is on it, or write {PORT} in the command for a free one."
+                    f"Port {fixed} is in use. Stop what is on it, or write {PORT} for a free one."
                 )
     while not port or port in _ports_lent:
         with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -57,7 +57,7 @@ def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
 
 
 async def wait_until_ready(name: str, spec: TargetSpec, server: Running, path: str) -> None:
-    """Ready is an HTTP answer, not an open port: Docker's proxy accepts connections before the server does."""
+    """Ready is an HTTP answer, not an open port: Docker's proxy accepts before the server listens."""
     url = server.origin + (spec.health_path or path)
     began = checked = time.monotonic()
     seen = "no answer"
@@ -76,7 +76,7 @@ async def wait_until_ready(name: str, spec: TargetSpec, server: Running, path: s
             return
     inside = " In a container it must listen on 0.0.0.0." if server.container else ""
     raise await _failure(
-        f"{name} was not ready in {spec.start_timeout:g} s: a request for {spec.health_path or path} got {seen}."
+        f"{name} was not ready in {spec.start_timeout:g} s: {spec.health_path or path} gave {seen}."
         f" Check its port and health path, or raise its start_timeout.{inside}",
         server,
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -51,6 +52,10 @@ def _header_value(value: str) -> str:
     if not re.fullmatch(r"[\t -~]*", value.strip()):
         raise ValueError("a header can't carry a line break or a character outside ASCII. Copy it again")
     return value.strip()
+
+
+def _bare_token(token: str) -> str:
+    return re.sub(r"(?i)^bearer\s+", "", token)
 
 
 def _header_names(headers: dict[str, str]) -> dict[str, str]:
@@ -117,7 +122,7 @@ class TargetSpec(Group):
     path: UrlPath | None = None
     health_path: UrlPath | None = None
     start_timeout: PositiveFloat = 60
-    token: HeaderValue | None = Field(default=None, repr=False)
+    token: Annotated[HeaderValue, AfterValidator(_bare_token)] | None = Field(default=None, repr=False)
     header: Headers = Field(default={}, repr=False)
     oauth: bool = False
     client_id: str | None = None
@@ -193,6 +198,17 @@ class TargetSpec(Group):
             ),
         }
         return next((message for message, found in faults.items() if found), None)
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    spec: TargetSpec
+    where: str
+    """Where the user described it, to begin an error with."""
+    folder: Path | None = None
+    """What its commands and relative paths start from. None for the current folder."""
+    preset: str | None = None
 
 
 def read_spec(table: JsonObject, where: str) -> TargetSpec:

@@ -1,0 +1,48 @@
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from mcp_qa_eval.core.settings import TargetSettings
+from mcp_qa_eval.targets import render_table
+from mcp_qa_eval.targets.choose import choose
+
+
+def meaning(settings):
+    spec = choose(settings)[0].spec
+    return spec.but(command=(*(spec.command or ()), *spec.args), args=()).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("options", "variables"),
+    [
+        ({"url": "http://h.test/mcp", "token": "s3c", "header": 'X-Team: "a"'}, {"MCP_TOKEN": "s3c"}),
+        ({"url": "http://h.test/mcp?k=s3c"}, {"MCP_URL": "http://h.test/mcp?k=s3c"}),
+        ({"url": "http://h.test", "header": "X-Api-Key: s3c"}, {"MCP_X_API_KEY": "s3c"}),
+        ({"url": "http://h.test", "client_id": "a", "client_secret": "s3c"}, {"MCP_CLIENT_SECRET": "s3c"}),
+        ({"command": "srv --api-key=s3c '${é}' 'C:\\x'", "env": "A.B=1"}, {"MCP_API_KEY": "s3c"}),
+        ({"command": "srv", "env": "DB=pg://u:s3c@db"}, {"DB": "pg://u:s3c@db"}),
+        ({"image": "a:1", "port": 80, "args": ["--token", "s3c"]}, {"MCP_TOKEN": "s3c"}),
+    ],
+)
+def test_a_table_means_what_the_options_meant_and_holds_no_secret(monkeypatch, options, variables):
+    settings = TargetSettings(**options)
+    expected, text = meaning(settings), render_table(settings, "my server")
+    assert "s3c" not in text
+    assert f".env: {', '.join(variables)}\n" in text
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert meaning(TargetSettings(target="my server", **tomllib.loads(text))) == expected
+
+
+def test_an_editors_server_keeps_its_folder():
+    Path("app").mkdir()
+    Path("app/.mcp.json").write_text(json.dumps({"mcpServers": {"a": {"command": "node", "args": ["a.js"]}}}))
+    text = render_table(TargetSettings(mcp_config="app/.mcp.json"), "a")
+    assert text == '[targets.a]\ncommand = ["node", "a.js"]\ncwd = "app"\n'
+
+
+def test_a_target_with_a_name_needs_no_table():
+    assert render_table(TargetSettings(target="demo"), "x") == ""
+    assert render_table(TargetSettings(targets={"mine": {"image": "a"}}), "x") == ""
