@@ -11,7 +11,7 @@ from mcp_qa_eval.suite.tree import Mistake
 
 _OPTIONS = {"tolerance": "number", "separator": "list", "accept": "one-of"}
 _CUES = (
-    r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|expected|actual|to be)"
+    r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|expected|actual|to\ be)"
 )
 # Narrow on purpose: NOT_IMPLEMENTED, [], __init__ and a status named Todo are real answers.
 _PLACEHOLDER = re.compile(
@@ -25,7 +25,7 @@ _PLACEHOLDER = re.compile(
         | (?:(?:the\ |this\ )?(?:answer|result|value)s?\ |it\ )?
           (?:depends\ on|(?:will|may)\ (?:vary|depend)|var(?:y|ies)\ (?:by|with|per|based|depending))\b.*
         | to\ be\ (?:determined|filled|verified)\b.* )
-    """.replace("|to be)", r"|to\ be)"),
+    """,
     re.VERBOSE | re.DOTALL,
 )
 _RUBRIC = re.compile(r"(?:Requires|Should|Must|Use|The (?:agent|model|response|answer|reply)) [a-z]")

@@ -20,7 +20,9 @@ _MATCHER = Choice(
         **dict.fromkeys(("unordered", "unordered-list", "set"), "list"),
         **dict.fromkeys(("substring", "includes"), "contains"),
         **dict.fromkeys(("regexp", "pattern"), "regex"),
-        **{"equals": "exact", "bool": "boolean", "any-of": "one-of"},
+        "equals": "exact",
+        "bool": "boolean",
+        "any-of": "one-of",
     },
 )
 
@@ -65,7 +67,7 @@ def _reply_text(kind: str) -> Shape:
 
 
 _required = partial(Field, required=True)
-_CHECK = OneOf(
+CHECK = OneOf(
     "check",
     {
         "called": _call_pattern(case.Called),
@@ -128,7 +130,6 @@ _INTENT = Shape(
         "held_out": Field(Flag(), "It was not used to tune the descriptions."),
     },
     short=("kind",),
-    body="arguments",
     synonyms={"tool": "tools", "skill": "skills"},
 )
 
@@ -150,7 +151,7 @@ CASE = Shape(
         "separator": Field(Text(trimmed=False), "For a list: what stands between the items."),
         "accept": Field(Many(Text()), "For one-of: the other right answers."),
         "proof": Field(ProofSteps(), "Derives the answer from the live server."),
-        "checks": Field(Many(_CHECK), "What the agent must and must not do."),
+        "checks": Field(Many(CHECK), "What the agent must and must not do."),
         "writes": Field(Flag(), "The case may write, so each trial gets a fresh target."),
         "tools": Field(_NAMES, "The globs that the allow-list defence lets this case call."),
         "approve": Field(_NAMES, "The writing tools to which the user says yes under the ask defence."),
@@ -159,6 +160,10 @@ CASE = Shape(
         "script": Field(Many(SCRIPTED_CALL), "Calls to make with no model."),
         "intent": Field(_INTENT, "The tool or skill that a model should pick."),
         "skill": Field(Word(r"[A-Za-z0-9][\w.-]*", "a skill's name, not a path"), "A skill to load first."),
+    },
+    elsewhere={
+        **dict.fromkeys(CHECK.shapes, "Put it in the case's checks."),
+        **dict.fromkeys(("call", "let", "assume", "derive"), "Put it in the case's proof or script."),
     },
     shared=True,
 )
@@ -173,6 +178,16 @@ FILE = Shape(
         ),
         "description": Field(Text(may_be_empty=True), "What the file is for."),
         "cases": Field(Many(CASE), "The questions."),
+    },
+    elsewhere={
+        **dict.fromkeys(
+            ("command", "args", "image", "url", "env", "headers", "token", "api_key", "secret"),
+            "A question file may only name a target: describe it in mcp-qa-eval.toml.",
+        ),
+        **dict.fromkeys(
+            ("match", "tolerance", "separator", "writes", "max_steps", "layer", "skill"),
+            "Put it on each case that it applies to.",
+        ),
     },
     shared=True,
 )

@@ -47,7 +47,7 @@ def _scripted(line: int, **given: Any) -> ScriptedCall:
 
 
 _EXPRESSION = Field(Expression(), "A JMESPath expression over the named results.", required=True)
-_STEP = OneOf(
+PROOF_STEP = OneOf(
     "proof step",
     {
         "call": Shape(
@@ -84,7 +84,7 @@ _STEP = OneOf(
 class ProofSteps:
     def read(self, node: Node, problems: Problems) -> Proof | None:
         errors = problems.errors
-        steps = Many(_STEP).read(node, problems) if node.children else ()
+        steps = Many(PROOF_STEP).read(node, problems) if node.children else ()
         if problems.errors > errors:
             return None
         if not steps or [step for step in steps if isinstance(step, Proof)] != [steps[-1]]:
@@ -100,7 +100,7 @@ class ProofSteps:
         return proof
 
     def schema(self) -> JsonObject:
-        return {"type": "array", "items": _STEP.schema(), "minItems": 2}
+        return {"type": "array", "items": PROOF_STEP.schema(), "minItems": 2}
 
 
 _ELICITATION = Shape(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mcp_qa_eval.core.case import Match
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
@@ -13,9 +14,10 @@ from mcp_qa_eval.suite.case_words import CASE, FILE
 from mcp_qa_eval.suite.files import display_name
 from mcp_qa_eval.suite.source import Source, load
 from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Mistake, Node, Problems, too_many_questions
+from mcp_qa_eval.suite.xml_tree import parse_xml
 
 FORMAT = 1
-_GRADED_BY = ("answer", "checks", "script", "intent")
+GRADED_BY = ("answer", "checks", "script", "intent")
 _AS_GIVEN = ("proof", "writes", "tools", "approve", "max_steps", "layer", "intent", "skill")
 
 
@@ -41,9 +43,11 @@ def read_file(path: Path) -> QuestionFile:
 
 def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:
     """The file's target and its cases."""
+    if source.mixes_encodings:
+        problems.warn(
+            None, "The file seems to mix UTF-8 with Windows-1252, so accents may be misread. Check them."
+        )
     if source.is_xml:
-        from mcp_qa_eval.suite.xml_tree import parse_xml
-
         root = parse_xml(source.text, problems)
     else:
         from mcp_qa_eval.suite.yaml_tree import parse_yaml
@@ -101,25 +105,11 @@ def _question(node: Node, file: str, position: str, problems: Problems) -> Quest
         if problems.errors == errors:
             _require_grading(node, given, label)
         if (answer := given.get("answer")) is not None:
-            unscorable = (
-                why_unscorable(answer) if not (answer and (match and match.kind == "regex")) else None
-            )
-            if unscorable:
-                problems.warn(
-                    line, f"{label} is unscorable: {unscorable}. Pin the real one, or use a judge check."
-                )
-            elif match and (fault := unusable(answer, match)):
-                raise Mistake(line, fault)
-            elif not match and "proof" not in given and is_prose(answer):
-                problems.warn(
-                    line,
-                    f"{label} has prose for an answer, which no reply will equal. Ask for one short value, "
-                    "or make it the rubric of a judge check and run with --judge.",
-                )
+            unscorable = _inspect(answer, match, line, label, "proof" in given, problems)
     except Mistake as mistake:
         problems.error(mistake.line, str(mistake))
     if problems.errors > errors:
-        unscorable = "it has an error" if any(map(node.child, _GRADED_BY)) else "it has no answer"
+        unscorable = "it has an error" if any(map(node.child, GRADED_BY)) else "it has no answer"
     return Question(
         file=file,
         id=given.get("id", position),
@@ -136,6 +126,24 @@ def _question(node: Node, file: str, position: str, problems: Problems) -> Quest
     )
 
 
+def _inspect(
+    answer: str, match: Match | None, line: int, label: str, proven: bool, problems: Problems
+) -> str | None:
+    """Why the answer is unscorable, if it is. Asking for `exact` or `regex` says that a TODO is meant."""
+    if not (answer and match and match.kind in ("exact", "regex")) and (why := why_unscorable(answer)):
+        problems.warn(line, f"{label} is unscorable: {why}. Pin the real one, or use a judge check.")
+        return why
+    if match and (fault := unusable(answer, match)):
+        raise Mistake(line, fault)
+    if not match and not proven and is_prose(answer):
+        problems.warn(
+            line,
+            f"{label} has prose for an answer, which a reply is unlikely to equal. Ask for one short "
+            "value, or make it the rubric of a judge check and run with --judge.",
+        )
+    return None
+
+
 def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
     if "answer" in given:
         if given.get("script"):
@@ -144,12 +152,13 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
             )
         return
     wanted = "<answer>" if node.is_xml else "answer"
-    if not any(map(given.get, _GRADED_BY)):
+    if not any(map(given.get, GRADED_BY)):
         others = dict.fromkeys(child.shown for child in node.elements if child.key not in CASE.fields)
         found = f"has {', '.join(list(others)[:5])} but" if others else "has"
         raise Mistake(
             node.line,
-            f"{label} {found} no {wanted}, so nothing can grade it. Add one, or checks such as a judge's rubric.",
+            f"{label} {found} no {wanted}, so nothing can grade it. "
+            "Add one, or checks such as a judge's rubric.",
         )
     if needy := [key for key in ("proof", "match", "tolerance", "separator", "accept") if key in given]:
         raise Mistake(node.line, f"{label} has {needy[0]} but no {wanted} for it to apply to. Add one.")

@@ -11,12 +11,11 @@ from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.suite.tree import Mistake, Node, Problems
 from mcp_qa_eval.suite.values import Kind, Text
 
-_NEVER = ("command", "args", "image", "url", "base_url", "env", "headers", "token", "api_key", "secret")
-_NOT_TYPOS = ("tool", "skills", "categories", "subcategory", "sub_category", "uid", "qid", "idx", "check")
+_NOT_TYPOS = ("tool", "skills", "categories", "approved", "uid", "qid", "idx")
 
 
 def _spelt(key: str, beside: Node) -> str:
-    return key.replace("_", "-") if beside.is_xml and key != "qa_pair" else key
+    return key.replace("_", "-") if beside.is_xml else key
 
 
 @dataclass(frozen=True)
@@ -89,6 +88,8 @@ class Shape:
     body: str | None = None
     """The field that an XML element's text stands for, if that is not the short one."""
     synonyms: Mapping[str, str] = field(default_factory=dict)
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    """Names that don't belong here, each with where it does."""
     shared: bool = False
     """Other tools put their own attributes and children on this XML element."""
 
@@ -125,6 +126,10 @@ class Shape:
     def _required(self) -> list[str]:
         return [key for key, each in self.fields.items() if each.required]
 
+    @cached_property
+    def _xml_names(self) -> tuple[str, ...]:
+        return tuple(key.replace("_", "-") for key in (*self.fields, *self.synonyms))
+
     def _entries(self, node: Node) -> Iterator[tuple[str, Node]]:
         for child in node.children if node.form != "list" else ():
             if child.name:
@@ -136,26 +141,25 @@ class Shape:
             yield from self._short_entries(node if node.form == "list" else replace(node, children=[]))
 
     def _short_entries(self, node: Node) -> Iterator[tuple[str, Node]]:
-        keys = (self.body,) if self.body and node.is_xml else self.short
+        keys = (self.body,) if self.body and node.form == "element" else self.short
         items = node.children if node.form == "list" and len(keys) > 1 else [node]
         if len(items) != len(keys):
             raise Mistake(node.line, f"{node.shown} takes these fields: {', '.join(self.fields)}.")
         yield from ((key, replace(item, name=node.name)) for key, item in zip(keys, items, strict=True))
 
     def _unknown(self, child: Node, parent: Node) -> None:
-        known = tuple(_spelt(key, child) for key in (*self.fields, *self.synonyms))
-        if "target" in self.fields and child.key in _NEVER:
-            hint = " A question file may only name a target: describe it in mcp-qa-eval.toml."
-        elif self.shared and child.is_xml:
+        """Raises, unless it is another tool's."""
+        known = self._xml_names if child.is_xml else tuple(self.fields)
+        if child.key in self.elsewhere:
+            raise Mistake(child.line, f"{child.shown} does not belong here. {self.elsewhere[child.key]}")
+        if self.shared and child.is_xml:
             if not (meant := _typo_of(child.key, known)):
                 return
             hint = f" Did you mean {meant}?"
         else:
             hint = did_you_mean(child.name[:80], known) or f" It takes {', '.join(known)}."
-        what = child.form if child.is_xml else "key"
-        raise Mistake(
-            child.line, f"Unknown {what} {child.shown}{f' in {parent.shown}' * parent.is_xml}.{hint}"
-        )
+        what = f"{child.form} {child.shown} in {parent.shown}" if child.is_xml else f"key {child.shown}"
+        raise Mistake(child.line, f"Unknown {what}.{hint}")
 
     def properties(self) -> JsonObject:
         return {key: {"description": each.help, **each.kind.schema()} for key, each in self.fields.items()}
@@ -174,15 +178,16 @@ class Shape:
 
 @lru_cache(maxsize=1024)
 def _typo_of(key: str, known: tuple[str, ...]) -> str | None:
-    if key in _NOT_TYPOS or len(key) > 40:
+    if key in _NOT_TYPOS:
         return None
-    swapped = [word for word in known if len(word) > 2 and sorted(word) == sorted(key)]
-    return next(iter(swapped or get_close_matches(key.replace("_", "-"), known, n=1, cutoff=0.8)), None)
+    alike = [word for word in known if abs(len(word) - len(key)) <= 2]
+    swapped = [word for word in alike if sorted(word) == sorted(key)]
+    return next(iter(swapped or get_close_matches(key.replace("_", "-"), alike, n=1, cutoff=0.8)), None)
 
 
 @dataclass(frozen=True)
 class OneOf:
-    """An XML element's name says which. In YAML one key does, and the fields may stand under it or beside it."""
+    """An XML element's name says which. In YAML one key does, with the fields under it or beside it."""
 
     noun: str
     shapes: Mapping[str, Shape]

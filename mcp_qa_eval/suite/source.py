@@ -10,6 +10,7 @@ from mcp_qa_eval.suite.tree import Mistake
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _BOM = "\ufeff"
+_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 _DECLARED = re.compile(rb"<\?xml[^>]{0,80}encoding\s*=\s*[\"']([\w.-]+)")
 
 
@@ -21,12 +22,19 @@ class Source:
     mark: str
     is_xml: bool
 
+    @property
+    def mixes_encodings(self) -> bool:
+        return self.encoding == "cp1252" and _UTF8_LETTER.search(self.encode()) is not None
+
     def encode(self) -> bytes:
         return (self.mark + self.text).encode(self.encoding)
 
 
 def load(path: Path) -> Source:
-    data = read_bytes(path)
+    return decode(read_bytes(path), path.suffix.lower())
+
+
+def decode(data: bytes, suffix: str) -> Source:
     encoding = _encoding(data)
     try:
         text = data.decode(encoding)
@@ -34,7 +42,6 @@ def load(path: Path) -> Source:
         line = data.count(b"\n", 0, error.start) + 1
         raise Mistake(line, f"The file is not text (at byte {error.start}). Save it as UTF-8.") from error
     bare = text.lstrip(_BOM)
-    suffix = path.suffix.lower()
     is_xml = suffix == ".xml" or (suffix not in YAML_SUFFIXES and bare.lstrip().startswith("<"))
     return Source(bare, encoding, text[: len(text) - len(bare)], is_xml)
 
@@ -46,6 +53,9 @@ def _encoding(data: bytes) -> str:
             return "utf-8"
         case "utf-16" | "utf-32":
             return encoding + ("-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be")
+        case "utf-8" if data.isascii() and (found := _DECLARED.search(data[:200])):
+            # So that what is written back is true to the declaration.
+            return encoding if found[1].lower().startswith(b"utf") else "ascii"
         case "cp1252":
             return _declared(data) or encoding
     return encoding

@@ -1,15 +1,21 @@
 """The located tree that both spellings become, and the problems found on the way."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from mcp_qa_eval.core.question import Problem
 
 MAX_QUESTIONS = 100_000
 MAX_DEPTH = 64
-MAX_NODES = 2_000_000
+MAX_NODES = 4_000_000
 
 Form = Literal["element", "attribute", "plain", "quoted", "mapping", "list"]
+
+
+@lru_cache(maxsize=1024)
+def key_of(name: str) -> str:
+    return name.lower().replace("-", "_")
 
 
 @dataclass(slots=True)
@@ -22,11 +28,11 @@ class Node:
     text: str = ""
     children: list["Node"] = field(default_factory=list)
     span: tuple[int, int] | None = None
-    """Where its text is in the source, if it can be rewritten there."""
+    """Where its text can be rewritten in the source. For an attribute, where all its tag's are."""
+    key: str = field(init=False)
 
-    @property
-    def key(self) -> str:
-        return self.name.lower().replace("-", "_")
+    def __post_init__(self) -> None:
+        self.key = key_of(self.name)
 
     @property
     def is_xml(self) -> bool:
@@ -54,18 +60,19 @@ class Mistake(Exception):
 
 class Problems:
     def __init__(self) -> None:
-        self._found: dict[Problem, None] = {}
+        self._found: dict[tuple[int | None, Literal["error", "warning"], str], None] = {}
         self.errors = 0
 
     def error(self, line: int | None, message: str) -> None:
         self.errors += 1
-        self._found[Problem(line=line, severity="error", message=message)] = None
+        self._found[line, "error", message] = None
 
     def warn(self, line: int | None, message: str) -> None:
-        self._found[Problem(line=line, severity="warning", message=message)] = None
+        self._found[line, "warning", message] = None
 
     def in_order(self) -> tuple[Problem, ...]:
-        return tuple(sorted(self._found, key=lambda problem: problem.line or 0))
+        found = sorted(self._found, key=lambda problem: problem[0] or 0)
+        return tuple(Problem(line=line, severity=severity, message=text) for line, severity, text in found)
 
 
 def too_deep(line: int) -> Mistake:

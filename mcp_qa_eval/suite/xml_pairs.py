@@ -17,9 +17,12 @@ _GROUPS = ("category", "group", "section")
 
 def as_cases(file: Node, problems: Problems) -> Node:
     cases = list(_pairs(file, None))
-    roots = [root for root in file.elements if not _is_pair(root)]
-    settings = [child for root in roots for child in root.children if child.form == "attribute"]
-    settings += [child for root in roots for child in root.elements if child.key == "target"]
+    settings = [
+        child
+        for root in file.elements
+        for child in root.children
+        if child.form == "attribute" and (child.key == "target" or not _is_pair(root))
+    ]
     if not cases and file.elements:
         names = dict.fromkeys(node.shown for root in file.elements for node in (root, *root.elements))
         problems.error(
@@ -72,12 +75,12 @@ def _holds_question(node: Node) -> bool:
 
 
 def _is_pair(node: Node) -> bool:
-    if node.key == PAIR:
-        return True
+    if node.key == PAIR or not node.children:
+        return node.key == PAIR
     if any(child.key == PAIR for child in node.children):
         return False
     keys = [child.key for child in node.children if _is_text(child)]
-    questions, answers = keys.count("question"), sum(key in ANSWERS for key in keys)
+    questions, answers = keys.count("question"), max(map(keys.count, ANSWERS))
     if questions > 1 or answers > 1:
         return False
     if node.key == "question":
@@ -92,9 +95,14 @@ def _category_of(group: Node) -> Node | None:
     return label and replace(label, name="category")
 
 
+def _is_remark(child: Node) -> bool:
+    """Other tools use `<intent>` for a sentence on what a question tests."""
+    return child.key == "intent" and not child.children and " " in child.text
+
+
 def _case(pair: Node, category: Node | None) -> Node:
     """The question and the answer under those names, with their attributes beside them."""
-    children = list(pair.children)
+    children = [child for child in pair.children if not _is_remark(child)]
     keys = [child.key for child in children]
     for wanted, names in (("question", _PROMPTS), ("answer", (*ANSWERS, "a"))):
         at = next((keys.index(name) for name in names if name in keys), None)
@@ -102,7 +110,11 @@ def _case(pair: Node, category: Node | None) -> Node:
             continue
         found = children[at]
         if found.children or keys[at] != wanted:
-            children[at] = replace(found, name=wanted, children=found.elements)
+            inner = found.elements
+            wraps = len(inner) == 1 and inner[0].key in ("text", "value") and not found.text
+            own = inner[0] if wraps else found
+            children[at] = Node(found.name, own.line, own.form, own.text, own.elements, own.span)
+            children[at].key = wanted
             children += [
                 child
                 for child in found.children

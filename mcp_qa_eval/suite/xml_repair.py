@@ -11,6 +11,7 @@ from mcp_qa_eval.suite.tree import (
     Mistake,
     Node,
     Problems,
+    key_of,
     too_deep,
     too_many_questions,
 )
@@ -21,32 +22,35 @@ _TEXT_ELEMENTS = {
     *ANSWERS,
     *("question", "prompt", "text", "description", "accept", "judge", "rubric", "reply_contains"),
     *("reply_lacks", "let", "assume", "derive", "arg", "expect", "result", "error", "equal", "include"),
-    "contain",
+    *("contain", "note", "notes", "comment", "hint", "rationale", "reasoning", "explanation", "fact"),
 }
 _PREFIX = r"(?:[^\W\d][\w.-]*+:)?"
 _NAME = r"[^\W\d][\w.-]*+"
 _HIDDEN = r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)"
+_VALUE = r"""\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?:[^\s<>"'/]|/(?!>))++)"""
 _TAG = re.compile(
     rf"{_HIDDEN}|<\?[^<>]*+>|(?P<doctype><!DOCTYPE[^\[<>]*+(?:\[.*?(?:\]\s*+>|\Z)|>))"
     rf"|<(?P<end>/)?{_PREFIX}(?P<name>{_NAME})"
-    r"""(?P<attributes>(?:\s(?:"[^"]*+"|'[^']*+'|[^<>"'/]++|/(?!>))*+)?)(?P<empty>/)?>""",
+    rf"(?P<attributes>(?:\s*+{_PREFIX}{_NAME}(?:{_VALUE})?)*+\s*+)(?P<empty>/)?>",
     re.DOTALL | re.IGNORECASE,
 )
+_END_TAG = re.compile(rf"{_HIDDEN}|</{_PREFIX}(?P<name>{_NAME})\s*>", re.DOTALL)
 # Text stops at any of these end tags, so that a forgotten one can't swallow the next question.
-_STOPS = "|".join(
-    name.replace("_", "[_-]") for name in (PAIR, *ANSWERS, "question", "prompt", "text", "rubric")
-)
+_STOPS = {PAIR, *ANSWERS, "question", "prompt", "text", "value", "accept", "rubric"}
 _SPECIAL = re.compile(rf"{_HIDDEN}|&#\d+;|&#x[\da-fA-F]+;|&(?P<entity>[\w.-]++);|[&<]|\]\]>", re.DOTALL)
-_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+ATTRIBUTE = re.compile(rf"(?P<name>{_PREFIX}{_NAME})(?P<value>{_VALUE})?")
 _ENTITY = re.compile(r"""<!ENTITY\s+(?P<parameter>%\s*)?(?P<name>\S+)\s+(?P<value>"[^"]*"|'[^']*')?""")
 
 
 class Repair:
-    """`xml` has one more root around the file's own. `elements` has a childless node for each element in it."""
+    """`xml` has one more root around the file's own.
+
+    For each element in it, `elements` has a childless node and `tags` has where its attributes are.
+    """
 
     def __init__(self, text: str, problems: Problems) -> None:
-        if text.count("<") > 2 * MAX_NODES:
-            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} elements. Split it.")
+        if text.count("<") + text.count("&") > MAX_NODES:
+            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} tags and entities. Split it.")
         self._text = text
         self._problems = problems
         self._entities = {"lt", "gt", "amp", "quot", "apos"}
@@ -57,6 +61,7 @@ class Repair:
         self._questions = 0
         self._newline = "\n" if "\n" in text else "\r"
         self.elements = [Node("file", 1, "element")]
+        self.tags = [(0, 0)]
         self._scan(self._skip_preamble())
         self.xml = f"{self._doctype}<file>{''.join(self._pieces)}</file>"
 
@@ -113,7 +118,7 @@ class Repair:
     def _start(self, tag: re.Match[str]) -> int:
         node = Node(tag["name"], self._line_at(tag.start()), "element")
         key = node.key
-        if key == PAIR:
+        if key == PAIR and PAIR in [outer.key for outer in self._open]:
             self._close_above(self._depth_of(PAIR))
         if len(self._open) >= MAX_DEPTH:
             raise too_deep(node.line)
@@ -121,39 +126,47 @@ class Repair:
         if self._questions > MAX_QUESTIONS:
             raise too_many_questions()
         self.elements.append(node)
-        self._pieces.append(f"<e{self._attributes(tag)}{tag['empty'] or ''}>")
+        self.tags.append(tag.span("attributes"))
+        self._pieces.append(f"<e{tag['attributes'] and self._attributes(tag)}{tag['empty'] or ''}>")
+        start = tag.end()
         if tag["empty"]:
-            return tag.end()
+            node.span = (tag.start("empty"), start)
+            return start
+        end: int | None = self._text.find("<", start)
+        if not self._text.startswith(f"</{node.name}>", end):
+            end = self._end_of_text(node, start) if key in _TEXT_ELEMENTS else None
         self._open.append(node)
-        if key in _TEXT_ELEMENTS and (end := self._end_of_text(node, tag.end())) is not None:
-            node.span = (tag.end(), end)
-            self._pieces.append(self._escape(*node.span))
-            return end
-        return tag.end()
+        if end is None:
+            return start
+        node.span = (start, end)
+        self._pieces.append(self._escape(start, end))
+        return end
 
     def _attributes(self, tag: re.Match[str]) -> str:
-        if not tag["attributes"]:
-            return ""
-        start = tag.start("attributes")
-        return _QUOTED.sub(
-            lambda value: self._escape(*(start + at for at in value.span())), tag["attributes"]
-        )
+        def repaired(found: re.Match[str]) -> str:
+            start, end = (tag.start("attributes") + at for at in found.span())
+            if not found["value"] or found[0][-1] in "\"'":
+                return self._escape(start, end)
+            self._problems.warn(
+                self._line_at(start), f"The value of {found['name']} has no quotes. Add them."
+            )
+            return f'{found["name"]}="{self._escape(start, end).partition("=")[2].strip()}"'
+
+        return ATTRIBUTE.sub(repaired, tag["attributes"])
 
     def _end_of_text(self, node: Node, start: int) -> int | None:
-        next_tag = self._text.find("<", start)
-        if self._text.startswith(f"</{node.name}>", next_tag):
-            return next_tag
-        own = re.escape(node.name)
-        stops = re.compile(rf"{_HIDDEN}|</{_PREFIX}(?:(?P<own>{own})|(?P<other>{_STOPS}))\s*>", re.S | re.I)
-        stop = next((stop for stop in stops.finditer(self._text, start) if stop.lastgroup), None)
-        if stop is None:
-            raise Mistake(node.line, f"{node.shown} is never closed. Is the file cut short?")
-        return stop.start() if stop["own"] else None
+        stops = _STOPS.union(outer.key for outer in self._open)
+        for tag in _END_TAG.finditer(self._text, start):
+            if (key := key_of(tag["name"] or "")) == node.key:
+                return tag.start()
+            if key in stops:
+                return None
+        return None
 
     def _end(self, tag: re.Match[str]) -> None:
         name = tag["name"]
         same = self._open and self._open[-1].name == name
-        depth = len(self._open) - 1 if same else self._depth_of(name.lower().replace("-", "_"))
+        depth = len(self._open) - 1 if same else self._depth_of(key_of(name))
         if depth == len(self._open):
             self._problems.error(self._line_at(tag.start()), f"</{name}> closes nothing. Check its spelling.")
         else:

@@ -12,6 +12,7 @@ from mcp_qa_eval.suite.tree import (
     Mistake,
     Node,
     Problems,
+    key_of,
     too_deep,
     too_many_questions,
 )
@@ -39,6 +40,8 @@ def parse_yaml(text: str, problems: Problems) -> Node:
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        if mark and "nesting depth" in str(error.problem):
+            raise too_deep(mark.line + 1) from error
         begun = error.context_mark and f" ({error.context}, from line {error.context_mark.line + 1})"
         problems.error(
             mark.line + 1 if mark else None,
@@ -82,8 +85,8 @@ class _Builder:
     def _begin(self, event: Any) -> None:
         line = event.start_mark.line + 1
         self._nodes += 1
-        if self._nodes > 2 * MAX_NODES:
-            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} values. Split it.")
+        if self._nodes > MAX_NODES:
+            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} keys and values. Split it.")
         if event.tag is not None:
             tag = event.tag.replace("tag:yaml.org,2002:", "!!")
             self._problems.error(line, f"The YAML tag {tag} is not allowed. Remove it, or quote the text.")
@@ -154,6 +157,6 @@ class _Builder:
                 self._problems.error(node.line, "A key must be text. Quote text that starts with { or [.")
             parent.key = node
         else:
-            node.name, node.line = parent.key.text, parent.key.line
+            node.name, node.key, node.line = parent.key.text, key_of(parent.key.text), parent.key.line
             parent.node.children.append(node)
             parent.key = None

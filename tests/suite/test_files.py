@@ -1,0 +1,83 @@
+import logging
+from pathlib import Path
+
+import pytest
+
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.suite import find_files, read_file, render_question, select
+from tests.suite.files import evaluation, pair, read, saved, texts
+
+ONE = evaluation(pair())
+
+
+def test_a_name_is_looked_up_here_then_in_questions_then_among_the_bundled():
+    def found(name="memos_eval.xml"):
+        (path,) = find_files([name])
+        return read_file(path)
+
+    assert (found().name, len(found().questions)) == ("memos_eval.xml", 10)
+    assert found("questions/memos_eval.xml") == found()
+    saved(ONE, "questions/memos_eval.xml")
+    assert found().name == "questions/memos_eval.xml"
+    saved(ONE, "memos_eval.xml")
+    assert found().path == Path("memos_eval.xml")
+
+
+def test_a_folder_gives_its_question_files_once_each(caplog):
+    for name in ("e/b.xml", "e/sub/c.XML", "e/.hidden/d.xml", "e/b.xml.lock"):
+        saved(ONE, name)
+    saved("cases: [", "e/a.yaml")
+    saved("<project/>", "e/pom.xml")
+    saved("services: {}", "e/compose.yaml")
+    with caplog.at_level(logging.INFO):
+        found = find_files(["e", Path("e/b.xml").absolute()])
+    assert found == [Path("e/a.yaml"), Path("e/b.xml"), Path("e/sub/c.XML")]
+    assert "pom.xml" in caplog.text
+    assert "compose.yaml" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "says"),
+    [("memo_eval.xml", "Did you mean memos_eval.xml"), (".", "no question files"), ("x" * 999, "no file")],
+    ids=["misspelt", "empty folder", "too long"],
+)
+def test_a_name_that_gives_no_file(name, says):
+    with pytest.raises(SetupError, match=says):
+        find_files([name])
+
+
+@pytest.fixture
+def questions():
+    labels = (' id="a" category="Admin, Spaces"', ' id="b" category="search"', "")
+    return read(evaluation(*(pair(attributes=label) for label in labels))).questions
+
+
+@pytest.mark.parametrize(
+    ("only", "ids"),
+    [([], "ab3"), (["3", "a"], "a3"), (["search", "b"], "b"), (["spaces"], "a"), (["b,3"], "b3")],
+)
+def test_select_by_id_or_category(questions, only, ids):
+    assert [question.id for question in select(questions, only)] == list(ids)
+
+
+def test_a_word_that_selects_nothing_is_an_error(questions):
+    with pytest.raises(SetupError, match="Did you mean search"):
+        select(questions, ["a", "serch"])
+
+
+def test_a_rendered_question_reads_back():
+    prompt, answer, arguments = "Is <a> & é?", "x]]>\n  y", {"q": "<b> & \x1b"}
+    derive = "result.items[?n < `2`] | [0].name"
+    file = read(
+        render_question(
+            prompt=prompt, answer=answer, tool='a"b', derive=derive, arguments=arguments, target="mine"
+        )
+    )
+    proof = file.questions[0].proof
+    assert (texts(file), file.target, file.problems) == ([(prompt, answer)], "mine", ())
+    assert (proof.tools, proof.steps[0].arguments, proof.derive) == (('a"b',), arguments, derive)
+
+
+def test_what_xml_cannot_hold_is_not_rendered():
+    with pytest.raises(SetupError, match="x1b"):
+        render_question(prompt="Q", answer="\x1b", tool="t", derive="result")
