@@ -86,11 +86,10 @@ def _follow(reference: Any, root: JsonObject) -> Any:
 def load_descriptions(path: Path) -> Overlay:
     """Read a YAML, JSON or TOML file of descriptions, with the tools under `tools` or at its top."""
     data = _parse(path)
-    if isinstance(data, dict) and not isinstance(data.get("format"), str | dict):
-        if (version := data.pop("format", FORMAT)) != FORMAT:
-            raise SetupError(
-                f"{path} has format {version}; this release reads {FORMAT}. Upgrade mcp-qa-eval."
-            )
+    # A tool may itself be called "format".
+    is_versioned = isinstance(data, dict) and isinstance(data.get("format"), int)
+    if is_versioned and (version := data.pop("format")) > FORMAT:
+        raise SetupError(f"{path} has format {version}; this release reads {FORMAT}. Upgrade mcp-qa-eval.")
     if isinstance(data, dict) and list(data) == ["tools"]:
         data = data["tools"]
     if not isinstance(data, dict) or not data:

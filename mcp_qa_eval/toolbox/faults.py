@@ -21,7 +21,7 @@ _CHECK_URL = "Check the URL: an MCP endpoint usually ends in /mcp, or in /sse fo
 _CHECK_LOG = "Check the server's log."
 _FIXES = {
     400: f"{_CHECK_URL} Check any headers that it needs.",
-    401: "Check the credentials: pass --token (or set MCP_TOKEN), a header with -H, or sign in with OAuth.",
+    401: "Check the credentials: pass --token (or set MCP_TOKEN), a header with -H, or sign in with --oauth.",
     403: "Check that the token (--token or MCP_TOKEN) has the rights, and that the server allows this host.",
     404: _CHECK_URL,
     405: _CHECK_URL,
@@ -81,7 +81,13 @@ def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> F
         return Fault("dropped the connection", _CHECK_LOG, transient=True, closed=True)
     if is_answer(chain[0], None):
         return Fault(f"answered with an error: {quote(str(chain[0]))}", _CHECK_LOG)
-    what = f"sent a reply that is not valid MCP ({quote(str(chain[0]))})"
+    return _not_mcp(chain[0])
+
+
+def _not_mcp(error: BaseException) -> Fault:
+    # Pydantic quotes its input with the middle cut out, where half a secret could not be redacted.
+    detail = quote(str(error).partition("[type=")[0])
+    what = f"sent a reply that is not valid MCP ({detail})"
     return Fault(what, f"Check that it is an MCP server. {_CHECK_LOG}", transient=True, wrong_transport=True)
 
 
@@ -120,6 +126,8 @@ def _recognise(cause: BaseException, timeout: float) -> Fault | None:
         case socket.gaierror():
             fix = "Check the URL, and HTTPS_PROXY if you use a proxy."
             return Fault("has a host name that does not resolve", fix, transient=True, absent=True)
+        case httpx2.SSEError():
+            return _not_mcp(cause)
         case httpx2.ProxyError():
             what = f"could not be reached through the proxy ({quote(str(cause))})"
             return Fault(what, "Check HTTPS_PROXY and NO_PROXY.", transient=True, absent=True)

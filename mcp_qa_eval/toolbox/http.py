@@ -1,30 +1,28 @@
-"""The HTTP transports: headers, TLS, proxies, and a client that reports what the SDK hides."""
+"""The HTTP transports: their URL, headers, TLS and proxies."""
 
 import ipaddress
 import ssl
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import anyio
 import httpx2
-from mcp.client import Transport
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import HttpEndpoint
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.toolbox.attempt import CURRENT, HttpReply
 from mcp_qa_eval.toolbox.credentials import public_url, request_headers
-from mcp_qa_eval.toolbox.faults import is_transient, quote
+from mcp_qa_eval.toolbox.faults import quote
 from mcp_qa_eval.toolbox.oauth import SIGN_IN_SECONDS, authenticator, signs_in
 from mcp_qa_eval.toolbox.route import Route
+from mcp_qa_eval.toolbox.watching import SseClient, StreamableClient
+
+C = TypeVar("C", bound=httpx2.AsyncClient)
 
 MAX_EVENT_BYTES = 256 * 2**20
-_MCP_TYPES = ("application/json", "text/event-stream")
 _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Under the 5 s after which Node and uvicorn hang up, so that a write never meets a closing connection.
 _KEEP_ALIVE_SECONDS = 4
@@ -41,7 +39,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     auth = authenticator(endpoint, lambda: httpx2.AsyncClient(verify=verify, mounts=direct))
     headers = request_headers(endpoint)
 
-    def client(kind: type[_Client]) -> _Client:
+    def client(kind: type[C]) -> C:
         try:
             return kind(
                 headers=headers,
@@ -58,7 +56,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     @asynccontextmanager
     async def streamable() -> AsyncIterator[Any]:
         async with (
-            client(_Client) as http,
+            client(StreamableClient) as http,
             streamable_http_client(
                 endpoint.url,
                 http_client=http,
@@ -68,11 +66,19 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
         ):
             yield streams
 
-    def sse() -> Transport:
-        def factory(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-            return client(_SseClient)
-
-        return sse_client(endpoint.url, httpx_client_factory=factory, max_sse_event_size=MAX_EVENT_BYTES)
+    @asynccontextmanager
+    async def sse() -> AsyncIterator[Any]:
+        http = client(SseClient)
+        async with (
+            sse_client(
+                endpoint.url,
+                httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,
+                max_sse_event_size=MAX_EVENT_BYTES,
+            ) as streams,
+            anyio.create_task_group() as http.posts,
+        ):
+            yield streams
+            http.posts.cancel_scope.cancel()
 
     name = f"The server at {public_url(endpoint.url)}"
     sign_in = SIGN_IN_SECONDS if signs_in(endpoint.oauth) else 0
@@ -84,83 +90,6 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
         return [routes[endpoint.transport]]
     order = ("sse", "http") if url.path.rstrip("/").endswith("/sse") else ("http", "sse")
     return [routes[transport] for transport in order]
-
-
-class _Client(httpx2.AsyncClient):
-    """Tells the current attempt how its request was answered."""
-
-    _sse = False
-    _credential: str | None = None
-
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        attempt = CURRENT.get(None)
-        if attempt is None or not (self._sse or request.method == "POST"):
-            return await super().send(request, **options)
-        attempt.reply = None
-        try:
-            response = await super().send(request, **options)
-            self._hide_credential(response.request)
-            attempt.reply = await _unless_mcp(response, self._sse and request.method == "POST")
-        except httpx2.RequestError as error:
-            if not self._is_left_waiting(request, None):
-                raise
-            attempt.abandon(error)
-            return httpx2.Response(202, request=request)
-        if response.is_error and self._is_left_waiting(request, response.status_code):
-            attempt.abandon(httpx2.HTTPStatusError("refused", request=request, response=response))
-            return httpx2.Response(202, request=request)
-        return response
-
-    def _is_left_waiting(self, request: httpx2.Request, status: int | None) -> bool:
-        """The SDK ignores a lost end of the handshake, after which a server may refuse every call."""
-        return (
-            (status is None or is_transient(status))
-            and "mcp-session-id" in request.headers
-            and b'"method":"notifications/initialized"' in request.content
-        )
-
-    def _hide_credential(self, request: httpx2.Request) -> None:
-        """OAuth tokens are born inside the SDK; this is where they first show."""
-        if (credential := request.headers.get("authorization")) != self._credential:
-            self._credential = credential
-            secrets.hide(credential)
-
-
-class _SseClient(_Client):
-    _sse = True
-
-    def _is_left_waiting(self, request: httpx2.Request, status: int | None) -> bool:
-        """One failed POST would stop the SDK's writer for every call, and tell none of them."""
-        return request.method == "POST"
-
-
-async def _unless_mcp(response: httpx2.Response, posted_to_sse: bool) -> HttpReply | None:
-    content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if response.is_success and (posted_to_sse or content_type in _MCP_TYPES):
-        return None
-    if response.is_error and content_type != "text/event-stream":
-        await response.aread()
-    return HttpReply(
-        status=response.status_code,
-        reason=httpx2.codes.get_reason_phrase(response.status_code),
-        content_type=content_type,
-        body=response.text if response.is_error and response.is_closed else "",
-        retry_after=_seconds(response.headers.get("retry-after")),
-        location=public_url(str(response.next_request.url)) if response.next_request else None,
-        had_session="mcp-session-id" in response.request.headers or posted_to_sse,
-    )
-
-
-def _seconds(retry_after: str | None) -> float | None:
-    if retry_after is None:
-        return None
-    try:
-        return max(0.0, float(retry_after))
-    except ValueError:
-        try:
-            return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-        except (ValueError, OverflowError):
-            return None
 
 
 def _parse(address: str) -> httpx2.URL:
@@ -188,7 +117,7 @@ def _trust(ca_bundle: Path | None) -> ssl.SSLContext:
         if ca_bundle is None:
             return httpx2.create_ssl_context()
         context = ssl.create_default_context()
-        context.load_verify_locations(ca_bundle)
+        context.load_verify_locations(**{"capath" if ca_bundle.is_dir() else "cafile": str(ca_bundle)})
     except OSError as error:
         source = ca_bundle or "SSL_CERT_FILE"
         raise SetupError(

@@ -82,4 +82,4 @@ def _input_schema(name: str, schema: Any, defects: list[str]) -> JsonObject:
         if key in schema and not isinstance(schema[key], kind):
             defects.append(f"{name}: inputSchema's {key} is not {wanted}, and was ignored.")
             schema = {other: value for other, value in schema.items() if other != key}
-    return schema
+    return dict(schema)

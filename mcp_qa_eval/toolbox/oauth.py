@@ -1,19 +1,25 @@
 """OAuth, by client credentials or by sign-in in a browser."""
 
+import logging
 from collections.abc import Callable
 
 import httpx2
 from mcp.client.oauth import (
+    AuthContext,
     BrowserAuth,
-    ClientCredentialsAuth,
     InMemoryOAuthStore,
+    OAuthSteps,
     RegisteredClient,
     ServerSettings,
+    StepContext,
+    client_credentials,
 )
 
 from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.toolbox.faults import quote
+
+log = logging.getLogger(__name__)
 
 SIGN_IN_SECONDS = 300
 
@@ -28,36 +34,38 @@ def signs_in(oauth: OAuth | None) -> bool:
 def authenticator(endpoint: HttpEndpoint, new_client: Callable[[], httpx2.AsyncClient]) -> httpx2.Auth | None:
     if (oauth := endpoint.oauth) is None:
         return None
+    if oauth.client_secret and not oauth.client_id:
+        raise SetupError("An OAuth client secret needs its client id. Add --client-id.")
+    # A client id is registered with one issuer. The `.mcp.json` formats have no place to say which.
+    settings = _settings(oauth, oauth.issuer) if oauth.issuer or not oauth.client_id else None
+
+    async def look_up(context: AuthContext) -> ServerSettings:
+        nonlocal settings
+        if settings is None:
+            step = StepContext(server_url=context.server_url, http_client_factory=new_client)
+            issuer = (await OAuthSteps().discover(step)).authorization_server.issuer
+            log.info("Signing in at %s, which the server names. Pin it with --issuer.", quote(issuer))
+            settings = _settings(oauth, issuer)
+        return settings
+
+    # With a grant in its settings, BrowserAuth opens no browser.
+    return BrowserAuth(
+        "mcp-qa-eval",
+        store=_sign_ins if signs_in(oauth) else None,
+        server_settings=look_up,
+        http_client_factory=new_client,
+    )
+
+
+def _settings(oauth: OAuth, issuer: str | None) -> ServerSettings:
     try:
-        client = _registered(oauth)
-        if client and not signs_in(oauth):
-            return ClientCredentialsAuth(
-                endpoint.url,
-                issuer=client.issuer,
-                client_id=client.client_id,
-                client_secret=client.client_secret,
-                scopes=oauth.scopes,
-                http_client_factory=new_client,
+        client = None
+        if issuer and oauth.client_id:
+            client = RegisteredClient(
+                issuer=issuer, client_id=oauth.client_id, client_secret=oauth.client_secret
             )
-        settings = ServerSettings(client=client, issuer=oauth.issuer, scopes=oauth.scopes or None)
-        return BrowserAuth(
-            "mcp-qa-eval",
-            store=_sign_ins,
-            server_settings={endpoint.url: settings},
-            http_client_factory=new_client,
-        )
+        if signs_in(oauth):
+            return ServerSettings(client=client, issuer=issuer, scopes=oauth.scopes or None)
+        return ServerSettings(client=client, issuer=issuer, scopes=oauth.scopes, grant=client_credentials)
     except ValueError as error:
         raise SetupError(f"The OAuth settings cannot be used: {quote(str(error))}") from None
-
-
-def _registered(oauth: OAuth) -> RegisteredClient | None:
-    if not oauth.client_id:
-        if oauth.client_secret:
-            raise SetupError("An OAuth client secret needs its client id. Give both.")
-        return None
-    if not oauth.issuer:
-        raise SetupError(
-            "An OAuth client id needs its issuer, so that the server cannot choose who gets your credentials. "
-            "Give the URL of the authorization server that the client is registered with."
-        )
-    return RegisteredClient(issuer=oauth.issuer, client_id=oauth.client_id, client_secret=oauth.client_secret)

@@ -43,7 +43,7 @@ class Session:
 
     def __init__(self, route: Route, elicits: bool) -> None:
         self.route = route
-        self.retired = False
+        self._retired = False
         self.suspect = False
         """A call hung, and the whole server may have."""
         self._elicits = elicits
@@ -51,6 +51,10 @@ class Session:
         self._done = anyio.Event()
         self._in_flight: dict[int, Attempt] = {}
         self._turn: anyio.Lock | None = None
+
+    @property
+    def retired(self) -> bool:
+        return self._retired or self._life.cancel_called
 
     async def open(self, tasks: TaskGroup, timeout: float) -> None:
         """Raises `Fault`, or `SetupError` if the route cannot be used at all."""
@@ -97,7 +101,7 @@ class Session:
 
     def retire(self) -> None:
         """Take no more requests, and close once those under way have ended."""
-        self.retired = True
+        self._retired = True
         if not self._in_flight and not self._done.is_set():
             self._done.set()
             self._life.deadline = anyio.current_time() + _GOODBYE_SECONDS
@@ -107,7 +111,7 @@ class Session:
 
     def _note(self, fault: Fault) -> Fault:
         self.suspect |= fault.hung
-        self.retired |= fault.lost_session or (fault.closed and self.route.one_stream)
+        self._retired |= fault.lost_session or (fault.closed and self.route.one_stream)
         return fault
 
     async def _hold(self, opening: Attempt, ready: anyio.Event) -> None:
@@ -129,7 +133,7 @@ class Session:
         except Exception as error:
             opening.broke = opening.broke or error
         finally:
-            self.retired = True
+            self._retired = True
             ready.set()
             for attempt in self._in_flight.values():
                 attempt.abandon(anyio.BrokenResourceError())
