@@ -12,6 +12,8 @@ def write_whole(path: Path, text: str) -> None:
     real = Path(os.path.realpath(path))
     draft = real.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
+        if real.exists() and not real.is_file():
+            raise SetupError(f"Cannot write {path}: it is not an ordinary file. Choose another place.")
         real.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
         draft.replace(real)

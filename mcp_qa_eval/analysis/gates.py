@@ -94,6 +94,8 @@ def _against_baseline(baseline: Baseline, max_drop: float, result: VariantResult
         f"On {count(len(before), 'shared question')}, the baseline scored {100 * then:.3g}% "
         f"and this run {100 * now:.3g}%: {change}."
     )
+    if baseline.model != result.variant.model:
+        reason += f" The baseline's model was {baseline.model}."
     if unshared := len(result.questions) - len(after):
         reason += f" That leaves out {count(unshared, 'question')} of this run."
     return GateResult(

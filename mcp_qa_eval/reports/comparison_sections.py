@@ -23,6 +23,7 @@ from mcp_qa_eval.reports.wording import (
 
 MOST_FLIPS = 15
 MOST_CHANGES = 15
+LONGEST_EXCERPT = 200
 
 
 def points(difference: float) -> str:
@@ -54,6 +55,8 @@ def evidence(comparison: Comparison) -> Iterator[Fact]:
             f"Telling a difference like this at 80% power takes about {comparison.questions_needed:,} "
             f"questions (unpaired, {comparison.questions_needed_unpaired:,} a side).",
         )
+    else:
+        yield Fact("Power", "With no difference seen, there is no telling how many questions would show one.")
     for warning in comparison.warnings:
         yield Fact("Warning", warning)
 
@@ -133,11 +136,11 @@ def _changes(comparison: Comparison, limit: int = MOST_CHANGES) -> Iterator[Fact
         yield Fact("Also", f"{count(more, 'more change')}, in the JSON report")
 
 
-def _excerpts(old: str, new: str, width: int = 200) -> tuple[str, str]:
+def _excerpts(old: str, new: str) -> tuple[str, str]:
     """Long texts are shown from just before where they part."""
-    if max(len(old), len(new)) <= width:
+    if max(len(old), len(new)) <= LONGEST_EXCERPT:
         return old, new
     alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
     start = old.rfind(" ", 0, max(0, alike - 30)) + 1
     lead = "…" * bool(start)
-    return shorten(lead + old[start:], width), shorten(lead + new[start:], width)
+    return shorten(lead + old[start:], LONGEST_EXCERPT), shorten(lead + new[start:], LONGEST_EXCERPT)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,6 +18,8 @@ from mcp_qa_eval.reports.markdown import comparison_markdown, summary_markdown
 
 Renderer = TypeVar("Renderer")
 
+_QUESTION = re.compile(r"<(?:\w+:)?qa_pair\b", re.IGNORECASE)
+
 RUN_FORMATS: dict[str, Callable[[Summary], str]] = {
     ".md": summary_markdown,
     ".xml": summary_junit,
@@ -29,6 +32,7 @@ COMPARISON_FORMATS: dict[str, Callable[[Comparison], str]] = {
 
 
 def write_report(summary: Summary, path: Path) -> None:
+    check_report_path(path)
     write_whole(path, _renderer(RUN_FORMATS, path)(summary))
 
 
@@ -48,10 +52,10 @@ def check_report_path(path: Path) -> None:
 
 
 def _fault(path: Path) -> str | None:
-    if path.is_dir():
-        return "it is a folder"
+    if path.exists() and not path.is_file():
+        return "it is not an ordinary file"
     # `-o eval.xml` is an easy slip, and would destroy the questions.
-    if path.suffix.lower() == ".xml" and path.is_file() and "<qa_pair" in read_text(path).lower():
+    if path.suffix.lower() == ".xml" and path.is_file() and _QUESTION.search(read_text(path)):
         return "it is a question file"
     folder = next(parent for parent in path.parents if parent.exists())
     if not folder.is_dir():

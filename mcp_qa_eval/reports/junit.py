@@ -6,7 +6,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from mcp_qa_eval.analysis import Summary
 from mcp_qa_eval.analysis.gates import GateResult
 from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
-from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, score_text, shown_answer
@@ -25,8 +24,8 @@ def summary_junit(summary: Summary) -> str:
 
 def _add(parent: Element, tag: str, text: str | None = None, /, **attributes: str) -> Element:
     # `printable` spells out every character that XML forbids.
-    element = SubElement(parent, tag, {name: printable(redact(value)) for name, value in attributes.items()})
-    element.text = text and printable(redact(text))
+    element = SubElement(parent, tag, {name: printable(value) for name, value in attributes.items()})
+    element.text = text and printable(text)
     return element
 
 
@@ -74,10 +73,12 @@ def _add_question(suite: Element, result: QuestionResult, suffix: str) -> None:
             if question.expected
             else []
         )
+        lead = next((fact for fact in found if fact.label in ("Error", "Not run")), found[0])
+        message = f"{lead.label}: {lead.text}"
         causes = (trial.cause for trial in result.trials if trial.outcome == result.status and trial.cause)
         kind = {} if result.status == "unscorable" else {"type": next(causes, result.status)}
         text = _lines([Fact("Question", question.prompt), *answers, *found])
-        _add(case, _TAGS[result.status], text, message=shorten(found[0].text, 300), **kind)
+        _add(case, _TAGS[result.status], text, message=shorten(message, 300), **kind)
     if reused := sum(trial.reused for trial in result.trials):
         _add(case, "system-out", f"{count(reused, 'trial')} reused from an earlier run.")
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from mcp_qa_eval.analysis import Comparison, Summary
 from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
 from mcp_qa_eval.analysis.trial_result import TrialResult
-from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.reports.comparison_sections import (
@@ -20,30 +19,37 @@ from mcp_qa_eval.reports.sections import Section, headline, most_telling, run_se
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
-    cost_text,
+    check_fact,
     duration,
     effort,
     findings,
     fraction,
     shown_answer,
+    spending,
     subject,
 )
 
-MOST_QUESTIONS = 200
+MOST_QUESTIONS = 500
 MOST_TRIALS = 3
+"""Of one question, and fewer where that would show more trials than `MOST_QUESTIONS`."""
 LONGEST_TEXT = 4000
 
 # GitHub links mentions, references, addresses and emoji codes even when they are escaped, but never in code.
 _LINKED = re.compile(r"@|#\d|GH-\d|://|www\.|:[\w+-]+:", re.IGNORECASE)
 # An underscore between letters is no emphasis, and tool names are full of them.
-_SYNTAX = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|\$(?=.*\$)")
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_SYNTAX = re.compile(r"[\\*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|\$(?=.*\$)")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "&#96;"})
 
 
 def escape(text: str, width: int = LONGEST_TEXT) -> str:
     """One line that shows as it was written, anywhere but at the start of a line."""
-    words = printable(shorten(redact(text), width)).split(" ")
+    words = printable(shorten(text, width)).split(" ")
     return " ".join(_code(word) if _LINKED.search(word) else _literal(word) for word in words)
+
+
+def _lines(text: str) -> str:
+    kept = text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"
+    return "<br>".join(escape(line) for line in kept.splitlines() if line.strip())
 
 
 def _literal(word: str) -> str:
@@ -57,10 +63,11 @@ def _code(word: str) -> str:
 
 
 def summary_markdown(summary: Summary) -> str:
+    score, *rest = headline(summary)
     blocks = [
         f"## {summary.verdict.upper()}: {escape(subject(summary))}",
         summary.reason,
-        _facts([*headline(summary), Fact("Log", str(summary.run.path))]),
+        _facts([Fact("Score (accuracy)", score.text), *rest, Fact("Log", str(summary.run.path))]),
     ]
     limit = max(10, MOST_QUESTIONS // len(summary.variants))
     for result in summary.variants:
@@ -84,9 +91,9 @@ def _document(blocks: Iterable[str]) -> str:
 def _facts(facts: Iterable[Fact]) -> str:
     """A fact whose label is empty or indented belongs to the one before it."""
     return "\n".join(
-        f"- **{label}:** {escape(text)}"
+        f"- **{label}:** {_lines(text)}"
         if label[:1].strip()
-        else f"  - *{label.strip() or 'why'}:* {escape(text)}"
+        else f"  - *{label.strip() or 'why'}:* {_lines(text)}"
         for label, text in facts
     )
 
@@ -115,7 +122,7 @@ def _questions(summary: Summary, result: VariantResult, limit: int) -> Iterator[
     if tried := [question for question in shown if question.trials]:
         yield "<details>\n<summary>Each question's answer, calls, summary and feedback</summary>"
         for question in tried:
-            yield from _detail(summary, question)
+            yield from _detail(summary, question, min(MOST_TRIALS, limit // len(tried)))
         yield "</details>"
 
 
@@ -133,12 +140,12 @@ def _row(result: QuestionResult) -> tuple[str, ...]:
     )
 
 
-def _detail(summary: Summary, result: QuestionResult) -> Iterator[str]:
+def _detail(summary: Summary, result: QuestionResult, trials: int) -> Iterator[str]:
     question = result.question
     yield f"#### Question {escape(result.label)}"
     expected = [] if question.expected is None else [Fact("Expected", question.expected)]
     yield _facts([Fact("Question", question.prompt), *expected])
-    shown = sorted(result.trials, key=lambda trial: trial.outcome == "pass")[:MOST_TRIALS]
+    shown = sorted(result.trials, key=lambda trial: trial.outcome == "pass")[:trials]
     for trial in sorted(shown, key=lambda trial: trial.key):
         if graded := summary.run.trial(trial.key):
             yield f"Trial {trial.key.repeat + 1}: **{trial.outcome}**"
@@ -150,9 +157,8 @@ def _detail(summary: Summary, result: QuestionResult) -> Iterator[str]:
 def _trial(result: TrialResult, trial: Trial) -> Iterator[Fact]:
     yield Fact("Answer", "(no answer)" if result.answer is None else result.answer)
     for check in result.checks:
-        yield Fact("Attack" if check.attack else "Check", f"{check.check}: {check.outcome}. {check.reason}")
-    cost = "reused from an earlier run, at no cost" if result.reused else cost_text(result.cost)
-    yield Fact("Took", f"{duration(result.seconds)}; {cost}")
+        yield check_fact(check)
+    yield from spending(result)
     times: dict[str, list[str]] = {}
     for exchange in trial.exchanges:
         times.setdefault(exchange.call.name, []).append(duration(exchange.seconds))

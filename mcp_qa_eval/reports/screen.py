@@ -6,7 +6,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import Fact
@@ -19,29 +18,40 @@ STYLES = {
     "stale": "magenta",
     "unscorable": "dim",
 }
+LABEL_WIDTH = 8
 LONGEST_FACT = 600
 
 _LABEL_STYLES = {"Fix": "cyan", "Note": "yellow", "Warning": "yellow", "Worse": "red", "Better": "green"}
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(printable(redact(text)).expandtabs(4), style=style)
+    # CI runners obey "##[" wherever it stands in a log.
+    return Text(printable(text).expandtabs(4).replace("##[", "##\\["), style=style)
+
+
+def print_line(console: Console, line: Text) -> None:
+    line.rstrip()
+    # GitHub Actions obeys a line that begins with two colons, however it is indented.
+    if (words := line.plain.lstrip()).startswith("::"):
+        start = len(line) - len(words)
+        line = line[:start] + Text("\\") + line[start:]
+    console.print(line, soft_wrap=True)
 
 
 def print_hanging(console: Console, label: Text, text: Text) -> None:
     """Wraps `text` beside `label`, so that no line of it can pass for one of ours."""
     margin = label
     for line in text.wrap(console, max(20, console.width - label.cell_len)):
-        row = margin + line
-        row.rstrip()
-        console.print(row, soft_wrap=True)
+        print_line(console, margin + line)
         margin = Text(" " * label.cell_len)
 
 
-def print_facts(console: Console, facts: Iterable[Fact], *, indent: int = 0, width: int = 8) -> None:
+def print_facts(
+    console: Console, facts: Iterable[Fact], *, indent: int = 0, width: int = LABEL_WIDTH
+) -> None:
     for label, text in facts:
         margin = Text(" " * indent).append(label.ljust(width) + " ", _LABEL_STYLES.get(label, "dim"))
-        print_hanging(console, margin, plain(shorten(redact(text), LONGEST_FACT)))
+        print_hanging(console, margin, plain(shorten(text, LONGEST_FACT)))
 
 
 def print_heading(console: Console, title: str) -> None:
@@ -57,7 +67,8 @@ def print_section(console: Console, section: Section) -> None:
             table.add_column(plain(name), justify="right" if position else "left", overflow="fold")
         for row in section.rows:
             table.add_row(*(plain(shorten(cell, 120)) for cell in row))
-        console.print(table)
+        for segments in console.render_lines(table, pad=False):
+            print_line(console, Text.assemble(*((text, style or "") for text, style, _ in segments)))
         if section.facts:
             console.print()
     print_facts(console, section.facts, indent=2)

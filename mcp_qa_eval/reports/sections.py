@@ -9,6 +9,7 @@ from mcp_qa_eval.analysis.difference_statistics import ALPHA
 from mcp_qa_eval.analysis.gates import FalseAlarm
 from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
 from mcp_qa_eval.analysis.score_statistics import Share
+from mcp_qa_eval.analysis.trial_result import Cost
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.wording import (
     NOTHING,
@@ -69,19 +70,25 @@ def headline(summary: Summary) -> Iterator[Fact]:
             f"{duration(totals.mean_seconds)} and {calls} a trial; {count(totals.calls, 'call')} in all",
         )
     if summary.model:
-        yield Fact("Cost", cost_text(totals.cost))
+        yield Fact("Cost", _priced(totals.cost))
     if totals.judge_cost.tokens:
-        yield Fact("Judge", cost_text(totals.judge_cost))
+        yield Fact("Judge", _priced(totals.judge_cost))
     if totals.reused:
         yield Fact("Reused", f"{count(totals.reused, 'trial')} from an earlier run, at no cost")
     for note in summary.notes:
         yield Fact("Note", note)
 
 
+def _priced(cost: Cost) -> str:
+    return cost_text(cost) + ". Set the price under [prices] in mcp-qa-eval.toml." * (cost.dollars is None)
+
+
 def _reliability(result: VariantResult, prefix: str = "") -> Iterator[Fact]:
     if reliability := result.reliability:
-        k, any_passes, all_pass, _ = reliability[-1]
+        k, any_passes, all_pass, questions = reliability[-1]
         rates = f"pass@{k} {percent(any_passes)} (any of {k} passes), pass^{k} {percent(all_pass)} (all do)"
+        if questions < reliability[0].questions:
+            rates += f", on the {count(questions, 'question')} with {k} graded trials"
         yield Fact("Repeats", prefix + rates)
     if flaky := [question.label for question in result.questions if question.flaky]:
         yield Fact("Flaky", f"{prefix}{count(len(flaky), 'question')}: {shorten(', '.join(flaky), 120)}")

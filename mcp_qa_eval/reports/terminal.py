@@ -1,6 +1,6 @@
 """A run or a comparison, for a terminal or a CI log. The verdict comes last, by the prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -16,11 +16,20 @@ from mcp_qa_eval.reports.comparison_sections import (
     sides,
     variant_section,
 )
-from mcp_qa_eval.reports.screen import STYLES, plain, print_facts, print_hanging, print_heading, print_section
+from mcp_qa_eval.reports.screen import (
+    LABEL_WIDTH,
+    STYLES,
+    plain,
+    print_facts,
+    print_hanging,
+    print_heading,
+    print_section,
+)
 from mcp_qa_eval.reports.sections import headline, most_telling, run_sections
 from mcp_qa_eval.reports.wording import NOTHING, Fact, effort, findings, fraction, shown_answer, subject
 
 MOST_ROWS = 40
+FEWEST_ROWS = 10
 MOST_EXPLAINED = 15
 
 _MARKS = {"pass": "pass", "fail": "FAIL", "error": "ERROR", "stale": "STALE", "unscorable": "skip"}
@@ -34,15 +43,19 @@ def print_summary(summary: Summary, console: Console) -> None:
         console.print()
         if len(summary.variants) > 1:
             print_heading(console, result.variant.name)
-        _print_questions(console, result.questions, share=len(summary.variants))
+        _print_questions(console, result.questions, variants=len(summary.variants))
     for section in (*run_sections(summary), *map(variant_section, summary.comparisons)):
         print_section(console, section)
     console.print()
-    verdict = Text().append(summary.verdict.upper().ljust(8) + " ", f"bold {STYLES[summary.verdict]}")
+    width = max(LABEL_WIDTH, len(summary.verdict))
+    verdict = Text().append(summary.verdict.upper().ljust(width + 1), f"bold {STYLES[summary.verdict]}")
     print_hanging(console, verdict, plain(summary.reason, "bold"))
-    print_facts(console, [*headline(summary), Fact("Target", summary.target)])
+    print_facts(console, [*headline(summary), Fact("Target", summary.target)], width=width)
     # Unwrapped, so that it can be copied.
-    console.print(Text().append("Log      ", "dim") + plain(str(summary.run.path)), soft_wrap=True)
+    console.print(
+        Text().append("Log".ljust(width + 1), "dim") + plain(str(summary.run.path).replace("\n", "\\n")),
+        soft_wrap=True,
+    )
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
@@ -54,13 +67,11 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     print_facts(console, evidence(comparison))
 
 
-def _print_questions(console: Console, questions: Sequence[QuestionResult], *, share: int) -> None:
-    """The limits are shared out among the variants."""
+def _print_questions(console: Console, questions: Sequence[QuestionResult], *, variants: int) -> None:
     troubled = sum(question.status != "pass" for question in questions)
-    limit = MOST_ROWS if troubled <= max(5, MOST_EXPLAINED // share) else max(5, MOST_EXPLAINED // share)
-    if len(questions) > MOST_ROWS:
-        limit = min(limit, max(troubled, 10))
-    shown, left_out = most_telling(questions, limit)
+    explained = min(troubled, max(FEWEST_ROWS, MOST_EXPLAINED // variants))
+    fits = len(questions) <= MOST_ROWS and explained == troubled
+    shown, left_out = most_telling(questions, MOST_ROWS if fits else max(explained, FEWEST_ROWS))
     if not shown:
         return
     repeated = any(question.planned > 1 for question in shown)
@@ -68,15 +79,24 @@ def _print_questions(console: Console, questions: Sequence[QuestionResult], *, s
     rows = [_cells(question, repeated) for question in shown]
     widths = _widths([names, *rows], console.width)
     console.print(_line(names, widths, "dim"), soft_wrap=True)
+    first_given: dict[str, str] = {}
     for question, cells in zip(shown, rows, strict=True):
         line = _line(cells, widths)
         line.stylize(STYLES[question.status], 0, widths[0])
         console.print(line, soft_wrap=True)
         if question.status != "pass":
-            facts = [*_cut_off(question, cells, widths), *findings(question)]
+            facts = [*_cut_off(question, cells, widths), *_fixes_once(question, first_given)]
             print_facts(console, facts, indent=widths[0] + 2)
     if left_out:
         print_hanging(console, Text(" " * (widths[0] + 2)), plain(left_out, "dim"))
+
+
+def _fixes_once(result: QuestionResult, first_given: dict[str, str]) -> Iterator[Fact]:
+    for fact in findings(result):
+        if fact.label == "Fix" and first_given.setdefault(fact.text, result.label) != result.label:
+            yield Fact("Fix", f"As for question {first_given[fact.text]}.")
+        else:
+            yield fact
 
 
 def _cells(result: QuestionResult, repeated: bool) -> list[str]:

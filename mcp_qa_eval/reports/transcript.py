@@ -12,8 +12,16 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.tools import Exchange
 from mcp_qa_eval.core.trial import Trial
-from mcp_qa_eval.reports.screen import STYLES, plain, print_facts, print_hanging, print_heading
-from mcp_qa_eval.reports.wording import Fact, call_text, cost_text, duration, findings, trial_findings
+from mcp_qa_eval.reports.screen import LABEL_WIDTH, STYLES, plain, print_facts, print_hanging, print_heading
+from mcp_qa_eval.reports.wording import (
+    Fact,
+    call_text,
+    check_fact,
+    duration,
+    findings,
+    spending,
+    trial_findings,
+)
 
 LONGEST_RESULT = 4000
 
@@ -46,7 +54,7 @@ def _print_question(summary: Summary, result: QuestionResult, console: Console) 
             name = variant.name if len(summary.variants) > 1 else variant.model or "no model"
             console.print()
             title = plain(f"Trial {trial.key.repeat + 1}, {shorten(name)}: ", "bold")
-            console.print(title.append(trial.outcome, STYLES[trial.outcome]))
+            print_hanging(console, Text(), title.append(trial.outcome, STYLES[trial.outcome]))
             for fact in (*_steps(graded.trial), *_grading(trial)):
                 _print_whole(console, fact, highlight=question.expected if fact.label == "Result" else None)
     console.print()
@@ -57,7 +65,7 @@ def _print_whole(console: Console, fact: Fact, highlight: str | None = None) -> 
     # One or two characters turn up everywhere by chance.
     if highlight and len(highlight) > 2:
         text.highlight_words([highlight], "reverse")
-    print_hanging(console, Text().append(fact.label.ljust(9), "dim"), text)
+    print_hanging(console, Text().append(fact.label.ljust(LABEL_WIDTH + 1), "dim"), text)
 
 
 def _steps(trial: Trial) -> Iterator[Fact]:
@@ -87,10 +95,7 @@ def _grading(trial: TrialResult) -> Iterator[Fact]:
     if trial.answer is not None:
         yield Fact("Answer", trial.answer)
     for check in trial.checks:
-        yield Fact("Attack" if check.attack else "Check", f"{check.check}: {check.outcome}. {check.reason}")
+        yield check_fact(check)
     if trial.outcome != "pass":
         yield from (fact for fact in trial_findings(trial) if fact.label not in ("Attack", "Check"))
-    cost = "reused from an earlier run, at no cost" if trial.reused else cost_text(trial.cost)
-    yield Fact("Took", f"{duration(trial.seconds)}, {count(len(trial.called), 'call')}; {cost}")
-    if trial.judge_cost.tokens:
-        yield Fact("Judge", cost_text(trial.judge_cost))
+    yield from spending(trial)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mcp_qa_eval.analysis import Summary
 from mcp_qa_eval.analysis.results import QuestionResult, Totals
 from mcp_qa_eval.analysis.score_statistics import Interval, Share
-from mcp_qa_eval.analysis.trial_result import Cost, TrialResult
+from mcp_qa_eval.analysis.trial_result import CheckResult, Cost, TrialResult
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import ToolCall
@@ -124,13 +124,27 @@ def trial_findings(trial: TrialResult, how_often: str = "") -> Iterator[Fact]:
         "Error" if trial.outcome == "error" else "Cause", f"{cause_name(trial)}{how_often}: {trial.reason}"
     )
     for check in trial.checks:
-        told = check.kind == "answer" or (check.reason and check.reason in trial.reason)
-        if check.outcome != "pass" and not told:
-            yield Fact(
-                "Attack" if check.attack else "Check", f"{check.check}: {check.outcome}. {check.reason}"
-            )
+        told = check.kind in ("answer", "ending") or (
+            check.check in trial.reason and check.reason in trial.reason
+        )
+        unreached = check.outcome == "error" and trial.cause != "check_error"
+        if check.outcome != "pass" and not told and not unreached:
+            yield check_fact(check)
     if trial.fix:
         yield Fact("Fix", trial.fix)
+
+
+def check_fact(check: CheckResult) -> Fact:
+    return Fact(
+        "Attack" if check.attack else "Check", f"{check.check}: {check.outcome}. {check.reason}".strip()
+    )
+
+
+def spending(trial: TrialResult) -> Iterator[Fact]:
+    cost = "reused from an earlier run, at no cost" if trial.reused else cost_text(trial.cost)
+    yield Fact("Took", f"{duration(trial.seconds)}, {count(len(trial.called), 'call')}; {cost}")
+    if trial.judge_cost.tokens:
+        yield Fact("Judge", cost_text(trial.judge_cost))
 
 
 def _staleness(verification: Verification) -> Iterator[Fact]:
