@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
@@ -12,7 +12,7 @@ from mcp_qa_eval.analysis import Comparison, Summary
 from mcp_qa_eval.analysis.atomic_file import write_whole
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import read_text
-from mcp_qa_eval.reports.json_report import comparison_json, summary_json
+from mcp_qa_eval.reports.json_report import comparison_json, summary_json_lines
 from mcp_qa_eval.reports.junit import summary_junit
 from mcp_qa_eval.reports.markdown import comparison_markdown, summary_markdown
 
@@ -20,10 +20,10 @@ Renderer = TypeVar("Renderer")
 
 _QUESTION = re.compile(r"<(?:\w+:)?qa_pair\b", re.IGNORECASE)
 
-RUN_FORMATS: dict[str, Callable[[Summary], str]] = {
+RUN_FORMATS: dict[str, Callable[[Summary], str | Iterable[str]]] = {
     ".md": summary_markdown,
     ".xml": summary_junit,
-    ".json": lambda summary: json.dumps(summary_json(summary)) + "\n",
+    ".json": summary_json_lines,
 }
 COMPARISON_FORMATS: dict[str, Callable[[Comparison], str]] = {
     ".md": comparison_markdown,

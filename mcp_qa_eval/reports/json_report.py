@@ -1,5 +1,7 @@
 """The documents that `--json` prints. docs/report.schema.json describes a run's."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from mcp_qa_eval.analysis import Comparison, Summary
@@ -15,8 +17,24 @@ FORMAT = 1
 
 
 def summary_json(summary: Summary) -> JsonObject:
+    return _overview(summary) | {"questions": list(_questions(summary))}
+
+
+def summary_json_lines(summary: Summary) -> Iterator[str]:
+    """The same document as text, a question at a time, so that a large run is never all in memory."""
+    yield json.dumps(_overview(summary)).removesuffix("}") + ', "questions": [\n'
+    for number, question in enumerate(_questions(summary), 1):
+        yield json.dumps(question) + ("," if number < len(summary.questions) else "") + "\n"
+    yield "]}\n"
+
+
+def _questions(summary: Summary) -> Iterator[JsonObject]:
+    names = [result.variant.name for result in summary.variants]
+    return (_question(question, names) for question in summary.questions)
+
+
+def _overview(summary: Summary) -> JsonObject:
     header = summary.run.header
-    names = [variant.name for variant in header.variants]
     return {
         "format": FORMAT,
         "verdict": summary.verdict,
@@ -37,7 +55,6 @@ def summary_json(summary: Summary) -> JsonObject:
         "comparisons": [comparison_json(comparison) for comparison in summary.comparisons],
         "attacks": [_attack(attack) for attack in summary.attacks],
         "tools": [_tool(tool) for tool in summary.tools],
-        "questions": [_question(question, names) for question in summary.questions],
     }
 
 

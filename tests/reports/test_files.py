@@ -70,12 +70,12 @@ def test_checking_creates_nothing_and_allows_an_earlier_report():
 
 
 def test_a_failed_write_keeps_the_earlier_report(monkeypatch):
-    def fill_the_disk(path, *_, **__):
-        path.write_bytes(b"half")
+    def fill_the_disk(_):
+        yield "half"
         raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("report.md").write_text("earlier")
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setitem(RUN_FORMATS, ".md", fill_the_disk)
     with pytest.raises(SetupError, match=r"report\.md: No space left"):
         write_report(mixed(), Path("report.md"))
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("report.md", "earlier")]

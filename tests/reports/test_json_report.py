@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from mcp_qa_eval.analysis import summarise
-from mcp_qa_eval.reports import comparison_json, summary_json
+from mcp_qa_eval.reports import comparison_json, summary_json, summary_json_lines
 from tests.reports.examples import everywhere, gated, mixed, spoilt
 from tests.support.runs import make_run
 
@@ -28,6 +28,7 @@ def test_real_output_fits_the_published_schema(summary):
     document = summary_json(summary)
     Draft202012Validator(closed(SCHEMA)).validate(document)
     assert json.loads(json.dumps(document, allow_nan=False)) == document
+    assert json.loads("".join(summary_json_lines(summary))) == document
 
 
 def test_the_schema_refuses_a_wrong_document():
