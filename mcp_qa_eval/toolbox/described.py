@@ -86,15 +86,23 @@ def _follow(reference: Any, root: JsonObject) -> Any:
 def load_descriptions(path: Path) -> Overlay:
     """Read a YAML, JSON or TOML file of descriptions, with the tools under `tools` or at its top."""
     data = _parse(path)
-    # A tool may itself be called "format".
-    is_versioned = isinstance(data, dict) and isinstance(data.get("format"), int)
-    if is_versioned and (version := data.pop("format")) > FORMAT:
-        raise SetupError(f"{path} has format {version}; this release reads {FORMAT}. Upgrade mcp-qa-eval.")
-    if isinstance(data, dict) and list(data) == ["tools"]:
-        data = data["tools"]
+    if isinstance(data, dict):
+        data = _tools_of(data, path)
     if not isinstance(data, dict) or not data:
         raise SetupError(f"{path} describes no tool. Under `tools`, give each tool's name and its new text.")
     return Overlay(tools={str(name): _wording(entry, f"{path}: {name}") for name, entry in data.items()})
+
+
+def _tools_of(data: dict[Any, Any], path: Path) -> Any:
+    # A tool may itself be called "format" or "tools", so each key is judged by its value.
+    if str(data.get("format")).isdecimal() and (version := int(data.pop("format"))) > FORMAT:
+        raise SetupError(f"{path} has format {version}; this release reads {FORMAT}. Upgrade mcp-qa-eval.")
+    tools = data.get("tools")
+    if not isinstance(tools, dict) or (len(data) > 1 and tools.keys() <= Wording.model_fields.keys()):
+        return data
+    if stray := [key for key in data if key != "tools"]:
+        raise SetupError(f"{path} has {stray[0]} beside `tools`. Move it under `tools`, or remove it.")
+    return tools
 
 
 def _parse(path: Path) -> Any:

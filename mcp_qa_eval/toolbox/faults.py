@@ -30,6 +30,8 @@ _FIXES = {
     429: "Lower --concurrency, or raise the server's rate limit.",
 }
 _LOST_SESSION = re.compile(r"session|not initiali[sz]ed", re.IGNORECASE)
+# The SDK reports a reply that it could not read as if the server had sent one of these errors.
+_UNREAD = ("Failed to parse JSON response", "Failed to parse SSE", "SSE stream", "Server response contains")
 _CLOSED = (ConnectionClosedError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
 
 
@@ -62,9 +64,7 @@ def is_answer(error: BaseException, reply: HttpReply | None) -> bool:
         return False
     if reply is not None:
         return reply.status in (400, 404, 422) and _is_rpc_error(reply.body) and not _lost_session(reply)
-    # The SDK reports a reply that it could not read as if the server had sent these.
-    unread = error.code in (PARSE_ERROR, CONNECTION_CLOSED)
-    return not (unread and error.message.startswith(("Failed to parse", "SSE stream", "Connection closed")))
+    return not (error.code in (PARSE_ERROR, CONNECTION_CLOSED) and error.message.startswith(_UNREAD))
 
 
 def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> Fault:

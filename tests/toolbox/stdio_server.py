@@ -7,7 +7,7 @@ import time
 
 TOOLS = [
     {"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": name != "save"}}
-    for name in ("pid", "save", "crash_once", "stall")
+    for name in ("pid", "save", "crash_once", "stall", "garble")
 ]
 
 
@@ -17,7 +17,7 @@ def call(name):
         sys.exit("out of memory")
     if name == "stall":
         time.sleep(60)
-    return {"content": [{"type": "text", "text": str(os.getpid())}]}
+    return {"content": [{"type": "text", "text": "\ud83d" if name == "garble" else str(os.getpid())}]}
 
 
 print("A banner that does not belong on stdout", flush=True)

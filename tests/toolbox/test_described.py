@@ -56,6 +56,8 @@ def test_every_format_reads_the_same(encoding):
         ("search: {arguments: [query]}", "must map"),
         ("search:", "must be text"),
         ("format: 2\ntools: {get: x}", "Upgrade"),
+        ("format: '2'\ntools: {get: x}", "Upgrade"),
+        ("tools: {get: x}\nsearch: x", "search beside `tools`"),
         ("search: [", "Fix its syntax"),
         ("", "describes no tool"),
     ],

@@ -53,6 +53,12 @@ async def test_a_stalled_child_is_replaced(monkeypatch):
     assert_gone(first)
 
 
+async def test_a_reply_that_cannot_be_read_is_not_the_tools_error():
+    async with connected(CHILD) as toolbox:
+        with pytest.raises(ServerError, match="undecodable"):
+            await toolbox.call(ToolCall(name="garble"))
+
+
 async def test_a_missing_command_or_folder():
     assert "Cannot start no-such-command" in await refusal(
         StdioEndpoint(command="no-such-command"), SetupError
