@@ -55,7 +55,7 @@ def regex_fault(pattern: str) -> str | None:
 def match_of(given: dict[str, Any], line: int) -> Match | None:
     """An option implies its matcher: a tolerance means a number."""
     options = [option for option in _OPTIONS if option in given]
-    kind = given.get("match") or (_OPTIONS[options[0]] if options else None)
+    kind: Any = given.get("match") or (_OPTIONS[options[0]] if options else None)
     if kind is None:
         return None
     for option in options:

@@ -1,6 +1,8 @@
 """Reads a question file, in either spelling."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,8 +28,9 @@ def read_file(path: Path) -> QuestionFile:
     name, problems = display_name(path), Problems()
     target, questions = None, []
     try:
-        target, cases = parse(load(path), problems)
-        questions = [question for question, _ in questions_of(cases, name, problems)]
+        with _collector_paused():
+            target, cases = parse(load(path), problems)
+            questions = [question for question, _ in questions_of(cases, name, problems)]
     except Mistake as mistake:
         problems.error(mistake.line, str(mistake))
     except SetupError as error:
@@ -39,6 +42,18 @@ def read_file(path: Path) -> QuestionFile:
     return QuestionFile(
         path=path, name=name, target=target, questions=tuple(questions), problems=problems.in_order()
     )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The tree has no cycles, and looking for them would take much of the time that a large file needs."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:

@@ -96,7 +96,9 @@ def _category_of(group: Node) -> Node | None:
 
 
 def _is_remark(child: Node) -> bool:
-    """Other tools use `<intent>` for a sentence on what a question tests."""
+    """Other tools use these two names for notes: what a question tests, and the calls that it needs."""
+    if child.key == "tools":
+        return any(tool.children or tool.form == "attribute" for tool in child.children)
     return child.key == "intent" and not child.children and " " in child.text
 
 

@@ -58,7 +58,7 @@ class Repair:
         self._pieces: list[str] = []
         self._open: list[Node] = []
         self._counted, self._line = 0, 1
-        self._questions = 0
+        self._questions = dict.fromkeys((PAIR, "question"), 0)
         self._newline = "\n" if "\n" in text else "\r"
         self.elements = [Node("file", 1, "element")]
         self.tags = [(0, 0)]
@@ -122,9 +122,10 @@ class Repair:
             self._close_above(self._depth_of(PAIR))
         if len(self._open) >= MAX_DEPTH:
             raise too_deep(node.line)
-        self._questions += key == "question"
-        if self._questions > MAX_QUESTIONS:
-            raise too_many_questions()
+        if key in self._questions:
+            self._questions[key] += 1
+            if self._questions[key] > MAX_QUESTIONS:
+                raise too_many_questions()
         self.elements.append(node)
         self.tags.append(tag.span("attributes"))
         self._pieces.append(f"<e{tag['attributes'] and self._attributes(tag)}{tag['empty'] or ''}>")

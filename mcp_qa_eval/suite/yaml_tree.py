@@ -1,5 +1,6 @@
 """YAML text in, located tree out. It is built from events, so nothing is typed, run or expanded."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +36,9 @@ class _Value:
 
 def parse_yaml(text: str, problems: Problems) -> Node:
     builder = _Builder(problems)
+    if pasted := re.search(r"^(?:[ -]*+|[ -]*+[\w-]++:)\xa0", text, re.MULTILINE):
+        line = text.count("\n", 0, pasted.start()) + 1
+        problems.warn(line, "YAML takes a no-break space for text. If this one is layout, make it a space.")
     try:
         for event in yaml.parse(text, _LOADER):
             builder.take(event)
@@ -45,8 +49,8 @@ def parse_yaml(text: str, problems: Problems) -> Node:
         begun = error.context_mark and f" ({error.context}, from line {error.context_mark.line + 1})"
         problems.error(
             mark.line + 1 if mark else None,
-            f"This is not valid YAML: {error.problem}{begun or ''}. Nothing from here on was read. "
-            "Indent with spaces, and quote text that holds ': ' or starts with punctuation.",
+            f"This is not valid YAML: {error.problem}{begun or ''}. This case and the rest were not read. "
+            + _advice(text[mark.index : mark.index + 3] if mark else ""),
         )
         builder.salvage()
     except yaml.reader.ReaderError as error:
@@ -57,6 +61,14 @@ def parse_yaml(text: str, problems: Problems) -> Node:
     if root.form == "list":
         return Node("The file", 1, "mapping", children=[replace(root, name="cases")])
     return replace(root, name="The file")
+
+
+def _advice(found: str) -> str:
+    if found.startswith("```"):
+        return "Remove the Markdown fence."
+    if found.startswith("\t"):
+        return "Indent with spaces, not tabs."
+    return "Check the indentation, and quote text that holds ': ' or starts with punctuation."
 
 
 class _Builder:

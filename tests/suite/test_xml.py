@@ -42,8 +42,10 @@ def test_mixed_encodings_are_pointed_out():
         "<question>{q}</question><answer>{a}</answer>",
         "<qa_pair><question><text>{q}</text></question><answer><value>{a}</value></answer></qa_pair>",
         "<qa_pair><question><![CDATA[{q}]]></question><answer><!-- sure -->{a}</answer></qa_pair>",
-        '<qa_pair level="hard"><question_id>7</question_id><question>{q}</question><answer type="n">{a}</answer>'
-        "<expected_tools><tool>t</tool></expected_tools><intent>Tests a search</intent><tool>t</tool></qa_pair>",
+        '<qa_pair level="hard"><question_id>7</question_id><question>{q}</question>'
+        '<answer type="n">{a}</answer><tools><tool name="t"/></tools>'
+        "<expected_tools><tool>t</tool></expected_tools><intent>Tests a search</intent>"
+        "<tool>t</tool></qa_pair>",
     ],
 )
 def test_layouts_whose_meaning_is_plain(layout):

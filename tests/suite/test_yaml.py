@@ -50,6 +50,7 @@ def test_a_mistake_has_its_line_and_loses_no_earlier_case(more, line, says):
         ("", "no questions"),
         ("words", "not a question file"),
         ("cases: 3", "takes a list"),
+        ("```yaml", "Markdown fence"),
         ("é: \x01", "\\x01"),
     ],
 )
@@ -75,3 +76,8 @@ def test_the_pure_python_loader_reads_the_same(monkeypatch):
     with_c = read(GOOD + "    script: []\n    intent: {tools: t, arguments: {a: 1, b: '1'}}")
     monkeypatch.setattr(yaml_tree, "_LOADER", yaml.SafeLoader)
     assert read(with_c.path.read_text()) == with_c
+
+
+def test_a_pasted_no_break_space_is_named():
+    file = read(GOOD + "    id:\xa0x")
+    assert any(problem.line == 4 and "no-break space" in problem.message for problem in file.problems)
