@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import uuid
 from dataclasses import dataclass
@@ -11,13 +12,14 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.frozen import JsonObject, digest
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.targets import images
 from mcp_qa_eval.targets.container import exposed_ports, only_port, watch
 from mcp_qa_eval.targets.engine import OWNER, call
-from mcp_qa_eval.targets.process import output_of, run_with_progress
+from mcp_qa_eval.targets.process import lend_port, output_of, run_with_progress
 from mcp_qa_eval.targets.running import LOG_LINES, Running, last_lines
 from mcp_qa_eval.targets.spec import TargetSpec
 
@@ -51,6 +53,11 @@ async def prepare(api: "APIClient", spec: TargetSpec, folder: Path) -> Project:
     for name, entry in services.items():
         _check_isolation(model, name, entry)
         entry.pop("profiles", None)
+        # Hiding a password like "postgres" would corrupt every result that holds the word.
+        values = {
+            key: (value or "").replace("$$", "$") for key, value in entry.get("environment", {}).items()
+        }
+        secrets.hide_named({key: value for key, value in values.items() if not _is_plain_word(value)})
         if "build" in entry:
             # Compose would name it after the project, and so leave an image for every start.
             entry.setdefault("image", f"mcp-qa-eval-build:{digest([name, entry['build']])}")
@@ -80,6 +87,10 @@ def _locate(text: str, folder: Path) -> tuple[Path | None, str]:
     if file and not os.path.isfile(folder / file):  # noqa: PTH113
         raise SetupError(f"Cannot find the compose file {folder / file}. Check the path.")
     return (folder / file if file else None), service
+
+
+def _is_plain_word(value: str) -> bool:
+    return re.fullmatch(r"[a-z]{0,12}|\w+://\w+:[a-z]{0,12}@.*", value) is not None
 
 
 def _needs(entry: JsonObject) -> list[str]:
@@ -120,7 +131,7 @@ def _check_isolation(model: JsonObject, name: str, entry: JsonObject) -> None:
             )
 
 
-def isolate(project: Project, spec: TargetSpec, labels: dict[str, str]) -> JsonObject:
+def _isolate(project: Project, spec: TargetSpec, labels: dict[str, str], host_port: int) -> JsonObject:
     def escaped(text: str) -> str:
         return text.replace("$", "$$")
 
@@ -148,7 +159,7 @@ def isolate(project: Project, spec: TargetSpec, labels: dict[str, str]) -> JsonO
                 for network, use in entry["networks"].items()
             }
     server = model["services"][project.service]
-    server["ports"] = [f"127.0.0.1::{project.port}"]
+    server["ports"] = [f"127.0.0.1:{host_port}:{project.port}"]
     server["environment"] = (server.get("environment") or {}) | {k: escaped(v) for k, v in spec.env.items()}
     if spec.args:
         server["command"] = [escaped(word) for word in spec.args]
@@ -163,8 +174,14 @@ def _compose(name: str, *words: str) -> list[str]:
 async def start_project(
     api: "APIClient", project: Project, spec: TargetSpec, labels: dict[str, str]
 ) -> Running:
+    # We pick the port: one that Docker picks changes when a service restarts until its database is up.
+    with lend_port(None) as port:
+        container = await _up(api, project, spec, json.dumps(_isolate(project, spec, labels, port)))
+    return watch(api, container, port)
+
+
+async def _up(api: "APIClient", project: Project, spec: TargetSpec, model: str) -> str:
     name = f"mcp-qa-eval-{uuid.uuid4().hex[:12]}"
-    model = json.dumps(isolate(project, spec, labels))
     what = f"Starting {project.service} with compose"
     # Cut short, a request to create something could land after the clean-up.
     with anyio.CancelScope(shield=True):
@@ -184,4 +201,4 @@ async def start_project(
         for service, printed in logs.items():
             report += f"\nService {service}.{last_lines(printed.decode(errors='replace'))}" if printed else ""
         raise ServerError(report) from None
-    return await watch(api, containers[project.service], project.port)
+    return str(containers[project.service])

@@ -49,10 +49,14 @@ async def start_container(
         api.start(container)
         return container
 
-    return await watch(api, await call(f"start {name}", start), port)
+    container = await call(f"start {name}", start)
+    details = await call(f"inspect {name}", lambda: api.inspect_container(container))
+    # A container that has exited has no port. Nothing can listen on port 0, so the wait finds out why.
+    published = (details["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or [{"HostPort": 0}]
+    return watch(api, container, int(published[0]["HostPort"]))
 
 
-async def watch(api: "APIClient", container: str, port: int) -> Running:
+def watch(api: "APIClient", container: str, host_port: int) -> Running:
     async def exit_status() -> int | None:
         state = (await call("inspect a container", lambda: api.inspect_container(container)))["State"]
         return None if state["Running"] else int(state["ExitCode"])
@@ -61,10 +65,7 @@ async def watch(api: "APIClient", container: str, port: int) -> Running:
         printed: bytes = await call("read a container's log", lambda: api.logs(container, tail=LOG_LINES))
         return printed.decode(errors="replace")
 
-    details = await call("inspect a container", lambda: api.inspect_container(container))
-    # A container that has exited has no port. Nothing can listen on port 0, so the wait finds out why.
-    published = (details["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or [{"HostPort": 0}]
-    return Running(f"http://127.0.0.1:{published[0]['HostPort']}", exit_status, output, container)
+    return Running(f"http://127.0.0.1:{host_port}", exit_status, output, container)
 
 
 def stdio_command(image: str, spec: TargetSpec, labels: Mapping[str, str]) -> TargetSpec:

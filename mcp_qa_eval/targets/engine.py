@@ -7,6 +7,7 @@ something else in another namespace. The files of another host are not here, so 
 
 import logging
 import re
+import socket
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -37,22 +38,28 @@ class NoEngineError(SetupError):
 
 def connect() -> "APIClient":
     import docker
+    from docker.constants import DEFAULT_DOCKER_API_VERSION
 
     try:
-        api = docker.from_env().api
+        # Given a version, the SDK only works out the address.
+        with docker.from_env(version=DEFAULT_DOCKER_API_VERSION).api as address:
+            local = urlsplit(address.base_url).hostname in ("localhost", "localnpipe", "127.0.0.1", "::1")
+            socket_path = getattr(address.get_adapter(address.base_url), "socket_path", None)
+        if socket_path:
+            # The SDK leaves its own socket open when this fails.
+            with socket.socket(socket.AF_UNIX) as probe:
+                probe.connect(socket_path)
+        if local:
+            return docker.from_env().api
     except Exception as error:  # The SDK lets through whatever its transport raises.
-        reason = "this user may not use it" if "Permission" in str(error) else "none answers"
+        reason = "this user may not use it" if isinstance(error, PermissionError) else "none answers"
         raise NoEngineError(
             f"This target needs a Docker engine, and {reason}. Start Docker, or set DOCKER_HOST."
         ) from error
-    host = urlsplit(api.base_url).hostname
-    if host not in ("localhost", "localnpipe", "127.0.0.1", "::1"):
-        api.close()
-        raise NoEngineError(
-            "The Docker engine is on another machine, whose loopback ports can't be reached from here."
-            " Use a local engine, or start the server yourself and give --url."
-        )
-    return api
+    raise NoEngineError(
+        "The Docker engine is on another machine, whose loopback ports can't be reached from here."
+        " Use a local engine, or start the server yourself and give --url."
+    )
 
 
 async def call(doing: str, function: Callable[[], T], *, abandon_on_cancel: bool = False) -> T:

@@ -32,7 +32,7 @@ async def find(api: "APIClient", image: str) -> JsonObject | None:
 
     def inspect() -> JsonObject | None:
         try:
-            return dict(api.inspect_image(image))
+            return dict(api.inspect_image(image))  # type: ignore[no-untyped-call]
         except APIError as error:
             if error.status_code == 404:
                 return None

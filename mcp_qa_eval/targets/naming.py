@@ -55,7 +55,7 @@ def hide_secrets(spec: TargetSpec) -> None:
     secrets.hide_in_url(spec.url or "")
     for named in (spec.env, spec.header, *(step.header for step in spec.seed)):
         secrets.hide_named(named)
-    hide_in_words([*(spec.command or ()), *spec.args])
+    hide_in_words(spec.words)
     for step in spec.seed:
         hide_in_words(step.command or (step.request or "",))
         if isinstance(step.body, dict):

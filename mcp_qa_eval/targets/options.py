@@ -26,7 +26,7 @@ def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
             if not exists(path):
                 raise SetupError(f"{where}: cannot find {path}, its {key}. Check the path.")
             spec = spec.but(**{key: path})
-    if spec.command:
+    if spec.command is not None:
         spec = spec.but(command=split_command(spec.command, spec.cwd or folder))
     steps = (
         step.but(command=split_command(step.command, folder)) if step.command else step for step in spec.seed

@@ -66,6 +66,7 @@ async def child(
                     stderr=subprocess.DEVNULL,
                     start_new_session=True,
                 )
+        assert process
         yield process
     finally:
         with anyio.CancelScope(shield=True):
@@ -129,7 +130,7 @@ async def run_with_progress(what: str, words: Sequence[str], stdin: str = "", *,
 
 
 @contextmanager
-def _lend_port(fixed: int | None) -> Iterator[int]:
+def lend_port(fixed: int | None) -> Iterator[int]:
     """The system may offer a port again before the server that we gave it to listens, so we keep a list."""
     port = fixed
     if fixed:
@@ -152,7 +153,7 @@ def _lend_port(fixed: int | None) -> Iterator[int]:
 async def serve_command(
     words: Sequence[str], folder: Path | None, env: Mapping[str, str], fixed_port: int | None
 ) -> AsyncIterator[Running]:
-    with _lend_port(fixed_port) as port, tempfile.TemporaryFile("a+b") as output:
+    with lend_port(fixed_port) as port, tempfile.TemporaryFile("a+b") as output:
         words = [word.replace(PORT, str(port)) for word in words]
         env = {"PYTHONUNBUFFERED": "1"} | {name: text.replace(PORT, str(port)) for name, text in env.items()}
         async with child(words, folder, env, stdout=output) as process:
@@ -161,6 +162,6 @@ async def serve_command(
                 return process.returncode
 
             async def printed() -> str:
-                return _tail(output, 2**16)
+                return _tail(output, 2**20)
 
             yield Running(f"http://127.0.0.1:{port}", exit_status, printed)

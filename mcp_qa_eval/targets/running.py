@@ -1,9 +1,11 @@
 """A server that has been started, and the wait until it is ready."""
 
+import re
 import ssl
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -17,7 +19,8 @@ from mcp_qa_eval.targets.spec import TargetSpec
 if TYPE_CHECKING:
     import httpx
 
-LOG_LINES = 20
+LOG_LINES = 2000
+_LINES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,14 @@ class Running:
 
 
 def last_lines(output: str) -> str:
-    """To end an error message with."""
+    """To end an error message with. Repeats are shown once, or our own health checks would fill it."""
     lines = printable(secrets.redact(output)).strip().splitlines()[-LOG_LINES:]
-    return (
-        " Its last lines:" + "".join(f"\n  {line[:500]}" for line in lines)
-        if lines
-        else " It printed nothing."
-    )
+    shown = []
+    for _, run in groupby(lines, lambda line: re.sub(r"[\d.]+", "", line)):
+        *alike, last = run
+        shown += [*alike, last] if len(alike) < 3 else [f"({len(alike)} lines like the next)", last]
+    listing = "".join(f"\n  {line[:500]}" for line in shown[-_LINES_SHOWN:])
+    return f" Its last lines:{listing}" if lines else " It printed nothing."
 
 
 def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
@@ -46,10 +50,10 @@ def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
     if spec.ca_bundle or any("https://" in (step.request or "") for step in spec.seed):
         trust = ssl.create_default_context()
         try:
-            if spec.ca_bundle:
-                trust.load_verify_locations(
-                    **{"capath" if spec.ca_bundle.is_dir() else "cafile": spec.ca_bundle}
-                )
+            if spec.ca_bundle and spec.ca_bundle.is_dir():
+                trust.load_verify_locations(capath=spec.ca_bundle)
+            elif spec.ca_bundle:
+                trust.load_verify_locations(cafile=spec.ca_bundle)
         except OSError:
             raise SetupError(f"{spec.ca_bundle} holds no certificate. Give a PEM file.") from None
     local = urlsplit(origin).hostname in ("127.0.0.1", "localhost", "::1")

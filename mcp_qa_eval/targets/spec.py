@@ -138,6 +138,12 @@ class TargetSpec(Group):
     throwaway: bool | None = None
 
     @property
+    def words(self) -> tuple[str, ...]:
+        """The command, once it has been split, and its arguments."""
+        assert not isinstance(self.command, str)
+        return (*(self.command or ()), *self.args)
+
+    @property
     def asks_for_port(self) -> bool:
         return PORT in str((self.command, self.args, self.env))
 

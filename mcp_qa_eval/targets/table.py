@@ -35,7 +35,7 @@ def render_table(settings: TargetSettings, name: str) -> str:
     def text(value: str, variable: str, secret: bool = False) -> str:
         return reference(variable) if secret or _holds_secret(value) else value.replace("${", "$${")
 
-    words = [*(spec.command or ()), *spec.args]
+    words = list(spec.words)
     flags = {secret: flag for flag, secret in secret_arguments(words)}
     for index, word in enumerate(words):
         if secret := next((s for s in flags if re.search(rf"(^|[\s=:]){re.escape(s)}$", word)), None):

@@ -54,7 +54,7 @@ class SpecTarget:
             api = await stack.enter_async_context(engine.open_engine())
             image = str(await self._prepare(api))
             spec = stdio_command(image, spec, await stack.enter_async_context(engine.owning(api)))
-        program, *args = (*(spec.command or ()), *spec.args)
+        program, *args = spec.words
         folder = spec.cwd or self._folder
         command = find_program(program, folder, spec.env)
         return StdioEndpoint(command=command, args=tuple(args), env=spec.env, cwd=folder, **_shared(spec))
@@ -95,9 +95,8 @@ class SpecTarget:
                 self._demo_image = False
         if not spec.command:
             return await self._in_docker(spec, stack)
-        words = (*spec.command, *spec.args)
         return await stack.enter_async_context(
-            serve_command(words, spec.cwd or self._folder, spec.env, spec.port)
+            serve_command(spec.words, spec.cwd or self._folder, spec.env, spec.port)
         )
 
     async def _in_docker(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
