@@ -14,6 +14,8 @@ def split_command(command: str | Sequence[str], folder: Path | None) -> tuple[st
         return tuple(command)
     if os.path.isfile(Path(folder or "", os.path.expanduser(command))) or shutil.which(command):  # noqa: PTH111, PTH113
         return (command,)
+    # A line copied from a web page may have no-break spaces.
+    command = command.replace("\xa0", " ")
     try:
         words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError:

@@ -37,9 +37,9 @@ def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
 def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[Choice]:
     """Give each option to the targets that can use it. One that none can use is a mistake."""
     given = {key: getattr(settings, key) for key in OPTIONS if getattr(settings, key)}
-    # MCP_TOKEN may have been set for some other server, so it only fills a gap.
-    from_environment = (settings.token or "").strip() == os.environ.get("MCP_TOKEN", "").strip()
-    ambient = given.pop("token", None) if from_environment else None
+    # These may have been set for some other server, so they only fill a gap.
+    token = given.pop("token") if _is_ambient(settings.token, "MCP_TOKEN") else None
+    secret = given.pop("client_secret") if _is_ambient(settings.client_secret, "MCP_CLIENT_SECRET") else None
     options = anchor(read_spec(given, "In the options"), None, "In the options")
     if bool(options.token) + options.has_authorization_header + options.uses_oauth > 1:
         raise SetupError("Give only one of --token, an Authorization header and OAuth.")
@@ -48,12 +48,19 @@ def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[C
             kind = f"the target {choices[0].name}" if choices[0].preset else choices[0].spec.kind
             raise SetupError(f"--{key.replace('_', '-')} has no effect on {kind}. Remove it.")
         choices = [_with(c, _changes(c.spec, options, key)) if _takes(c, key) else c for c in choices]
-    return [
-        _with(choice, {"token": read_spec({"token": ambient}, "MCP_TOKEN").token})
-        if ambient and _lacks_credentials(choice.spec)
-        else choice
-        for choice in choices
-    ]
+    return [_fill_gap(choice, token, secret) for choice in choices]
+
+
+def _is_ambient(value: str | None, variable: str) -> bool:
+    return bool(value and value.strip() == os.environ.get(variable, "").strip())
+
+
+def _fill_gap(choice: Choice, token: str | None, client_secret: str | None) -> Choice:
+    if token and _lacks_credentials(choice.spec):
+        return _with(choice, {"token": read_spec({"token": token}, "MCP_TOKEN").token})
+    if choice.spec.client_id and not choice.spec.client_secret:
+        return _with(choice, {"client_secret": client_secret})
+    return choice
 
 
 def _with(choice: Choice, changes: JsonObject) -> Choice:

@@ -84,7 +84,18 @@ Command = Annotated[
 ]
 
 
-class SeedStep(Group):
+class _Table(Group):
+    @model_validator(mode="before")
+    @classmethod
+    def _dashes_are_underscores(cls, table: Any) -> Any:
+        return (
+            {key.replace("-", "_"): value for key, value in table.items()}
+            if isinstance(table, dict)
+            else table
+        )
+
+
+class SeedStep(_Table):
     command: Command | None = None
     request: str | None = None
     body: Any = None
@@ -107,7 +118,7 @@ class FirstCall(Group):
     arguments: JsonObject = {}
 
 
-class TargetSpec(Group):
+class TargetSpec(_Table):
     image: str | None = None
     build: Path | None = None
     dockerfile: str | None = None

@@ -231,3 +231,14 @@ def test_mistaken_tables_are_explained(table, message):
         configured(**table)
     assert str(raised.value).startswith("mcp-qa-eval.toml, [targets.mine]: ")
     assert message in str(raised.value)
+
+
+async def test_mcp_client_secret_goes_only_with_a_client_id(monkeypatch):
+    monkeypatch.setenv("MCP_CLIENT_SECRET", "ambient")
+    assert names(target=["demo", "notes"], client_secret="ambient") == ["demo", "notes"]
+    lent = await endpoint(targets={"mine": {"url": URL, "client-id": "id"}}, client_secret="ambient")
+    assert lent.oauth == OAuth(client_id="id", client_secret="ambient")
+
+
+def test_a_line_copied_from_a_page_is_split_at_its_no_break_spaces():
+    assert choose(TargetSettings(command="npx\xa0-y pkg"))[0].spec.words == ("npx", "-y", "pkg")
