@@ -16,7 +16,7 @@ from mcp_qa_eval.core.settings import ModelSettings
 from mcp_qa_eval.models import credentials
 from mcp_qa_eval.models.anthropic_transport import Client, MessagesTransport
 from mcp_qa_eval.models.messages import MessagesWire
-from mcp_qa_eval.models.routes import Route, checked_url
+from mcp_qa_eval.models.routes import Route, url_in
 from mcp_qa_eval.models.wire import CONNECT_SECONDS, SILENT_SECONDS, Wire
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -37,9 +37,7 @@ async def connect(
         "bedrock": (_bedrock, "ANTHROPIC_BEDROCK_BASE_URL"),
         "vertex": (_vertex, "ANTHROPIC_VERTEX_BASE_URL"),
     }[route.provider]
-    url = route.base_url
-    if not url and url_variable in os.environ:
-        url = checked_url(os.environ[url_variable], url_variable)
+    url = route.base_url or url_in(url_variable)
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
     async with anthropic.DefaultAsyncHttpxClient(limits=limits) as pool:
         timeout = httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS, pool=None)

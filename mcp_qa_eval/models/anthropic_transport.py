@@ -11,6 +11,7 @@ from typing import Any
 import anthropic
 import httpx2
 
+from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.models.faults import Fault, Kind, broken_connection, json_reply, reading_reply, refusal
 from mcp_qa_eval.models.wire import encode
@@ -36,6 +37,7 @@ class MessagesTransport:
                     raise
                 return await self._post(body, begun)  # The SDK has dropped a profile's expired token.
         except anthropic.APIStatusError as error:
+            secrets.hide(error.request.headers.get("authorization"))  # It may have been minted since opening.
             raise refusal(error.status_code, error.body, error.response.headers) from error
         except (anthropic.APIError, httpx2.HTTPError) as error:
             raise broken_connection(error) from error

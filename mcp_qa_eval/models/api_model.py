@@ -1,15 +1,18 @@
 """The `Model` that every provider shares: tools converted once, a warm cache, retries and a price."""
 
+import asyncio
 import dataclasses
+import functools
 import logging
 from collections.abc import Callable, Sequence
 
 import anyio
 
-from mcp_qa_eval.core.conversation import Conversation, Reply, Usage
+from mcp_qa_eval.core.conversation import Conversation, Reply
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.models.catalogue import Catalogue
 from mcp_qa_eval.models.faults import Fault, Kind
+from mcp_qa_eval.models.prices import Tariff
 from mcp_qa_eval.models.retries import Retrier
 from mcp_qa_eval.models.wire import Attempt, Wire
 
@@ -18,6 +21,7 @@ logger = logging.getLogger(__name__)
 HEAD_START_SECONDS = 10.0
 _CHARACTERS_PER_TOKEN = 3.5
 _CATALOGUES_KEPT = 32
+_SENDING_SECONDS = 0.03
 
 
 class ApiModel:
@@ -26,13 +30,13 @@ class ApiModel:
         name: str,
         wires: Sequence[Wire],
         *,
-        price: Callable[[Usage], float | None],
+        tariff: Callable[[], Tariff | None],
         key_advice: str,
         concurrency: int,
     ) -> None:
         """`wires` are the formats that the server may speak, the likeliest first."""
         self._wires = list(wires)
-        self._price = price
+        self._tariff = functools.cache(tariff)
         self._concurrency = concurrency
         self._retrier = Retrier(lambda: f"The model {name} at {wires[0].address}", key_advice, concurrency)
         self._catalogues: list[tuple[Wire, tuple[Tool, ...], Catalogue]] = []
@@ -40,6 +44,9 @@ class ApiModel:
         self._cached: dict[tuple[Catalogue, str], anyio.Event] = {}
 
     async def reply(self, conversation: Conversation) -> Reply:
+        if not self._catalogues:
+            # The price list is slow to load, so that is done while the first request is away.
+            asyncio.get_running_loop().call_later(_SENDING_SECONDS, self._tariff)
         lead = await self._lead_or_follow(conversation)
         begun = lead.set if lead else lambda: None
 
@@ -53,7 +60,8 @@ class ApiModel:
         finally:
             begun()
         # No request is free of tokens: a server that reports none has left the cost unknown.
-        dollars = self._price(reply.usage) if reply.usage.tokens else None
+        tariff = self._tariff() if reply.usage.tokens else None
+        dollars = tariff.dollars(reply.usage) if tariff else None
         return dataclasses.replace(reply, usage=reply.usage.but(dollars=dollars))
 
     async def _send(self, conversation: Conversation, watched: bool, begun: Callable[[], None]) -> Reply:

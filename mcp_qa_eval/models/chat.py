@@ -1,5 +1,6 @@
 """The chat completions format, as OpenAI and its many imitators speak it."""
 
+import logging
 import re
 from typing import Any
 
@@ -23,6 +24,10 @@ from mcp_qa_eval.models.wire import (
     usage_within,
 )
 
+logger = logging.getLogger(__name__)
+
+_SMALLEST_CONTEXT = 2048
+_MOST_CHARACTERS_PER_TOKEN = 6
 _STOPS: dict[str, Stop] = {"length": "cut", "content_filter": "refused"}
 # Some servers refuse a history that lacks the reasoning which they sent.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
@@ -38,6 +43,7 @@ class ChatWire:
         self._settings = settings
         self._cap = "max_completion_tokens" if route.is_vendors_model else "max_tokens"
         self._capped = True
+        self._may_truncate = route.provider == "ollama"
         self.address = address
 
     def catalogue(self, tools: tuple[Tool, ...]) -> Catalogue:
@@ -52,7 +58,21 @@ class ChatWire:
             options["reasoning_effort"] = self._settings.effort
         completion = await self._complete(body | options)
         with reading_reply():
-            return _reply(completion, attempt.catalogue)
+            reply = _reply(completion, attempt.catalogue)
+        if self._may_truncate:
+            self._warn_if_truncated(len(encode(body | options)), reply.usage.tokens - reply.usage.output)
+        return reply
+
+    def _warn_if_truncated(self, characters: int, tokens: int) -> None:
+        """Ollama drops what doesn't fit and answers anyway, which would pass for a weak model."""
+        if _SMALLEST_CONTEXT / 2 < tokens < characters / _MOST_CHARACTERS_PER_TOKEN:
+            self._may_truncate = False
+            logger.warning(
+                "Ollama read only %d tokens of a %d-character conversation, so it has probably cut it. "
+                "Restart it with a larger OLLAMA_CONTEXT_LENGTH.",
+                tokens,
+                characters,
+            )
 
     async def _complete(self, body: JsonObject) -> JsonObject:
         if self._capped:

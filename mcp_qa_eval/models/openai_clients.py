@@ -15,7 +15,7 @@ from mcp_qa_eval.models import credentials
 from mcp_qa_eval.models.chat import ChatWire
 from mcp_qa_eval.models.faults import broken_connection, json_reply, refusal
 from mcp_qa_eval.models.responses import ResponsesWire
-from mcp_qa_eval.models.routes import Route, checked_url
+from mcp_qa_eval.models.routes import Route, checked_url, url_in
 from mcp_qa_eval.models.wire import CONNECT_SECONDS, SILENT_SECONDS, Wire, encode
 
 _OPENAI_HOST = "api.openai.com"
@@ -61,6 +61,8 @@ async def connect(
             wires = [responses]
         elif route.provider == "openai":
             wires = [responses, chat] if route.is_vendors_model else [chat, responses]
+        if not path:
+            wires.append(ChatWire(lambda end, body: post(f"/v1{end}", body), address, route, settings))
         yield wires, key_advice
 
 
@@ -68,9 +70,7 @@ def _url(route: Route) -> str:
     if route.provider == "ollama":
         url = route.base_url or _ollama_host()
         return url if urlsplit(url).path else f"{url}/v1"
-    if url := route.base_url or os.environ.get("OPENAI_BASE_URL"):
-        return checked_url(url, "OPENAI_BASE_URL")
-    return f"https://{_OPENAI_HOST}/v1"
+    return route.base_url or url_in("OPENAI_BASE_URL") or f"https://{_OPENAI_HOST}/v1"
 
 
 def _ollama_host() -> str:

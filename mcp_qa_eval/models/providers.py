@@ -1,11 +1,12 @@
 """Opens a model by its name."""
 
+import functools
 import importlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from mcp_qa_eval.core.conversation import Model, Usage
+from mcp_qa_eval.core.conversation import Model
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.settings import ModelSettings
 from mcp_qa_eval.models.api_model import ApiModel
@@ -17,13 +18,9 @@ from mcp_qa_eval.models.routes import Route, route_to
 async def open_model(name: str, settings: ModelSettings, *, concurrency: int) -> AsyncIterator[Model]:
     """Raises `SetupError` for a name, a credential or a package that is missing. It sends no request."""
     route = route_to(name, settings)
-
-    def price(usage: Usage) -> float | None:
-        tariff = tariff_for(route, settings)
-        return tariff.dollars(usage) if tariff else None
-
+    tariff = functools.partial(tariff_for, route, settings)
     async with _clients(route).connect(route, settings, concurrency) as (wires, key_advice):
-        yield ApiModel(name, wires, price=price, key_advice=key_advice, concurrency=concurrency)
+        yield ApiModel(name, wires, tariff=tariff, key_advice=key_advice, concurrency=concurrency)
 
 
 def is_priced(name: str, settings: ModelSettings) -> bool:

@@ -53,7 +53,7 @@ class Retrier:
         tries = setbacks = 0
         successes = self._successes
         while True:
-            ticket = await self._pace.turn()
+            sent_at = await self._pace.turn()
             try:
                 result = await send(previous)
             except Fault as fault:
@@ -72,7 +72,7 @@ class Retrier:
             wait = _wait_after(previous, setbacks)
             setbacks += 1
             if previous.kind is Kind.RATE_LIMIT:
-                self._pace.refused(ticket, wait)
+                self._pace.refused(sent_at, wait)
             self._announce(previous)
             await anyio.sleep(wait)
 

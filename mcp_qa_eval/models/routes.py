@@ -51,6 +51,13 @@ def route_to(name: str, settings: ModelSettings) -> Route:
     return route
 
 
+def url_in(variable: str) -> str | None:
+    if url := os.environ.get(variable, "").strip():
+        return checked_url(url, variable)
+    os.environ.pop(variable, None)  # Left blank in a `.env`, it would be taken for the address by the SDK.
+    return None
+
+
 def checked_url(url: str, source: str) -> str:
     secrets.hide_in_url(url)
     url = url.strip()

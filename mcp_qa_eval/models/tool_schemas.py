@@ -84,7 +84,8 @@ class _Rewriter:
         self.renamed: dict[str, str] = {}
         self._root = root
         self._plain = plain
-        self._definitions: JsonObject = {}
+        self._referenced: set[str] = set()
+        self._undefined: list[tuple[str, str, JsonObject]] = []
         self._inlined = 0
 
     def rewrite_root(self) -> JsonObject:
@@ -96,7 +97,10 @@ class _Rewriter:
         schema = {"type": "object", "properties": {}} | self._flatten(self._root, ("#",)) | {"type": "object"}
         for keyword in ("enum", "const", "not"):
             schema.pop(keyword, None)
-        return schema | ({"$defs": self._definitions} if self._definitions else {})
+        while self._undefined:
+            name, reference, target = self._undefined.pop()
+            schema.setdefault("$defs", {})[name] = self._rewrite(target, (reference,), 0)
+        return schema
 
     def _note(self, problem: str) -> None:
         self.problems[problem] = None
@@ -165,14 +169,14 @@ class _Rewriter:
             if target is None:
                 self._note(f"refers to {reference!r}, which it doesn't contain")
             return {}
-        if self._plain and reference not in within and self._may_inline():
+        if self._plain and reference not in within and depth < _DEEPEST // 2 and self._may_inline():
             return dict(self._rewrite(target, (*within, reference), depth + 1))
         name = reference.removeprefix("#/$defs/")
         if name_problems(name):
             name = f"ref_{digest(reference)[:8]}"
-        if name not in self._definitions:
-            self._definitions[name] = {}
-            self._definitions[name] = self._rewrite(target, (*within, reference), depth + 1)
+        if name not in self._referenced:
+            self._referenced.add(name)
+            self._undefined.append((name, reference, target))
         return {"$ref": f"#/$defs/{name}"}
 
     def _may_inline(self) -> bool:

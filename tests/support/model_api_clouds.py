@@ -29,9 +29,7 @@ class Bedrock(Messages):
                 raise Refusal(403, "The security token included in the request is invalid.")
         else:
             require_bearer(request.headers, key)
-        require(
-            request.body.get("anthropic_version", "").startswith("bedrock-"), "anthropic_version: required"
-        )
+        require(request.body.get("anthropic_version"), "anthropic_version: required")
 
     def error(self, refusal):
         return {"message": refusal.message}
@@ -71,9 +69,7 @@ class Vertex(Messages):
 
     def authenticate(self, request, key):
         require_bearer(request.headers, key)
-        require(
-            request.body.get("anthropic_version", "").startswith("vertex-"), "anthropic_version: required"
-        )
+        require(request.body.get("anthropic_version"), "anthropic_version: required")
 
 
 def _frame(headers, payload):
