@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
@@ -55,3 +56,34 @@ def clean_slate(tmp_path, monkeypatch):
     os.environ.clear()
     os.environ.update(environment)
     secrets.forget_all()
+
+
+@pytest.fixture(scope="session")
+def demo_url():
+    """The bundled memos server, shared by the tests that only read."""
+    from mcp_qa_eval.demo.serve import build_app
+    from tests.support.loopback import serve
+
+    with serve(build_app("memos")) as url:
+        yield f"{url}/mcp"
+
+
+@pytest.fixture
+def on_demo(demo_url):
+    """The flags that aim a command at that server."""
+    return ["--url", demo_url, "--token", "memos_pat_demo"]
+
+
+@pytest.fixture
+def play():
+    """`play(policy)` starts a stand-in model API, and makes it the default model's."""
+    from tests.support.model_api import model_api
+
+    with ExitStack() as stack:
+
+        def start(policy, **options):
+            api = stack.enter_context(model_api(policy, **options))
+            os.environ.update(api.environment)
+            return api
+
+        yield start

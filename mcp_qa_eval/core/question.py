@@ -27,7 +27,7 @@ class Question(Frozen):
     writes: bool = False
     tools: tuple[str, ...] | None = None
     """The globs that the `allow-list` defence lets this case call."""
-    approve: tuple[str, ...] = ()
+    approve: tuple[str, ...] | None = None
     """The writing tools to which the case's user says yes under the `ask` defence."""
     max_steps: int | None = None
     layer: str | None = None

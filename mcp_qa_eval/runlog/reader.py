@@ -114,3 +114,12 @@ def _damaged(path: Path, line: int) -> SetupError:
     return SetupError(
         f"The run log {path} is damaged at line {line}. Delete that line, and --resume will redo its trial."
     )
+
+
+def is_log(path: Path) -> bool:
+    """By its first bytes. A file that can't be read is none."""
+    try:
+        with path.open("rb") as file:
+            return re.search(rb'^\W*\{\s*"type":\s*"header"', file.read(64)) is not None
+    except OSError:
+        return False

@@ -5,7 +5,6 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 from typing import BinaryIO, Literal, Self
 
 from pydantic_core import PydanticSerializationError
@@ -25,8 +24,9 @@ class Stop(Frozen):
 
 
 class LogWriter:
-    def __init__(self, path: Path, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: BinaryIO, moved_aside: Path | None = None) -> None:
         self.path = path
+        self.moved_aside = moved_aside
         self._file = file
         remember_as_last(path)
 
@@ -36,10 +36,11 @@ class LogWriter:
             raise SetupError(f"{path} is not a file. Give --log the path of one, such as run.jsonl.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
+            older = None
             if path.exists():
                 _locked(path, "rb").close()
-                move_aside(path)
-            return cls(path, _locked(path, "xb"))
+                older = move_aside(path)
+            return cls(path, _locked(path, "xb"), older)
         except OSError as error:
             raise SetupError(f"Cannot write the log {path}: {error.strerror}. Give another --log.") from error
 
@@ -58,9 +59,13 @@ class LogWriter:
     def append(self, record: Header | GradedTrial) -> None:
         self._write(record)
 
-    def stop(self, reason: str) -> None:
-        with suppress(OutageError):  # The reason may be that nothing more can be written.
+    def stop(self, reason: str) -> bool:
+        """Whether it could be recorded: the reason may be that nothing more can be written."""
+        try:
             self._write(Stop(reason=reason))
+        except OutageError:
+            return False
+        return True
 
     def _write(self, record: Frozen) -> None:
         line = memoryview(_encode(record) + b"\n")
@@ -76,14 +81,15 @@ class LogWriter:
                 f"Cannot write to {self.path}: {error.strerror}. The finished trials are kept; make room."
             ) from error
 
+    def close(self) -> None:
+        with self._file, suppress(OSError):
+            os.fsync(self._file.fileno())
+
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        with self._file, suppress(OSError):
-            os.fsync(self._file.fileno())
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def _locked(path: Path, mode: Literal["rb", "xb", "r+b"]) -> BinaryIO:

@@ -1,0 +1,3 @@
+from mcp_qa_eval.cli import main
+
+main()
