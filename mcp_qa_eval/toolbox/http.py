@@ -1,9 +1,11 @@
 """The HTTP transports: their URL, headers, TLS and proxies."""
 
 import ipaddress
+import os
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -115,7 +117,7 @@ def _is_loopback(host: str) -> bool:
 def _trust(ca_bundle: Path | None) -> ssl.SSLContext:
     try:
         if ca_bundle is None:
-            return httpx2.create_ssl_context()
+            return _default_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
         context = ssl.create_default_context()
         context.load_verify_locations(**{"capath" if ca_bundle.is_dir() else "cafile": str(ca_bundle)})
     except OSError as error:
@@ -124,3 +126,9 @@ def _trust(ca_bundle: Path | None) -> ssl.SSLContext:
             f"Cannot read certificates from {source}: {error.strerror}. Give a PEM file."
         ) from None
     return context
+
+
+@cache
+def _default_trust(*variables: str | None) -> ssl.SSLContext:
+    """Certificates are slow to load, and some runs connect for each trial. `variables` key the cache."""
+    return httpx2.create_ssl_context()
