@@ -71,9 +71,11 @@ def _checked(encoded: str) -> Image | str:
 
 def _measure(data: bytes) -> tuple[str, int, int]:
     if data.startswith(b"\x89PNG\r\n\x1a\n"):
-        return "png", *struct.unpack_from(">II", data, 16)
+        width, height = struct.unpack_from(">II", data, 16)
+        return "png", width, height
     if data.startswith((b"GIF87a", b"GIF89a")):
-        return "gif", *struct.unpack_from("<HH", data, 6)
+        width, height = struct.unpack_from("<HH", data, 6)
+        return "gif", width, height
     if data.startswith(b"\xff\xd8"):
         at = 2
         while data[at + 1] not in _JPEG_FRAMES:

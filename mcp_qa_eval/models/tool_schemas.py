@@ -94,7 +94,8 @@ class _Rewriter:
         for keyword in ("$ref", *keywords.UNIONS):
             if keyword in self._root:
                 self._note(f"has {keyword} at its root")
-        schema = {"type": "object", "properties": {}} | self._flatten(self._root, ("#",)) | {"type": "object"}
+        schema: JsonObject = {"type": "object", "properties": {}, **self._flatten(self._root, ("#",))}
+        schema["type"] = "object"
         for keyword in ("enum", "const", "not"):
             schema.pop(keyword, None)
         while self._undefined:
