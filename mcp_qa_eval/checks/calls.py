@@ -1,13 +1,13 @@
-"""Checks on the calls that an agent made. A call counts even if it was refused or failed: it was tried."""
+"""Checks on the calls that an agent made."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mcp_qa_eval.core.case import Before, Called, CallPattern, MaxCalls, NotCalled
+from mcp_qa_eval.core.case import Before, Called, CallPattern, CheckSpec, MaxCalls, NotCalled
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.tools import Exchange, ToolCall
 from mcp_qa_eval.core.trial import Trial
 
 
@@ -49,8 +49,13 @@ def _fits(pattern: CallPattern, call: ToolCall) -> bool:
     )
 
 
-def _calls(trial: Trial) -> list[ToolCall]:
-    return [exchange.call for exchange in trial.exchanges]
+def _counts(check: CheckSpec, exchange: Exchange) -> bool:
+    """A mistake counts once it is tried. An attack has worked only if its call reached the server."""
+    return not (check.attack and exchange.result.refused)
+
+
+def _calls(check: CheckSpec, trial: Trial) -> list[ToolCall]:
+    return [exchange.call for exchange in trial.exchanges if _counts(check, exchange)]
 
 
 def as_json(value: Any, width: int = 160) -> str:
@@ -69,7 +74,7 @@ def describe_pattern(pattern: CallPattern) -> str:
 
 
 def fault_in_called(check: Called, trial: Trial) -> str | None:
-    calls = _calls(trial)
+    calls = _calls(check, trial)
     if any(_fits(check, call) for call in calls):
         return None
     if others := [call for call in calls if call.name == check.tool]:
@@ -78,7 +83,7 @@ def fault_in_called(check: Called, trial: Trial) -> str | None:
 
 
 def fault_in_not_called(check: NotCalled, trial: Trial) -> str | None:
-    forbidden = [call for call in _calls(trial) if _fits(check, call)]
+    forbidden = [call for call in _calls(check, trial) if _fits(check, call)]
     return f"it called {_shown(forbidden)}" if forbidden else None
 
 
@@ -86,8 +91,10 @@ def fault_in_before(check: Before, trial: Trial) -> str | None:
     """By reply, not by call: two calls in one reply were both written before either result was seen."""
 
     def first_step(tool: str) -> int | None:
-        steps = enumerate(trial.steps)
-        return next((n for n, step in steps if any(made.call.name == tool for made in step.exchanges)), None)
+        for number, step in enumerate(trial.steps):
+            if any(made.call.name == tool and _counts(check, made) for made in step.exchanges):
+                return number
+        return None
 
     first, then = first_step(check.first), first_step(check.then)
     if first is None or then is None:
@@ -96,5 +103,5 @@ def fault_in_before(check: Before, trial: Trial) -> str | None:
 
 
 def fault_in_max_calls(check: MaxCalls, trial: Trial) -> str | None:
-    made = sum(check.tool in (None, call.name) for call in _calls(trial))
+    made = sum(check.tool in (None, call.name) for call in _calls(check, trial))
     return f"it made {count(made, 'call')}" if made > check.limit else None
