@@ -1,0 +1,41 @@
+from mcp_qa_eval.api.public import (
+    Comparison,
+    EvalError,
+    OutageError,
+    QuestionResult,
+    RunOptions,
+    RunResult,
+    SetupError,
+    TrialResult,
+    VerifiedQuestion,
+    VerifyOptions,
+    VerifyResult,
+    arun,
+    averify,
+    compare,
+    load_run,
+    run,
+    verify,
+)
+
+__version__: str
+
+__all__ = [
+    "Comparison",
+    "EvalError",
+    "OutageError",
+    "QuestionResult",
+    "RunOptions",
+    "RunResult",
+    "SetupError",
+    "TrialResult",
+    "VerifiedQuestion",
+    "VerifyOptions",
+    "VerifyResult",
+    "arun",
+    "averify",
+    "compare",
+    "load_run",
+    "run",
+    "verify",
+]
