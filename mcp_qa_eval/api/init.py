@@ -1,0 +1,174 @@
+"""Sets a folder up for a server: its config, and a first question from a live read."""
+
+import io
+import logging
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from mcp_qa_eval.api.init_config import TARGET_KEYS, gives_target, target_table
+from mcp_qa_eval.api.init_files import ENV_FILE, append_all
+from mcp_qa_eval.api.init_question import Draft
+from mcp_qa_eval.api.init_reads import draft_questions, first_that_holds
+from mcp_qa_eval.api.settings import CONFIG_FILE, CONFIG_FORMAT
+from mcp_qa_eval.api.spot_checks import one_target
+from mcp_qa_eval.audit import live
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.core.text import read_text
+from mcp_qa_eval.runner import open_toolbox
+from mcp_qa_eval.suite import render_question
+from mcp_qa_eval.targets import render_table
+from mcp_qa_eval.targets.presets import PRESETS
+from mcp_qa_eval.toolbox import connect
+
+log = logging.getLogger(__name__)
+
+_EDITOR_CONFIGS = (Path(".mcp.json"), Path(".cursor/mcp.json"), Path(".vscode/mcp.json"))
+_IGNORE_FILE = Path(".gitignore")
+
+
+@dataclass(frozen=True)
+class Project:
+    question: Draft
+    changes: dict[Path, str]
+    """What each file gained, in words."""
+    arguments: str
+    """What `verify` and `run` need, quoted for a shell."""
+
+
+async def init_project(
+    settings: Settings,
+    *,
+    name: str | None = None,
+    reads: Sequence[str] = (),
+    tool: str | None = None,
+    arguments: JsonObject | None = None,
+) -> Project:
+    """Nothing is written until the question's proof has held on the target as the config describes it."""
+    config = settings.config or CONFIG_FILE
+    if config.absolute().parent != Path.cwd():
+        raise SetupError(f"init writes beside its config. Run it in {config.parent}.")
+    settings = _with_editor_config(settings)
+    target = one_target(settings)
+    is_new = bool(render_table(settings, "any"))
+    if not is_new and (name or reads):
+        raise SetupError(f"{target.name} is already a target, so --name and --reads can't apply. Drop them.")
+    if not is_new:
+        name = settings.target[0] if settings.target else target.name
+    elif name is not None and name != _slug(name):
+        raise SetupError(f"--name takes small letters, digits, - and _, as in {_slug(name)}.")
+    if name:
+        _refuse_to_overwrite(name, is_new, settings)
+
+    log.info("Reading from %s, twice.", target.name)
+    async with target.start() as endpoint:
+        declared = endpoint.but(reads=(*endpoint.reads, *reads))
+        async with connect(declared, timeout=settings.tool_timeout) as toolbox:
+            name = name or _new_name(target.name if settings.mcp_config else toolbox.server.name)
+            _refuse_to_overwrite(name, is_new, settings)
+            candidates = await draft_questions(toolbox, tool, arguments)
+
+    table, variables = target_table(settings, name, reads)
+    additions = _secret_files(variables)
+    old = read_text(config) if config.exists() else None
+    if old is None or table:
+        additions[config] = (f"format = {CONFIG_FORMAT}\n" if old is None else "") + (table and "\n" + table)
+    document = _parsed(config, f"{old or ''}\n{additions.get(config, '')}", table)
+    os.environ.update(variables)
+    saved = Settings(
+        target=(name,), targets=document.get("targets", {}), config=config, no_docker=settings.no_docker
+    )
+    await anyio.sleep(live.PAUSE)
+    async with open_toolbox(one_target(saved), settings) as toolbox:
+        question = await first_that_holds(candidates, toolbox)
+
+    file = _question_file(name)
+    additions[file] = render_question(
+        prompt=question.prompt,
+        answer=question.answer,
+        tool=question.call.name,
+        arguments=question.call.arguments,
+        derive=question.derive,
+        target=name,
+    )
+    append_all(additions)
+    gains = {
+        config: f"the target {name}" if table else "no target, since this one is bundled",
+        file: "a first question",
+        ENV_FILE: f"{', '.join(variables)}; keep this file out of version control",
+        _IGNORE_FILE: str(ENV_FILE),
+    }
+    words = [file.as_posix()]
+    if any(key.replace("-", "_") in TARGET_KEYS for key in document):
+        words += ["--target", name]
+    if config != CONFIG_FILE:
+        words += ["--config", str(config)]
+    return Project(question, {path: gains[path] for path in gains if path in additions}, shlex.join(words))
+
+
+def _with_editor_config(settings: Settings) -> Settings:
+    found = next((path for path in _EDITOR_CONFIGS if path.is_file()), None)
+    if gives_target(settings) or not found:
+        return settings
+    log.info("No target was given, so the server comes from %s.", found)
+    return settings.but(mcp_config=found)
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:40].strip("-") or "server"
+
+
+def _new_name(own: str | None) -> str:
+    """One that hides no bundled target."""
+    name = _slug(own or "")
+    return f"my-{name}" if name in PRESETS else name
+
+
+def _question_file(name: str) -> Path:
+    return Path("questions", f"{_slug(name)}.xml")
+
+
+def _refuse_to_overwrite(name: str, is_new: bool, settings: Settings) -> None:
+    if is_new and name in settings.targets:
+        raise SetupError(
+            f"{settings.config} already has a target {name}. "
+            f"Use it with --target {name}, or add another with --name."
+        )
+    if os.path.lexists(file := _question_file(name)):
+        other = ", or choose another name with --name" if is_new else ""
+        raise SetupError(f"{file} already exists, and init never overwrites. Move it away{other}.")
+
+
+def _parsed(config: Path, text: str, table: str) -> JsonObject:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise SetupError(
+            f"{config} writes its targets inline, so a table can't be added. Add this by hand:\n{table}"
+        ) from None
+
+
+def _secret_files(variables: dict[str, str]) -> dict[Path, str]:
+    """A secret that came as a flag has to be kept somewhere, or the next command would need it again."""
+    from dotenv import dotenv_values
+
+    if not variables:
+        return {}
+    quoted = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in variables.items()}
+    text = "".join(f"{name}='{value}'\n" for name, value in quoted.items())
+    if dotenv_values(stream=io.StringIO(text)) != variables:
+        raise SetupError(
+            f"{ENV_FILE} can't hold one of the secrets. Export it, as MCP_TOKEN for one, and run init again."
+        )
+    ignored = read_text(_IGNORE_FILE).split() if _IGNORE_FILE.exists() else []
+    if {".env", "/.env", ".env*", "*.env"}.isdisjoint(ignored):
+        return {_IGNORE_FILE: f"{ENV_FILE}\n", ENV_FILE: text}
+    return {ENV_FILE: text}

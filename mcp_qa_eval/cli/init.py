@@ -1,0 +1,61 @@
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mcp_qa_eval.cli.options import SERVER, with_settings
+from mcp_qa_eval.core.errors import SetupError
+
+if TYPE_CHECKING:
+    from mcp_qa_eval.core.settings import Settings
+
+
+@with_settings(*SERVER)
+def init(
+    settings: "Settings",
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The target's name. Default: the server's.")
+    ] = None,
+    reads: Annotated[
+        list[str] | None,
+        typer.Option("--reads", metavar="GLOB", help="Tools that only read, though they are not marked so."),
+    ] = None,
+    tool: Annotated[str | None, typer.Option("--tool", metavar="TOOL", help="The read to ask about.")] = None,
+    arguments: Annotated[
+        str | None, typer.Option("--arguments", metavar="JSON", help="That tool's arguments.")
+    ] = None,
+) -> None:
+    """Write a config for your server, and a first question from a live read."""
+    from mcp_qa_eval.api.init import init_project
+    from mcp_qa_eval.cli.app import PROGRAM
+    from mcp_qa_eval.cli.interrupts import complete
+    from mcp_qa_eval.cli.output import say, stdout
+
+    if arguments is not None and tool is None:
+        raise SetupError("--arguments belong to a tool. Name it with --tool.")
+    sent = None if arguments is None else _object(arguments)
+    project = complete(init_project(settings, name=name, reads=reads or (), tool=tool, arguments=sent))
+    lines = [
+        *(f"Wrote to {path}: {gain}." for path, gain in project.changes.items()),
+        "",
+        f"  Question  {project.question.prompt}",
+        f"  Answer    {project.question.answer}",
+        "",
+        "Its proof holds. Check it with no model, then have a model answer it:",
+        "",
+        f"  {PROGRAM} verify {project.arguments}",
+        f"  {PROGRAM} run {project.arguments}",
+        "",
+        "That tests the wiring. Then add questions that your users would ask, and that name no tool.",
+    ]
+    say("\n".join(lines), console=stdout)
+
+
+def _object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise SetupError("""--arguments takes a JSON object, as in '{"id": 1}'.""")
+    return value
