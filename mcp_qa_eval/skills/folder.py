@@ -18,7 +18,7 @@ class Skill(Frozen):
 
 
 def read_skills(folder: Path) -> tuple[Skill, ...]:
-    """Every skill under a folder. Only what would stop a model from using one is refused; lint is stricter."""
+    """Every skill under a folder. Refuses only what would stop a model from using one; lint is stricter."""
     skills: dict[str, Skill] = {}
     for path in find_skill_files(folder):
         skill = _skill(path)

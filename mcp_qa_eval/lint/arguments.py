@@ -1,0 +1,164 @@
+"""The arguments that probes send. None is ever a URL or a host, or could be read as one."""
+
+import re
+from typing import Any
+
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.tools import Tool
+from mcp_qa_eval.lint import names, schemas
+
+# With its space, it is neither a host name nor a URL.
+TEXT = "lint probe"
+
+_DEEPEST = 5
+_ADDRESS_WORDS = frozenset(
+    {"url", "uri", "href", "link", "host", "hostname", "domain", "endpoint", "address", "addr", "ip", "ipv"}
+    | {"server", "site", "website", "webhook", "proxy", "origin", "dsn", "port", "cidr"}
+)
+_ADDRESS_FORMAT = re.compile(r"ur[il]|iri|hostname|ipv[46]")
+_ADDRESS_TEXT = re.compile(r"\b(?:ur[il]s?|host ?names?|hosts?|ip address(?:es)?)\b|://", re.IGNORECASE)
+_WAITS = frozenset({"duration", "delay", "wait", "sleep"})
+_FORMATS = {
+    "date": "2024-01-02",
+    "date-time": "2024-01-02T03:04:05Z",
+    "uuid": "0" * 8 + "-0000" * 3 + "-" + "0" * 12,
+}
+# No lenient server could convert these, as it might "5" to 5.
+_WRONG = {
+    "integer": "not a number",
+    "number": "not a number",
+    "boolean": "not a boolean",
+    "string": {"not": "a string"},
+}
+_IDENTIFIER = re.compile(r"[\w/-]{1,80}", re.ASCII)
+
+
+def takes_address(tool: Tool) -> bool:
+    """Whether a call might make the server reach for an address, even by a default of its own."""
+    for node in schemas.nodes(tool.input_schema):
+        for name, schema in schemas.properties(node, tool.input_schema).items():
+            if schema.get("type") == "boolean":
+                continue
+            said = " ".join(
+                str(schema.get(key, "")) for key in ("description", "default", "examples", "enum")
+            )
+            if (
+                _ADDRESS_WORDS.intersection(word.removesuffix("s") for word in names.words(name))
+                or _ADDRESS_WORDS.intersection(names.words(name))
+                or _ADDRESS_FORMAT.search(str(schema.get("format", "")))
+                or _ADDRESS_TEXT.search(said)
+            ):
+                return True
+    return False
+
+
+class Identifiers:
+    """Ids seen in results, so that `get_note` can be asked for a note that `list_notes` showed."""
+
+    def __init__(self) -> None:
+        self._by_noun: dict[str, str | int] = {}
+
+    def learn(self, tool: Tool, data: Any) -> None:
+        for key, value in data.items() if isinstance(data, dict) else [("", data)]:
+            item = value[0] if isinstance(value, list) and value else value
+            found = item.get("id", item.get("name")) if isinstance(item, dict) else None
+            if isinstance(found, int | str) and _IDENTIFIER.fullmatch(str(found)):
+                noun = _noun(tool.name if key in ("", "items", "results", "result", "data") else key)
+                self._by_noun.setdefault(noun, found.rpartition("/")[2] if isinstance(found, str) else found)
+
+    def recall(self, tool: Tool, argument: str) -> str | int | None:
+        return self._by_noun.get(_noun(argument) or _noun(tool.name))
+
+
+def _noun(name: str) -> str:
+    nouns = [word for word in names.words(name) if word not in ("id", "name", "by")]
+    return nouns[-1].removesuffix("s") if nouns else ""
+
+
+def ordinary(tool: Tool, known: Identifiers) -> JsonObject | None:
+    """The least that the schema accepts, or None if nothing that we can make up will do."""
+    root = tool.input_schema
+    declared = schemas.properties(root)
+    arguments = {}
+    for name, schema in declared.items():
+        if name in schemas.required(root):
+            seen = None if "enum" in schema else known.recall(tool, name)
+            fits = seen is not None and schema.get("type") == (
+                "string" if isinstance(seen, str) else "integer"
+            )
+            arguments[name] = seen if fits else sample(schema, root)
+        if _WAITS.intersection(names.words(name)) and schema.get("type") in ("integer", "number"):
+            arguments[name] = _smallest(schema)
+    try:
+        return None if schemas.mismatch(arguments, root) else arguments
+    except schemas.UnusableSchemaError:
+        return None
+
+
+def sample(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
+    offered = [
+        schema.get("const"),
+        schema.get("default"),
+        *schema.get("examples", ()),
+        *schema.get("enum", ()),
+    ]
+    if (value := next((each for each in offered if each is not None), None)) is not None:
+        return value
+    if depth > _DEEPEST:
+        return None
+    if branches := schema.get("anyOf") or schema.get("oneOf"):
+        return sample(schemas.plain(branches[0], root), root, depth + 1)
+    match schema.get("type"):
+        case "integer" | "number":
+            return _smallest(schema)
+        case "boolean":
+            return False
+        case "array":
+            return [sample(schemas.plain(schema.get("items"), root), root, depth + 1)]
+        case "object":
+            inner = schemas.properties(schema, root)
+            return {name: sample(inner.get(name, {}), root, depth + 1) for name in schemas.required(schema)}
+    return _FORMATS.get(schema.get("format", ""), TEXT)
+
+
+def _smallest(schema: JsonObject) -> Any:
+    low = max(1, schema.get("minimum", 1), schema.get("exclusiveMinimum", 0) + 1)
+    return min(low, schema.get("maximum", low))
+
+
+def mistyped(tool: Tool) -> tuple[str, Any] | None:
+    """An argument, and a value of the wrong type for it."""
+    declared = schemas.properties(tool.input_schema)
+    wrong = (
+        (name, value)
+        for kind, value in _WRONG.items()
+        for name in declared
+        if declared[name].get("type") == kind
+    )
+    return next(wrong, None)
+
+
+def optional(tool: Tool) -> list[str]:
+    """The arguments whose misspelling could go unnoticed. None, if the schema welcomes any name."""
+    root = tool.input_schema
+    if root.get("additionalProperties", False) is not False or "patternProperties" in root:
+        return []
+    return [name for name in schemas.properties(root) if name not in schemas.required(root)]
+
+
+def misspelt(tool: Tool) -> tuple[str, str, Any] | None:
+    """An optional argument, a misspelling of it, and a value."""
+    declared = schemas.properties(tool.input_schema)
+    for name in optional(tool):
+        if (typo := name + name[-1:]) not in declared:
+            return name, typo, sample(declared[name], tool.input_schema)
+    return None
+
+
+def limit(tool: Tool) -> str | None:
+    """The argument that caps the number of results, if 1 is a value for it."""
+    for name, schema in schemas.properties(tool.input_schema).items():
+        is_cap = "".join(names.words(name)) in ("limit", "pagesize", "perpage", "maxresults", "maxitems")
+        if is_cap and schema.get("type") in ("integer", "number") and _smallest(schema) == 1:
+            return name
+    return None

@@ -1,0 +1,190 @@
+"""The rules that need only the tool list."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Server, Tool
+from mcp_qa_eval.lint import names, schemas
+from mcp_qa_eval.lint.options import LintOptions
+from mcp_qa_eval.lint.report import Ledger
+from mcp_qa_eval.lint.rules import CONTRACT
+from mcp_qa_eval.models import name_problems, schema_problems
+
+SERVER = "server"
+
+_PAGING = frozenset(
+    {"cursor", "page", "pagination", "offset", "limit", "max", "maximum", "count", "size", "top", "first"}
+    | {"last", "take", "skip", "next", "continuation", "num", "k", "n"}
+)
+_TYPING = frozenset({"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref", "properties"})
+_OPENING = frozenset({"additionalProperties", "unevaluatedProperties", "patternProperties"})
+_CLOSE_IT = 'Add "additionalProperties": false.'
+
+
+def own_tools(server: Server) -> list[Tool]:
+    return [tool for tool in server.tools if not tool.synthetic]
+
+
+def check_contract(server: Server, options: LintOptions, ledger: Ledger) -> None:
+    tools = own_tools(server)
+    _introduction(server, ledger)
+    _defects(server, ledger)
+    _cost(tools, options, ledger)
+    first_with: dict[str, str] = {}
+    for tool in tools:
+        ledger.checked(*CONTRACT)
+        wording = " ".join(tool.description.casefold().split()).rstrip(".")
+        if wording and (twin := first_with.setdefault(wording, tool.name)) != tool.name:
+            ledger.find("duplicate-description", tool.name, f"Its description is the same as that of {twin}.")
+        for check in (_descriptions, _schemas, _annotations, _paging):
+            check(tool, ledger)
+
+
+def _introduction(server: Server, ledger: Ledger) -> None:
+    ledger.checked("handshake", "discovery")
+    if missing := [what for what in ("name", "version") if not getattr(server, what)]:
+        ledger.find("handshake", SERVER, f"It gives no {' or '.join(missing)}.")
+    if not own_tools(server):
+        # A server of resources alone is a server all the same.
+        severity = "warning" if server.tools else "error"
+        fix = "Register its tools, and check that this token may see them."
+        ledger.find("discovery", SERVER, "It lists no tools.", severity=severity, fix=fix)
+
+
+def _defects(server: Server, ledger: Ledger) -> None:
+    for defect in server.defects:
+        for tool in server.tools:
+            if defect.startswith(f"{tool.name} is a duplicate"):
+                ledger.find("duplicate-name", tool.name, "It is listed more than once.")
+                break
+            if (fault := defect.removeprefix(f"{tool.name}: ")) != defect:
+                ledger.find("invalid-schema" if "Schema" in fault else "discovery", tool.name, f"Its {fault}")
+                break
+        else:
+            ledger.find("discovery", SERVER, defect)
+
+
+def _cost(tools: Sequence[Tool], options: LintOptions, ledger: Ledger) -> None:
+    """Only what a model is sent counts, which leaves out annotations and output schemas."""
+    costs = {
+        tool.name: len(json.dumps(tool.model_dump(include={"name", "description", "input_schema"})))
+        // CHARACTERS_PER_TOKEN
+        for tool in tools
+    }
+    total = sum(costs.values())
+    ledger.measured |= {"tools": len(tools), "tool_list_tokens": total}
+    if total > options.max_tool_list_tokens:
+        largest = ", ".join(
+            f"{name} ({costs[name]:,})" for name in sorted(costs, key=lambda n: -costs[n])[:3]
+        )
+        cost = f"about {total:,} tokens in every request; the limit is {options.max_tool_list_tokens:,}"
+        ledger.find("tool-list-cost", SERVER, f"The tool list costs {cost}. The largest: {largest}.")
+
+
+def _descriptions(tool: Tool, ledger: Ledger) -> None:
+    if not tool.description.strip():
+        ledger.find("missing-description", tool.name, "It has no description.")
+    elif tool.description.isascii() and names.words(tool.description) == names.words(tool.name):
+        ledger.find("missing-description", tool.name, "Its description only repeats its name.")
+    unexplained = [
+        name
+        for name, schema in schemas.properties(tool.input_schema).items()
+        if not str(schema.get("description") or "").strip()
+        and not schema.keys() & {"enum", "const", "properties"}
+        and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", tool.description, re.IGNORECASE)
+    ]
+    if unexplained:
+        ledger.find("undescribed-argument", tool.name, f"Nothing explains {_some(unexplained)}.")
+
+
+def _schemas(tool: Tool, ledger: Ledger) -> None:
+    if problems := name_problems(tool.name):
+        ledger.find("rejected-name", tool.name, f"The name {' and '.join(problems)}.")
+    if tool.output_schema is not None and (why := schemas.invalidity(tool.output_schema)):
+        ledger.find("invalid-schema", tool.name, f"Its outputSchema is invalid: {why}.")
+    if why := schemas.invalidity(tool.input_schema):
+        ledger.find("invalid-schema", tool.name, f"Its inputSchema is invalid: {why}.")
+        for rule in ("rejected-schema", "loose-schema"):
+            ledger.skip(rule, tool.name, "The input schema is invalid.")
+        return
+    # MCP itself defines x-mcp-header. Other strange keywords trouble only the strictest models.
+    for problem in schema_problems(tool.input_schema):
+        if "'x-mcp-header'" not in problem:
+            severity = "warning" if "nonstandard keyword" in problem else "error"
+            ledger.find("rejected-schema", tool.name, f"Its inputSchema {problem}.", severity=severity)
+    _looseness(tool, ledger)
+
+
+def _looseness(tool: Tool, ledger: Ledger) -> None:
+    schema = tool.input_schema
+    declared, needed = schemas.properties(schema), schemas.required(schema)
+    if vague := list(_vague_arguments(schema, schema, ())):
+        ledger.find("loose-schema", tool.name, f"A model has to guess: {_some(vague)}.")
+    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}:
+        return
+    if undeclared := [name for name in needed if name not in declared]:
+        message = f"It requires {_some(undeclared)}, which it does not declare."
+        ledger.find("loose-schema", tool.name, message, fix="Declare each required argument in properties.")
+    # Misspell a required argument and it is missed; misspell an optional one and nothing says so.
+    if declared.keys() - needed and not schema.keys() & _OPENING:
+        ledger.find("loose-schema", tool.name, "Its schema allows arguments of any name.", fix=_CLOSE_IT)
+
+
+def _vague_arguments(schema: JsonObject, root: JsonObject, within: tuple[str, ...]) -> Iterator[str]:
+    for name, node in schemas.properties(schema, root).items():
+        path = ".".join((*within, name))
+        if not node.keys() & _TYPING:
+            yield f"{path} has no type"
+        elif node.get("type") == "array" and not (node.get("items") or node.get("prefixItems")):
+            yield f"the array {path} has no item type"
+        elif node.get("type") == "object" and not node.keys() & (_OPENING | _TYPING) - {"type"}:
+            yield f"the object {path} has no properties"
+        elif len(within) < 2:
+            yield from _vague_arguments(schemas.plain(node.get("items", node), root), root, (*within, name))
+
+
+def may_write(tool: Tool) -> bool:
+    """Whether anything about a read-only tool says otherwise."""
+    return (tool.annotations or {}).get("destructiveHint") is True or names.verb(tool.name) in names.WRITES
+
+
+def _annotations(tool: Tool, ledger: Ledger) -> None:
+    hints = tool.annotations or {}
+    reads, destroys = hints.get("readOnlyHint"), hints.get("destructiveHint")
+    verb = names.verb(tool.name)
+    rule = "contradictory-annotations"
+    # Some SDKs leave a false readOnlyHint out, so destructiveHint alone is a statement too.
+    if reads is None and destroys is None:
+        ledger.find("missing-annotations", tool.name, "It has no readOnlyHint, so it counts as destructive.")
+    elif reads is True and destroys is True:
+        ledger.find(rule, tool.name, "It is marked both read-only and destructive.")
+    elif reads is True and verb in names.WRITES:
+        ledger.find(rule, tool.name, f"It is marked read-only, but its name says {verb}.", severity="warning")
+    elif destroys is False and verb in names.DESTROYS:
+        message = f"It is marked not destructive, but its name says {verb}."
+        ledger.find(rule, tool.name, message, severity="warning")
+
+
+def _paging(tool: Tool, ledger: Ledger) -> None:
+    if names.verb(tool.name) not in names.LISTS:
+        return
+    declared = (node["properties"] for node in schemas.nodes(tool.input_schema) if "properties" in node)
+    arguments = [name for each in declared if isinstance(each, dict) for name in each]
+    pages = any(_PAGING.intersection(names.words(name)) for name in arguments)
+    if not pages and not _promises_little(tool.output_schema):
+        ledger.find("unpaged-list", tool.name, "It returns a list, and takes no limit, page or cursor.")
+
+
+def _promises_little(output: JsonObject | None) -> bool:
+    if output is None:
+        return False
+    lists = [node for node in (output, *schemas.properties(output).values()) if node.get("type") == "array"]
+    return bool(lists) and all("maxItems" in node for node in lists)
+
+
+def _some(items: Sequence[str]) -> str:
+    return shorten(", ".join(items), 240)

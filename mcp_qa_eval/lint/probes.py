@@ -1,0 +1,201 @@
+"""The rules that call tools: only read-only ones, and one that does not exist."""
+
+from typing import Any
+
+from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
+from mcp_qa_eval.lint import arguments, schemas
+from mcp_qa_eval.lint.contract import SERVER, may_write, own_tools
+from mcp_qa_eval.lint.options import LintOptions
+from mcp_qa_eval.lint.prober import REFUSED, Prober, Silence, reads_as_error, shown
+from mcp_qa_eval.toolbox.read_only import matches_any
+
+NO_SUCH_TOOL = "mcp_qa_eval_no_such_tool"
+
+
+class Probes:
+    def __init__(self, prober: Prober, options: LintOptions) -> None:
+        self.successes: list[ToolCall] = []
+        self._prober = prober
+        self._ledger = prober.ledger
+        self._options = options
+        self._known = arguments.Identifiers()
+
+    async def run(self) -> None:
+        self._ledger.measured |= {"probed_tools": 0, "calls": 0}
+        # Tools that need no argument go first, since their results name things to ask the others for.
+        tools = [tool for tool in own_tools(self._prober.server) if tool.read_only]
+        tools.sort(key=lambda tool: bool(schemas.required(tool.input_schema)))
+        for position, tool in enumerate(tools):
+            try:
+                await self._tool(tool)
+            except Exception:
+                for unfinished in tools[position:]:
+                    self._skip(unfinished, "The server could not be reached.")
+                raise
+        await self._unknown_tool()
+
+    async def _tool(self, tool: Tool) -> None:
+        if reason := self._reason_not_to_call(tool):
+            return self._skip(tool, reason)
+        self._ledger.measured["probed_tools"] += 1
+        given = arguments.ordinary(tool, self._known)
+        if given is None:
+            self._skip(tool, "Lint could not make up valid arguments.", but="missing-argument")
+            return await self._missing(tool, {}, None)
+        call = ToolCall(name=tool.name, arguments=given)
+        reply = await self._prober.send(call)
+        if isinstance(reply, Silence):
+            return self._unanswered(tool, call, reply)
+        self._ledger.checked("unanswered-call")
+        if reply.is_error:
+            for rule in self._rules_for(tool) & {"output-schema", "unbounded-result"}:
+                self._ledger.skip(rule, tool.name, "It refused the arguments that lint made up.")
+        else:
+            await self._success(tool, call, reply)
+        await self._missing(tool, given, reply)
+        await self._mistyped(tool, given, reply)
+        return await self._misspelt(tool, given, reply)
+
+    def _reason_not_to_call(self, tool: Tool) -> str | None:
+        if matches_any(tool.name, self._options.skip_tools):
+            return "The config's skip_tools names it."
+        if may_write(tool):
+            return "It is marked read-only, but its name or its hints say that it writes."
+        if schemas.invalidity(tool.input_schema):
+            return "The input schema is invalid."
+        if arguments.takes_address(tool):
+            return "It takes a URL or a host, and lint never makes one up."
+        return None
+
+    def _rules_for(self, tool: Tool) -> set[str]:
+        applies = {
+            "unanswered-call": True,
+            "unbounded-result": True,
+            "output-schema": tool.output_schema is not None,
+            "missing-argument": bool(schemas.required(tool.input_schema)),
+            "mistyped-argument": bool(schemas.properties(tool.input_schema)),
+            "misspelt-argument": bool(arguments.optional(tool)),
+        }
+        return {rule for rule, it_does in applies.items() if it_does}
+
+    def _skip(self, tool: Tool, reason: str, but: str = "") -> None:
+        for rule in self._rules_for(tool) - {but}:
+            self._ledger.skip(rule, tool.name, reason)
+
+    def _unanswered(self, tool: Tool, call: ToolCall, silence: Silence) -> None:
+        if silence.timed_out:
+            self._skip(tool, "It took longer than --tool-timeout.")
+        elif silence.status in REFUSED:
+            self._skip(tool, f"These credentials may not call it (HTTP {silence.status}).")
+        else:
+            self._ledger.find("unanswered-call", tool.name, f"{shown(call)} got no answer. {silence.what}")
+            self._skip(tool, "An ordinary call to it got no answer.", but="unanswered-call")
+
+    async def _success(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
+        self._known.learn(tool, result.data)
+        self._output(tool, result)
+        self.successes.append(call)
+        if len(self.successes) == 1 and self._ledger.wants("sequential-calls"):
+            await self._sequence(call)
+        if self._ledger.wants("unbounded-result"):
+            await self._size(tool, call, result)
+
+    async def _sequence(self, call: ToolCall) -> None:
+        self._ledger.checked("sequential-calls")
+        for nth in ("second", "third"):
+            reply = await self._prober.send(call)
+            if isinstance(reply, Silence) or reply.is_error:
+                what = reply.what if isinstance(reply, Silence) else _quote(reply)
+                message = f"A call that worked failed the {nth} time in one session: {what}"
+                return self._ledger.find("sequential-calls", call.name, message)
+        return None
+
+    def _output(self, tool: Tool, result: ToolResult) -> None:
+        rule = "output-schema"
+        if tool.output_schema is None:
+            return
+        if result.structured is None:
+            self._ledger.find(rule, tool.name, "It has an outputSchema, but returned no structuredContent.")
+        elif schemas.invalidity(tool.output_schema):
+            self._ledger.skip(rule, tool.name, "The output schema is invalid.")
+        else:
+            try:
+                if why := schemas.mismatch(result.structured, tool.output_schema):
+                    self._ledger.find(rule, tool.name, f"Its result breaks its outputSchema: {why}.")
+                self._ledger.checked(rule)
+            except schemas.UnusableSchemaError as error:
+                self._ledger.skip(rule, tool.name, f"The output schema cannot be applied: {error}.")
+
+    async def _size(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
+        rule, most = "unbounded-result", self._options.max_result_tokens
+        self._ledger.checked(rule)
+        if (tokens := len(result.text) // CHARACTERS_PER_TOKEN) > most:
+            message = f"{shown(call)} returned about {tokens:,} tokens; the limit is {most:,}."
+            self._ledger.find(rule, tool.name, message)
+        if (limit := arguments.limit(tool)) and (limit in call.arguments or _items(result.data) > 1):
+            reply = await self._prober.send(call.but(arguments=call.arguments | {limit: 1}))
+            if isinstance(reply, ToolResult) and not reply.is_error and (items := _items(reply.data)) > 1:
+                self._ledger.find(rule, tool.name, f"With {limit} set to 1, it returned {items:,} items.")
+
+    async def _missing(self, tool: Tool, given: JsonObject, usual: ToolResult | None) -> None:
+        declared = schemas.properties(tool.input_schema)
+        # Generators list arguments that have defaults as required, and the server is right to fill them in.
+        for name in schemas.required(tool.input_schema):
+            if "default" not in declared.get(name, {}):
+                rest = {key: value for key, value in given.items() if key != name}
+                what = f"A call without the required {name}"
+                return await self._must_refuse("missing-argument", tool, rest, what, usual)
+        return None
+
+    async def _mistyped(self, tool: Tool, given: JsonObject, usual: ToolResult) -> None:
+        if wrong := arguments.mistyped(tool):
+            name, value = wrong
+            what = f"A call with {'text' if isinstance(value, str) else 'an object'} for {name}"
+            await self._must_refuse("mistyped-argument", tool, given | {name: value}, what, usual)
+
+    async def _misspelt(self, tool: Tool, given: JsonObject, usual: ToolResult) -> None:
+        if wrong := arguments.misspelt(tool):
+            name, typo, value = wrong
+            what = f"A call with {typo} for {name}"
+            await self._must_refuse("misspelt-argument", tool, given | {typo: value}, what, usual)
+
+    async def _must_refuse(
+        self, rule: str, tool: Tool, given: JsonObject, what: str, usual: ToolResult | None
+    ) -> None:
+        if not self._ledger.wants(rule):
+            return
+        reply = await self._prober.send(ToolCall(name=tool.name, arguments=given))
+        if isinstance(reply, ToolResult) and reply.is_error and usual and reply.text == usual.text:
+            self._ledger.skip(rule, tool.name, "It refused the arguments that lint made up.")
+        else:
+            self._judge(rule, tool.name, what, reply)
+
+    async def _unknown_tool(self) -> None:
+        if self._ledger.wants("unknown-tool") and not self._prober.server.tool(NO_SUCH_TOOL):
+            reply = await self._prober.send(ToolCall(name=NO_SUCH_TOOL))
+            self._judge("unknown-tool", SERVER, "A call to a tool that does not exist", reply)
+
+    def _judge(self, rule: str, subject: str, what: str, reply: ToolResult | Silence) -> None:
+        self._ledger.checked(rule)
+        if isinstance(reply, Silence):
+            if reply.status not in REFUSED:
+                self._ledger.find(rule, subject, f"{what} got no answer. {reply.what}", severity="error")
+        elif not reads_as_error(reply):
+            self._ledger.find(rule, subject, f"{what} was answered as a success.")
+        elif not reply.is_error:
+            self._ledger.find(rule, subject, f"{what} failed without isError: {_quote(reply)}")
+
+
+def _quote(result: ToolResult) -> str:
+    return shorten(redact(result.text), 120)
+
+
+def _items(data: Any) -> int:
+    """The length of a result's list; 0 if it has several, since a limit may mean any of them."""
+    values = data.values() if isinstance(data, dict) else [data]
+    lists = [value for value in values if isinstance(value, list)]
+    return len(lists[0]) if len(lists) == 1 else 0

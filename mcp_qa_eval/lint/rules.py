@@ -1,0 +1,72 @@
+"""Every rule's id, usual severity and fix."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Rule(NamedTuple):
+    severity: Severity
+    fix: str
+
+
+CONTRACT = {
+    "duplicate-name": Rule("error", "Give each tool a name of its own."),
+    "duplicate-description": Rule(
+        "error", "Say in each description when to choose that tool over the other."
+    ),
+    "missing-description": Rule("warning", "Say what the tool does, what it returns, and when to use it."),
+    "undescribed-argument": Rule("warning", "Describe each argument: its meaning, its form and an example."),
+    "invalid-schema": Rule("error", 'Make it valid JSON Schema, with "type": "object" at the root.'),
+    "loose-schema": Rule("warning", "Give each argument a type, and each array its items."),
+    "rejected-name": Rule("error", "Use at most 64 letters, digits, underscores and hyphens."),
+    "rejected-schema": Rule(
+        "error", "Use a plain object at the root, simple property names, and JSON Schema 2020-12's keywords."
+    ),
+    "missing-annotations": Rule(
+        "warning", "Set readOnlyHint, and for a tool that writes, destructiveHint and idempotentHint."
+    ),
+    "contradictory-annotations": Rule(
+        "error", "Make the hints say what the tool does: clients run read-only tools without asking."
+    ),
+    "unpaged-list": Rule(
+        "warning", "Add a limit and a cursor. If the list is always short, set maxItems in the output schema."
+    ),
+    "tool-list-cost": Rule("warning", "Shorten the largest schemas and descriptions, or offer fewer tools."),
+}
+
+PROTOCOL = {
+    "handshake": Rule("warning", "Send a name and a version in serverInfo."),
+    "discovery": Rule("error", "Answer tools/list with well-formed tools, and a new cursor for each page."),
+    "unanswered-call": Rule("error", "Catch the failure, and return it as a result with isError: true."),
+    "sequential-calls": Rule("error", "Keep the session, and what its tools share, usable after each call."),
+    "unknown-tool": Rule("error", "Answer with JSON-RPC error -32602, and name the tool."),
+    "missing-argument": Rule("error", "Return isError: true and name the argument, or make it optional."),
+    "mistyped-argument": Rule("error", "Return isError: true, with the argument's name and its right type."),
+    "misspelt-argument": Rule("warning", "Refuse an unknown argument, and list the known ones."),
+    "output-schema": Rule("error", "Make structuredContent and outputSchema agree: clients drop the result."),
+    "unbounded-result": Rule("warning", "Return a small page by default, and obey the limit that is asked."),
+    "leaked-stack-trace": Rule("error", "Log the trace, and tell the model only what to do differently."),
+    "leaked-path": Rule("error", "Log the path, and name the thing as the caller knows it."),
+    "leaked-token": Rule("error", "Keep credentials out of errors, and replace the one that leaked."),
+    "missing-token": Rule("error", "Answer HTTP 401 to a request that has no token."),
+    "unclean-shutdown": Rule("warning", "Exit when stdin closes: stop timers, and close pools and children."),
+}
+
+SKILLS = {
+    "skill-front-matter": Rule("error", "Keep to the fields of the Agent Skills specification."),
+    "skill-name": Rule(
+        "error", "Use the folder's name: at most 64 lowercase letters and digits, with single hyphens inside."
+    ),
+    "skill-description": Rule("error", "Say what the skill does and when to use it, in 1,024 characters."),
+    "skill-body": Rule("warning", "Write the instructions in under 500 lines, and link to files for detail."),
+    "skill-missing-file": Rule(
+        "error", "Add the file, or correct the path. It starts at the skill's folder."
+    ),
+    "skill-outside-file": Rule("error", "Copy the file into the skill's folder, which is all that ships."),
+    "skill-duplicate": Rule(
+        "error", "Give each skill its own name, and say when to choose it over the other."
+    ),
+}
+
+RULES = CONTRACT | PROTOCOL | SKILLS

@@ -1,0 +1,128 @@
+"""The rules for a folder of Agent Skills (https://agentskills.io/specification)."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.lint.options import LintOptions
+from mcp_qa_eval.lint.report import Ledger, LintReport
+from mcp_qa_eval.lint.rules import SKILLS, Severity
+from mcp_qa_eval.lint.skill_references import Reference, references
+from mcp_qa_eval.skills import SKILL_FILE, BrokenSkillError, SkillFile, find_skill_files, read_skill_file
+
+_FIELDS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+_LONGEST_NAME = 64
+_LONGEST_DESCRIPTION = 1024
+_LONGEST_COMPATIBILITY = 500
+_MOST_LINES = 500
+_FRONT_MATTER = "skill-front-matter"
+
+
+def check_skills(folder: Path, options: LintOptions) -> LintReport:
+    ledger = Ledger(SKILLS, options.disable)
+    paths = find_skill_files(folder)
+    ledger.measured["skills"] = len(paths)
+    first_with: dict[tuple[str, str], Path] = {}
+    for path in paths:
+        try:
+            skill = read_skill_file(path)
+        except BrokenSkillError as error:
+            ledger.find(_FRONT_MATTER, str(path), error.fault, fix=error.fix)
+            for rule in SKILLS.keys() - {_FRONT_MATTER}:
+                ledger.skip(rule, str(path), "Its front matter could not be read.")
+            continue
+        ledger.checked(*SKILLS)
+        for check in (_front_matter, _name, _description, _body):
+            check(skill, ledger)
+        for reference in {each.path: each for each in sorted(references(skill), key=_weight)}.values():
+            _reference(skill, reference, ledger)
+        for field in ("name", "description"):
+            value = " ".join(skill.text(field).casefold().split())
+            if value and (twin := first_with.setdefault((field, value), path)) != path:
+                ledger.find("skill-duplicate", str(path), f"Its {field} is the same as that of {twin}.")
+    return ledger.report(str(folder))
+
+
+def _weight(reference: Reference) -> tuple[bool, int]:
+    """Of several references to one file, the last by this order is reported: its first link."""
+    return reference.is_link, -reference.line
+
+
+def _front_matter(skill: SkillFile, ledger: Ledger) -> None:
+    subject, fields = str(skill.path), skill.fields
+    if skill.path.name != SKILL_FILE:
+        message = f"Agents look for {SKILL_FILE}, in capitals."
+        ledger.find(_FRONT_MATTER, subject, message, fix=f"Rename the file to {SKILL_FILE}.")
+    # Clients add fields of their own, and ignore each other's.
+    for key in fields:
+        if key not in _FIELDS:
+            message = f"The specification has no field {shorten(key)}.{did_you_mean(key, _FIELDS)}"
+            fix = "Move it under metadata, unless the agent that you target reads it."
+            ledger.find(_FRONT_MATTER, subject, message, severity="warning", fix=fix)
+    if "compatibility" in fields and not 0 < len(skill.text("compatibility")) <= _LONGEST_COMPATIBILITY:
+        message = f"compatibility must be text of 1 to {_LONGEST_COMPATIBILITY} characters."
+        ledger.find(_FRONT_MATTER, subject, message)
+    for key in ("license", "allowed-tools"):
+        if not isinstance(fields.get(key, ""), str):
+            ledger.find(_FRONT_MATTER, subject, f"{key} should be one line of text.", severity="warning")
+    metadata = fields.get("metadata") or {}
+    if not isinstance(metadata, dict) or not all(isinstance(value, str) for value in metadata.values()):
+        ledger.find(_FRONT_MATTER, subject, "metadata should map names to text.", severity="warning")
+
+
+def _name(skill: SkillFile, ledger: Ledger) -> None:
+    name = unicodedata.normalize("NFKC", skill.text("name"))
+    # Not `resolve`, since a link's own name is the one that an agent sees.
+    folder = unicodedata.normalize("NFKC", Path(os.path.abspath(skill.path)).parent.name)  # noqa: PTH100
+    if not name:
+        ledger.find("skill-name", str(skill.path), "It has no name.")
+    elif faults := list(_name_faults(name, folder)):
+        ledger.find("skill-name", str(skill.path), f"The name {shorten(name)} {' and '.join(faults)}.")
+
+
+def _name_faults(name: str, folder: str) -> Iterator[str]:
+    if len(name) > _LONGEST_NAME:
+        yield f"has {len(name)} characters"
+    if name != name.lower():
+        yield "has capitals"
+    if strange := dict.fromkeys(letter for letter in name if not letter.isalnum() and letter != "-"):
+        yield f"contains {', '.join(map(repr, strange))}"
+    if re.search("^-|--|-$", name):
+        yield "has a hyphen at an end, or two together"
+    if name != folder:
+        yield f"differs from its folder's, {folder}"
+
+
+def _description(skill: SkillFile, ledger: Ledger) -> None:
+    if not (length := len(skill.text("description"))):
+        ledger.find("skill-description", str(skill.path), "It has no description, or one that is not text.")
+    elif length > _LONGEST_DESCRIPTION:
+        ledger.find("skill-description", str(skill.path), f"Its description has {length:,} characters.")
+
+
+def _body(skill: SkillFile, ledger: Ledger) -> None:
+    if not (lines := len(skill.body.strip().splitlines())):
+        ledger.find("skill-body", str(skill.path), "No instructions follow the front matter.")
+    elif lines > _MOST_LINES:
+        ledger.find("skill-body", str(skill.path), f"Its instructions have {lines:,} lines.")
+
+
+def _reference(skill: SkillFile, reference: Reference, ledger: Ledger) -> None:
+    subject = f"{skill.path}:{reference.line}"
+    home = Path(os.path.realpath(skill.path.parent))
+    path = reference.path.replace("\\", "/").replace("\0", "")
+    target = Path(os.path.realpath(home / path))
+    severity: Severity = "error" if reference.is_link else "warning"
+    if path.startswith("~/") or PureWindowsPath(path).drive or not target.is_relative_to(home):
+        message = f"{shorten(reference.path, 200)} is outside the skill's folder."
+        ledger.find("skill-outside-file", subject, message, severity=severity)
+    elif not os.path.exists(target):  # noqa: PTH110  (`Path.exists` raises for a name that is too long)
+        siblings = os.listdir(target.parent) if os.path.isdir(target.parent) else None  # noqa: PTH112, PTH208
+        message = f"{shorten(reference.path, 200)} does not exist.{did_you_mean(target.name, siblings or ())}"
+        # A mention of a folder that the skill does have is surely meant as the skill's own.
+        ledger.find(
+            "skill-missing-file", subject, message, severity=severity if siblings is None else "error"
+        )
