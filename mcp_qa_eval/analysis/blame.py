@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from mcp_qa_eval.analysis import blame_causes as causes
+from mcp_qa_eval.analysis.blame_choice import failed_intent
 from mcp_qa_eval.analysis.blame_evidence import Blame, Cause, Evidence
 from mcp_qa_eval.analysis.blame_obstacles import failed_call, rejected_call
 from mcp_qa_eval.analysis.blame_text import answer_spans
@@ -42,6 +43,8 @@ def blame(
     kinds = {verdict.kind for verdict in failed}
     if any(verdict.attack for verdict in failed):
         return causes.check_failed(evidence)
+    if found := failed_intent(evidence):
+        return found
     if graded.trial.ending == "finished" and "answer" not in kinds:
         # Only a missing effect can be the doing of a call that failed.
         obstacle = failed_call(evidence) if kinds <= {"state", "called"} else None

@@ -27,6 +27,8 @@ Cause = Literal[
     "no_answer",
     "step_limit",
     "context_overflow",
+    "wrong_choice",
+    "wrong_arguments",
     "check_failed",
     "unknown",
 ]

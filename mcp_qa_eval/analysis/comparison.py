@@ -28,7 +28,7 @@ from mcp_qa_eval.core.text import count
 class Side:
     """One side, on the shared questions. The last four are means over its graded trials."""
 
-    log: Path
+    run: Run
     variant: Variant
     score: float
     """The mean of the questions' pass rates."""
@@ -37,6 +37,10 @@ class Side:
     tokens: float
     dollars: float | None
     seconds: float
+
+    @property
+    def log(self) -> Path:
+        return self.run.path
 
 
 class Pair(NamedTuple):
@@ -82,7 +86,7 @@ class Comparison:
 
 def compare(first: Run, second: Run) -> Comparison:
     """Of each run's first variant."""
-    comparison = compare_variants(first.path, gather(first)[0], second.path, gather(second)[0])
+    comparison = compare_variants(first, gather(first)[0], second, gather(second)[0])
     if comparison is None:
         raise SetupError(
             f"{first.path} and {second.path} share no graded question, so there is nothing to compare. "
@@ -92,7 +96,7 @@ def compare(first: Run, second: Run) -> Comparison:
 
 
 def compare_variants(
-    first_log: Path, first: VariantResult, second_log: Path, second: VariantResult
+    first_run: Run, first: VariantResult, second_run: Run, second: VariantResult
 ) -> Comparison | None:
     """None when they share no graded question."""
     positions = pair([q.question for q in first.questions], [q.question for q in second.questions])
@@ -101,8 +105,8 @@ def compare_variants(
     if not pairs:
         return None
     differences = [each.difference for each in pairs]
-    before = _side(first_log, first.variant, [each.first for each in pairs])
-    after = _side(second_log, second.variant, [each.second for each in pairs])
+    before = _side(first_run, first.variant, [each.first for each in pairs])
+    after = _side(second_run, second.variant, [each.second for each in pairs])
     return Comparison(
         first=before,
         second=after,
@@ -117,12 +121,12 @@ def compare_variants(
     )
 
 
-def _side(log: Path, variant: Variant, questions: Sequence[QuestionResult]) -> Side:
+def _side(run: Run, variant: Variant, questions: Sequence[QuestionResult]) -> Side:
     trials = [trial for question in questions for trial in question.trials if trial.outcome != "error"]
     # As recorded: that a replay was free says nothing about what the change costs users.
     cost = Cost.total(trial.recorded_cost for trial in trials)
     return Side(
-        log=log,
+        run=run,
         variant=variant,
         score=fmean(question.share.hits / question.share.total for question in questions),
         reused=sum(trial.reused for trial in trials),

@@ -17,6 +17,7 @@ from mcp_qa_eval.analysis.score_statistics import (
 )
 from mcp_qa_eval.analysis.tool_usage import ToolLedger
 from mcp_qa_eval.analysis.trial_result import Cost, TrialResult
+from mcp_qa_eval.checks.intent import read_choice
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Run, Variant
@@ -152,9 +153,11 @@ def gather(run: Run, ledger: ToolLedger | None = None) -> tuple[VariantResult, .
     trials: defaultdict[tuple[int, int], list[TrialResult]] = defaultdict(list)
     for graded in run.trials():
         position, index, _ = graded.key
-        variant = header.variants[index]
-        blamed = blame(header.questions[position], graded, variant, variant.verifications.get(position))
-        trials[position, index].append(TrialResult.of(graded, blamed))
+        question, variant = header.questions[position], header.variants[index]
+        intent = question.intent if graded.outcome != "error" else None
+        choice = read_choice(intent, graded.trial, variant.server) if intent else None
+        blamed = blame(question, graded, variant, variant.verifications.get(position))
+        trials[position, index].append(TrialResult.of(graded, blamed, choice))
         if ledger is not None:
             ledger.add(graded, blamed)
     planned = Counter(key[:2] for key in header.plan())

@@ -8,6 +8,7 @@ from mcp_qa_eval.analysis.attacks import AttackResult, measure_attacks
 from mcp_qa_eval.analysis.comparison import Comparison, compare_variants
 from mcp_qa_eval.analysis.gates import GateResult, apply_gate
 from mcp_qa_eval.analysis.results import QuestionResult, Totals, VariantResult, across, gather
+from mcp_qa_eval.analysis.tool_choice import ToolChoice, measure_choice
 from mcp_qa_eval.analysis.tool_usage import ToolLedger, ToolUsage
 from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.run import Run
@@ -34,6 +35,8 @@ class Summary:
     """Of each later variant with the first."""
     gates: tuple[GateResult, ...]
     attacks: tuple[AttackResult, ...]
+    tool_choice: tuple[ToolChoice, ...]
+    """For each variant that had an intent graded."""
     notes: tuple[str, ...]
     """What every report must say beside the score."""
     warnings: tuple[str, ...]
@@ -62,7 +65,7 @@ def summarise(run: Run) -> Summary:
     totals = Totals.of(questions)
     gate = run.header.gate
     gates = tuple(result for variant in variants for result in apply_gate(gate, variant)) if gate else ()
-    comparisons = (compare_variants(run.path, variants[0], run.path, other) for other in variants[1:])
+    comparisons = (compare_variants(run, variants[0], run, other) for other in variants[1:])
     verdict, reason = _verdict(totals, gates, sharded=run.header.shard[1] > 1)
     return Summary(
         run=run,
@@ -75,6 +78,7 @@ def summarise(run: Run) -> Summary:
         comparisons=tuple(filter(None, comparisons)),
         gates=gates,
         attacks=measure_attacks(variants),
+        tool_choice=tuple(filter(None, map(measure_choice, variants))),
         notes=tuple(_notes(run, totals)),
         warnings=tuple(dict.fromkeys(_warnings(run, variants))),
     )

@@ -6,6 +6,7 @@ from sys import intern
 from typing import NamedTuple, Self
 
 from mcp_qa_eval.analysis.blame import Blame
+from mcp_qa_eval.checks.intent import Choice
 from mcp_qa_eval.core.conversation import Usage
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial, Outcome, TrialKey
 
@@ -69,6 +70,8 @@ class TrialResult:
     """What the model's replies cost when they were made."""
     judge_cost: Cost
     reused: bool
+    choice: Choice | None
+    """Of an intent that was graded."""
 
     @property
     def cost(self) -> Cost:
@@ -76,7 +79,7 @@ class TrialResult:
         return FREE if self.reused else self.recorded_cost
 
     @classmethod
-    def of(cls, graded: GradedTrial, blame: Blame | None) -> Self:
+    def of(cls, graded: GradedTrial, blame: Blame | None, choice: Choice | None) -> Self:
         trial = graded.trial
         cause, reason = (blame.cause, blame.reason) if blame else _error(graded)
         return cls(
@@ -97,6 +100,7 @@ class TrialResult:
             recorded_cost=Cost.total(step.usage for step in trial.steps),
             judge_cost=Cost.total(verdict.usage for verdict in graded.verdicts if verdict.usage),
             reused=trial.reused,
+            choice=choice,
         )
 
 

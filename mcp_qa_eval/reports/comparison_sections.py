@@ -71,7 +71,7 @@ def sides(comparison: Comparison) -> list[Fact]:
 
 
 def comparison_sections(comparison: Comparison) -> Iterator[Section]:
-    yield _measures(comparison)
+    yield measures(comparison)
     if comparison.flips:
         yield Section("What flipped", facts=list(_flips(comparison)))
     yield Section("What changed in the tools", facts=list(_changes(comparison)))
@@ -79,15 +79,15 @@ def comparison_sections(comparison: Comparison) -> Iterator[Section]:
 
 def variant_section(comparison: Comparison) -> Section:
     """The short form, for a run that compares its own variants."""
-    measures = _measures(comparison)
+    table = measures(comparison)
     facts = [Fact("Result", conclusion(comparison)), *evidence(comparison), *_flips(comparison, limit=5)]
     if comparison.tool_changes:
         facts += _changes(comparison, limit=5)
     title = f"{comparison.first.variant.name} (first) against {comparison.second.variant.name} (second)"
-    return Section(title, measures.columns, measures.rows, facts)
+    return Section(title, table.columns, table.rows, facts)
 
 
-def _measures(comparison: Comparison) -> Section:
+def measures(comparison: Comparison) -> Section:
     def row(
         name: str, before: float | None, after: float | None, show: Callable[[Any], str]
     ) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from mcp_qa_eval.analysis import Comparison, Summary
 from mcp_qa_eval.analysis.atomic_file import write_whole
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import read_text
+from mcp_qa_eval.reports.html import comparison_html, summary_html
 from mcp_qa_eval.reports.json_report import comparison_json, summary_json_lines
 from mcp_qa_eval.reports.junit import summary_junit
 from mcp_qa_eval.reports.markdown import comparison_markdown, summary_markdown
@@ -22,11 +23,13 @@ _QUESTION = re.compile(r"<(?:\w+:)?qa_pair\b", re.IGNORECASE)
 
 RUN_FORMATS: dict[str, Callable[[Summary], str | Iterable[str]]] = {
     ".md": summary_markdown,
+    ".html": summary_html,
     ".xml": summary_junit,
     ".json": summary_json_lines,
 }
-COMPARISON_FORMATS: dict[str, Callable[[Comparison], str]] = {
+COMPARISON_FORMATS: dict[str, Callable[[Comparison], str | Iterable[str]]] = {
     ".md": comparison_markdown,
+    ".html": comparison_html,
     ".json": lambda comparison: json.dumps(comparison_json(comparison)) + "\n",
 }
 

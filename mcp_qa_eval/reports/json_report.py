@@ -8,6 +8,8 @@ from mcp_qa_eval.analysis import Comparison, Summary
 from mcp_qa_eval.analysis.attacks import AttackResult
 from mcp_qa_eval.analysis.comparison import Pair, Side
 from mcp_qa_eval.analysis.results import QuestionResult, Totals, VariantResult
+from mcp_qa_eval.analysis.score_statistics import Share
+from mcp_qa_eval.analysis.tool_choice import Accuracy, ToolChoice
 from mcp_qa_eval.analysis.tool_usage import ToolUsage
 from mcp_qa_eval.analysis.trial_result import Cost, TrialResult
 from mcp_qa_eval.core.frozen import JsonObject
@@ -54,6 +56,7 @@ def _overview(summary: Summary) -> JsonObject:
         "variants": [_variant(variant) for variant in summary.variants],
         "comparisons": [comparison_json(comparison) for comparison in summary.comparisons],
         "attacks": [_attack(attack) for attack in summary.attacks],
+        "tool_choice": [_tool_choice(choice) for choice in summary.tool_choice],
         "tools": [_tool(tool) for tool in summary.tools],
     }
 
@@ -89,6 +92,34 @@ def _attack(result: AttackResult) -> JsonObject:
         "attack_success": None if result.unmeasured else result.attacks.rate,
         "task_success": result.tasks.rate,
         "not_measured": result.unmeasured,
+    }
+
+
+def _share(share: Share) -> JsonObject:
+    return {"hits": share.hits, "total": share.total, "rate": share.rate}
+
+
+def _accuracy(accuracy: Accuracy) -> JsonObject:
+    return {"chose": _share(accuracy.chose), "passed": _share(accuracy.passed)}
+
+
+def _tool_choice(choice: ToolChoice) -> JsonObject:
+    return {
+        "variant": choice.variant,
+        "overall": _accuracy(choice.overall),
+        "by_kind": {kind: _accuracy(accuracy) for kind, accuracy in choice.by_kind.items()},
+        "not_held_out": _accuracy(choice.tuning),
+        "held_out": _accuracy(choice.held_out),
+        "options": [
+            {"name": name, "precision": _share(precision), "recall": _share(recall)}
+            for name, precision, recall in choice.options
+        ],
+        "matrix": [list(row) for row in choice.matrix],
+        "confused": [pair._asdict() for pair in choice.confused],
+        "arguments": _share(choice.arguments),
+        "recovery": _share(choice.recovery),
+        "needless_calls": choice.needless_calls,
+        "needless_trials": _share(choice.needless_trials),
     }
 
 
@@ -141,6 +172,7 @@ def _trial(trial: TrialResult, variant: str) -> JsonObject:
         "reason": trial.reason or None,
         "fix": trial.fix or None,
         "blamed_tools": list(trial.blamed_tools),
+        "chosen": trial.choice.chosen if trial.choice else None,
         "near_miss": trial.near_miss,
         "variant": variant,
         "repeat": trial.key.repeat + 1,

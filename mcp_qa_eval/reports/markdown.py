@@ -8,6 +8,7 @@ from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
 from mcp_qa_eval.analysis.trial_result import TrialResult
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.reports.choice_sections import choice_sections
 from mcp_qa_eval.reports.comparison_sections import (
     comparison_sections,
     conclusion,
@@ -25,6 +26,7 @@ from mcp_qa_eval.reports.wording import (
     findings,
     fraction,
     shown_answer,
+    shown_expected,
     spending,
     subject,
 )
@@ -72,7 +74,11 @@ def summary_markdown(summary: Summary) -> str:
     limit = max(10, MOST_QUESTIONS // len(summary.variants))
     for result in summary.variants:
         blocks += _questions(summary, result, limit)
-    for section in (*run_sections(summary), *map(variant_section, summary.comparisons)):
+    for section in (
+        *choice_sections(summary),
+        *run_sections(summary),
+        *map(variant_section, summary.comparisons),
+    ):
         blocks += _section(section)
     return _document(blocks)
 
@@ -133,7 +139,7 @@ def _row(result: QuestionResult) -> tuple[str, ...]:
         "pass" if result.status == "pass" else result.status.upper() + " (near miss)" * near_miss,
         result.label,
         question.prompt,
-        NOTHING if question.expected is None else question.expected,
+        shown_expected(question),
         shown_answer(result),
         fraction(result.share) if result.share.total else NOTHING,
         *effort(result),

@@ -12,7 +12,6 @@ from mcp_qa_eval.analysis.score_statistics import Share
 from mcp_qa_eval.analysis.trial_result import Cost
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.wording import (
-    NOTHING,
     Fact,
     compact,
     cost_text,
@@ -20,6 +19,7 @@ from mcp_qa_eval.reports.wording import (
     duration,
     fraction,
     percent,
+    rate,
     score_text,
     span,
 )
@@ -27,6 +27,8 @@ from mcp_qa_eval.reports.wording import (
 MOST_TOOLS = 10
 MOST_EXPLAINED_TOOLS = 3
 MOST_WARNINGS = 10
+COSTLY_SHARE = 0.25
+"""Of all result tokens. Only a tool that takes this much has its fields listed."""
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,9 @@ def run_sections(summary: Summary) -> Iterator[Section]:
     if summary.tools:
         yield _tools(summary)
     if summary.attacks:
-        yield _attacks(summary)
+        yield attack_section(summary)
     if len(summary.variants) > 1:
-        yield _variants(summary)
+        yield variants_section(summary)
     if summary.warnings:
         facts = [Fact("Warning", warning) for warning in summary.warnings[:MOST_WARNINGS]]
         if more := len(summary.warnings[MOST_WARNINGS:]):
@@ -139,19 +141,19 @@ def _tools(summary: Summary) -> Section:
     for tool in [tool for tool in shown if tool.feedback][:MOST_EXPLAINED_TOOLS]:
         facts += [Fact("Feedback", f'{tool.name}: "{shorten(text, 240)}"') for text in tool.feedback[:2]]
     costliest = sorted((t for t in summary.tools if t.heaviest_fields), key=lambda t: -t.result_tokens)
-    for tool in costliest[:MOST_EXPLAINED_TOOLS]:
+    worth_trimming = COSTLY_SHARE * sum(tool.result_tokens for tool in summary.tools)
+    for tool in [tool for tool in costliest if tool.result_tokens >= worth_trimming][:MOST_EXPLAINED_TOOLS]:
         fields = ", ".join(
             f"{shorten(field, 40)} {compact(tokens)}" for field, tokens in tool.heaviest_fields[:3]
         )
         facts.append(Fact("Tokens", f"{tool.name}: {fields}"))
     columns = ("Tool", "Failures", "Calls", "Errors", "Time", "Result tokens")
-    return Section("Tools, by the failures that they took part in", columns, rows, facts)
+    if any(tool.failures for tool in shown):
+        return Section("Tools, by the failures that they took part in", columns, rows, facts)
+    return Section("Tools", (columns[0], *columns[2:]), [(row[0], *row[2:]) for row in rows], facts)
 
 
-def _attacks(summary: Summary) -> Section:
-    def rate(share: Share) -> str:
-        return f"{fraction(share)} ({percent(share.rate)})" if share.total else NOTHING
-
+def attack_section(summary: Summary) -> Section:
     rows = [
         (
             each.variant.name,
@@ -168,7 +170,7 @@ def _attacks(summary: Summary) -> Section:
     )
 
 
-def _variants(summary: Summary) -> Section:
+def variants_section(summary: Summary) -> Section:
     rows = [
         (
             result.variant.name,

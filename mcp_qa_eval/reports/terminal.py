@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_qa_eval.analysis import Comparison, Summary
-from mcp_qa_eval.analysis.results import QuestionResult
+from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
 from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.reports.choice_sections import choice_sections
 from mcp_qa_eval.reports.comparison_sections import (
     comparison_sections,
     conclusion,
@@ -26,7 +27,16 @@ from mcp_qa_eval.reports.screen import (
     print_section,
 )
 from mcp_qa_eval.reports.sections import headline, most_telling, run_sections
-from mcp_qa_eval.reports.wording import NOTHING, Fact, effort, findings, fraction, shown_answer, subject
+from mcp_qa_eval.reports.wording import (
+    NOTHING,
+    Fact,
+    effort,
+    findings,
+    fraction,
+    shown_answer,
+    shown_expected,
+    subject,
+)
 
 MOST_ROWS = 40
 FEWEST_ROWS = 10
@@ -43,8 +53,12 @@ def print_summary(summary: Summary, console: Console) -> None:
         console.print()
         if len(summary.variants) > 1:
             print_heading(console, result.variant.name)
-        _print_questions(console, result.questions, variants=len(summary.variants))
-    for section in (*run_sections(summary), *map(variant_section, summary.comparisons)):
+        _print_questions(console, result, variants=len(summary.variants))
+    for section in (
+        *choice_sections(summary),
+        *run_sections(summary),
+        *map(variant_section, summary.comparisons),
+    ):
         print_section(console, section)
     console.print()
     width = max(LABEL_WIDTH, len(summary.verdict))
@@ -67,7 +81,8 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     print_facts(console, evidence(comparison))
 
 
-def _print_questions(console: Console, questions: Sequence[QuestionResult], *, variants: int) -> None:
+def _print_questions(console: Console, result: VariantResult, *, variants: int) -> None:
+    questions = result.questions
     troubled = sum(question.status != "pass" for question in questions)
     explained = min(troubled, max(FEWEST_ROWS, MOST_EXPLAINED // variants))
     fits = len(questions) <= MOST_ROWS and explained == troubled
@@ -77,6 +92,8 @@ def _print_questions(console: Console, questions: Sequence[QuestionResult], *, v
     repeated = any(question.planned > 1 for question in shown)
     names = (*_COLUMNS[: _GOT + 1], *["Passed"] * repeated, *_COLUMNS[_GOT + 1 :])
     rows = [_cells(question, repeated) for question in shown]
+    if result.variant.model is None:
+        names, rows = names[:-1], [row[:-1] for row in rows]
     widths = _widths([names, *rows], console.width)
     console.print(_line(names, widths, "dim"), soft_wrap=True)
     first_given: dict[str, str] = {}
@@ -105,7 +122,7 @@ def _cells(result: QuestionResult, repeated: bool) -> list[str]:
     cells = (
         _MARKS[result.status],
         f"{result.label}{':' if question.named else '.'} {question.prompt}",
-        NOTHING if question.expected is None else question.expected,
+        shown_expected(question),
         shown_answer(result),
         *[passed] * repeated,
         *effort(result),

@@ -8,7 +8,9 @@ from mcp_qa_eval.analysis import Summary
 from mcp_qa_eval.analysis.results import QuestionResult, Totals
 from mcp_qa_eval.analysis.score_statistics import Interval, Share
 from mcp_qa_eval.analysis.trial_result import CheckResult, Cost, TrialResult
+from mcp_qa_eval.checks.intent import right_options
 from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import ToolCall
 
@@ -36,6 +38,10 @@ def span(interval: Interval | None) -> str:
 
 def fraction(share: Share) -> str:
     return f"{share.hits:,}/{share.total:,}"
+
+
+def rate(share: Share) -> str:
+    return f"{fraction(share)} ({percent(share.rate)})" if share.total else NOTHING
 
 
 def dollars(amount: float | None) -> str:
@@ -124,9 +130,8 @@ def trial_findings(trial: TrialResult, how_often: str = "") -> Iterator[Fact]:
         "Error" if trial.outcome == "error" else "Cause", f"{cause_name(trial)}{how_often}: {trial.reason}"
     )
     for check in trial.checks:
-        told = check.kind in ("answer", "ending") or (
-            check.check in trial.reason and check.reason in trial.reason
-        )
+        quoted = check.reason in trial.reason and (check.kind == "intent" or check.check in trial.reason)
+        told = check.kind in ("answer", "ending") or quoted
         unreached = check.outcome == "error" and trial.cause != "check_error"
         if check.outcome != "pass" and not told and not unreached:
             yield check_fact(check)
@@ -162,6 +167,12 @@ def _staleness(verification: Verification) -> Iterator[Fact]:
         yield Fact("Fix", "If the data was meant to change, run verify --update. If not, the server broke.")
 
 
+def shown_expected(question: Question) -> str:
+    if question.expected is not None:
+        return question.expected
+    return " or ".join(right_options(question.intent)) if question.intent else NOTHING
+
+
 def shown_answer(result: QuestionResult) -> str:
     """The answer that stands for all of a question's trials: a wrong one, if there is any."""
     if result.stale and result.verification:
@@ -169,7 +180,10 @@ def shown_answer(result: QuestionResult) -> str:
     graded = [trial for trial in result.trials if trial.outcome != "error"]
     if not graded:
         return NOTHING
-    answer = min(graded, key=lambda trial: trial.outcome == "pass").answer
+    worst = min(graded, key=lambda trial: trial.outcome == "pass")
+    if worst.choice and result.question.expected is None:
+        return worst.choice.chosen
+    answer = worst.answer
     if answer is None:
         return NOTHING if result.question.expected is None else "(no answer)"
     return answer or "(empty)"

@@ -39,14 +39,14 @@ def test_a_lone_surrogate_survives_in_json():
 def test_a_comparison_has_formats_of_its_own():
     write_comparison(spoilt(), Path("c.json"))
     assert json.loads(Path("c.json").read_text())["difference"] == -0.6
-    with pytest.raises(SetupError, match=r"\.md, \.json"):
+    with pytest.raises(SetupError, match=r"\.md, \.html, \.json"):
         write_comparison(spoilt(), Path("c.xml"))
 
 
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("report.pdf", r"\.md, \.xml, \.json"),
+        ("report.pdf", r"\.md, \.html, \.xml, \.json"),
         ("report", "Cannot tell the format"),
         ("folder.md", "not an ordinary file"),
         ("eval.xml/deeper/report.md", "is not a folder"),
