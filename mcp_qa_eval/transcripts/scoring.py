@@ -1,7 +1,7 @@
 """Each transcript's violations, and totals that keep no transcript."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -33,6 +33,13 @@ class TaskScore(Frozen):
     """Its transcripts whose outcome is known."""
     passed: int
     pass_at_k: dict[int, float]
+
+
+class MeanScore(Frozen):
+    k: int
+    pass_at_k: float
+    tasks: int
+    """How many had the k attempts that it needs."""
 
 
 def score(transcript: Transcript) -> ScoredTranscript:
@@ -81,17 +88,35 @@ class Totals:
             return ExitStatus.UNMEASURED
         return ExitStatus.FAILED if self.with_violations else ExitStatus.PASSED
 
-    def tasks(self) -> Iterator[TaskScore]:
-        return map(self.task, self._attempts)
+    @property
+    def task_count(self) -> int:
+        return len(self._attempts)
+
+    def tasks(self, ks: Sequence[int] = ()) -> Iterator[TaskScore]:
+        """With pass@k for each of these k, or of the usual ones, that a task's attempts allow."""
+        return (self._task(task_id, ks) for task_id in self._attempts)
+
+    def means(self, ks: Sequence[int] = ()) -> list[MeanScore]:
+        sums: defaultdict[int, float] = defaultdict(float)
+        tasks: Counter[int] = Counter()
+        for task in self.tasks(ks):
+            for k, chance in task.pass_at_k.items():
+                sums[k] += chance
+                tasks[k] += 1
+        return [MeanScore(k=k, pass_at_k=sums[k] / tasks[k], tasks=tasks[k]) for k in sorted(tasks)]
 
     def task(self, task_id: str, k: int | None = None) -> TaskScore:
         """With pass@k for the given k, or for each usual k that its attempts allow."""
-        attempts, passed = self._attempts[task_id], self._passes[task_id]
+        attempts = self._attempts[task_id]
         if not attempts:
             raise SetupError(f"No transcript with an outcome has the task id {task_id}.{self._hint(task_id)}")
         if k is not None and not 1 <= k <= attempts:
             raise SetupError(f"{task_id} has {count(attempts, 'attempt')}. Give a k from 1 to {attempts}.")
-        sizes = [k] if k else [size for size in _USUAL_K if size <= attempts]
+        return self._task(task_id, [k] if k else ())
+
+    def _task(self, task_id: str, ks: Sequence[int]) -> TaskScore:
+        attempts, passed = self._attempts[task_id], self._passes[task_id]
+        sizes = [size for size in ks or _USUAL_K if size <= attempts]
         chances = {size: pass_at_k(Share(hits=passed, total=attempts), size) for size in sizes}
         return TaskScore(task_id=task_id, attempts=attempts, passed=passed, pass_at_k=chances)
 

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+from mcp_qa_eval.cli.options import AsJson
+
+
+def score(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE.jsonl",
+            help="One transcript a line, a Claude Code transcript, a run log, or last.",
+            show_default=False,
+        ),
+    ],
+    k: Annotated[
+        list[int] | None,
+        typer.Option(
+            "--k", "-k", metavar="K", min=1, help="Give pass@K. Repeatable. Default: 1, 2, 3, 5, 10 and 100."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply rule checks to transcripts made elsewhere, with no server and no model.
+
+    Try it on the bundled sample: mcp-qa-eval score sample_transcripts.jsonl
+    """
+    import sys
+
+    from mcp_qa_eval.api.score import score_transcripts
+    from mcp_qa_eval.cli.output import stdout
+    from mcp_qa_eval.cli.score_view import print_scoring, scoring_json
+
+    scoring, ks = score_transcripts(file), sorted(set(k or ()))
+    if as_json:
+        sys.stdout.writelines(scoring_json(scoring, ks))
+    else:
+        print_scoring(scoring, ks, stdout)
+    raise typer.Exit(scoring.totals.exit_status)
