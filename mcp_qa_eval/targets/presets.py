@@ -8,7 +8,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.targets.spec import PORT
 
-PRESETS = ("demo", "notes", "helpdesk", "memos")
+PRESETS = ("demo", "notes", "helpdesk", "memos", "serve")
 _TOKEN = "memos_pat_demo"
 _MEMOS_TAG = "0.30.0-rc.1"
 
@@ -16,10 +16,12 @@ _MEMOS_TAG = "0.30.0-rc.1"
 def preset(name: str, transport: str | None) -> tuple[str, JsonObject]:
     """The name for reports and the table of `demo`, `notes:empty`, `memos:0.30.0` and the like."""
     base, _, variant = name.partition(":")
-    if transport == "sse" or (base, transport) == ("memos", "stdio"):
+    if transport == "sse" or (base, transport) in (("memos", "stdio"), ("serve", "http")):
         raise SetupError(f"The target {base} does not speak {transport}. Drop --transport.")
     if base == "memos":
         return _memos(variant or _MEMOS_TAG)
+    if base == "serve":
+        return _serve(name)
     if variant not in ("", "empty"):
         raise SetupError(f"There is no target {name}. Write {base}, or {base}:empty for one with no data.")
     table: JsonObject = {
@@ -31,11 +33,22 @@ def preset(name: str, transport: str | None) -> tuple[str, JsonObject]:
     }
     if table["transport"] == "stdio":
         table["command"] += ["--stdio"]
-        table["env"] = {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ}
+        table["env"] = _import_path()
     else:
         table["command"] += ["--port", PORT, "--token", _TOKEN]
         table |= {"token": _TOKEN, "health_path": "/healthz"}
     return name, table
+
+
+def _import_path() -> dict[str, str]:
+    return {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ}
+
+
+def _serve(name: str) -> tuple[str, JsonObject]:
+    if name != "serve":
+        raise SetupError(f"There is no target {name}. Write serve.")
+    command = [sys.executable, "-P", "-m", "mcp_qa_eval", "serve"]
+    return name, {"command": command, "transport": "stdio", "env": _import_path()}
 
 
 def _memos(tag: str) -> tuple[str, JsonObject]:

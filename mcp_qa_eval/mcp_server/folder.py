@@ -1,0 +1,114 @@
+"""Turns the names that a client gives into paths under the server's folder, or among the bundled files."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mcp_qa_eval.core.bundled import bundled_folder
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.proofs.locks.lockfile import lock_path
+from mcp_qa_eval.runlog.places import HOME, find_log
+
+QUESTIONS = (".xml", ".yaml", ".yml")
+TRANSCRIPTS = (".jsonl",)
+
+_INSTALLED = {".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"}
+_MOST_NAMED = 20
+
+
+class Folder:
+    """The current folder. Every path is checked before anything opens it."""
+
+    def __init__(self) -> None:
+        self._root = Path.cwd().resolve()
+        self._bundled = bundled_folder("questions").resolve()
+
+    def confine(self, path: str | Path) -> Path:
+        """The refusal is the same whether or not the file exists."""
+        if "\0" in str(path):
+            raise SetupError("A path can't hold a NUL character. Give one relative to the server's folder.")
+        whole = self._root / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+        real = Path(os.path.realpath(whole))
+        if not (real.is_relative_to(self._root) or real.is_relative_to(self._bundled)):
+            raise SetupError(
+                f"{shorten(str(path), 200)} leads outside the folder that this server was started in. "
+                "Copy the file into that folder, and give its relative path."
+            )
+        if os.path.exists(real) and not (real.is_file() or real.is_dir()):  # noqa: PTH110
+            raise SetupError(f"{path} is not an ordinary file. Name one that is.")
+        return whole
+
+    def question_files(self, names: Sequence[str]) -> list[Path]:
+        paths = [self._find(name, QUESTIONS) for name in names]
+        for path in paths:
+            for file in self._files_under(path, QUESTIONS) if path.is_dir() else [path]:
+                self.confine(lock_path(file))
+        return paths
+
+    def transcripts(self, name: str) -> Path:
+        return self._find(self._log_name(name), TRANSCRIPTS)
+
+    def run_logs(self, name: str) -> list[Path]:
+        """A folder stands for the logs of a run's shards."""
+        path = self.transcripts(name)
+        logs = self._files_under(path, TRANSCRIPTS) if path.is_dir() else [path]
+        if not logs:
+            raise SetupError(f"The folder {name} has no run logs. Name a .jsonl file, or give last.")
+        return logs
+
+    def skills(self, name: str | Path) -> Path:
+        """Skills are found through links, so every link on the way is checked."""
+        path = self.confine(name)
+        seen: set[str] = set()
+        for parent, folders, files in os.walk(path, followlinks=True):
+            is_new = os.path.realpath(parent) not in seen
+            seen.add(os.path.realpath(parent))
+            folders[:] = set(folders) - _INSTALLED if is_new else []
+            for entry in (*folders, *files):
+                self.confine(Path(parent, entry))
+        return path
+
+    def check_log_home(self) -> None:
+        """A run writes these, and would write through a link."""
+        for path in (HOME, HOME / "last", HOME / ".gitignore"):
+            self.confine(path)
+
+    def relative(self, text: str) -> str:
+        """Without this machine's paths, which a client can't use and need not know."""
+        for folder in (self._bundled, self._root):
+            if folder != folder.parent:
+                text = text.replace(f"{folder}{os.sep}", "")
+        return text
+
+    def _log_name(self, name: str) -> str:
+        if name == "last":
+            self.check_log_home()
+        return str(find_log(name))
+
+    def _find(self, name: str, suffixes: tuple[str, ...]) -> Path:
+        """Where the command line looks too."""
+        bundled_name = name.removeprefix("questions/")
+        for place in (Path(name), Path("questions", name), self._bundled / bundled_name):
+            if os.path.exists(path := self.confine(place)):  # noqa: PTH110 (Path's raises for a long name)
+                return path
+            if ".." in place.parts:
+                break
+        known = self._known(suffixes)
+        hint = did_you_mean(name, known) + f" There are: {', '.join(known[:_MOST_NAMED])}."
+        raise SetupError(f"There is no file {shorten(name, 200)}.{hint}")
+
+    def _known(self, suffixes: tuple[str, ...]) -> list[str]:
+        names = []
+        for folder in (self._root, self._root / "questions", self._bundled):
+            with suppress(SetupError, OSError):
+                names += sorted(file.name for file in self.confine(folder).iterdir())
+        return [name for name in dict.fromkeys(names) if name.lower().endswith(suffixes)]
+
+    def _files_under(self, folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+        found = []
+        for parent, folders, names in os.walk(folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            found += [self.confine(Path(parent, name)) for name in names if name.lower().endswith(suffixes)]
+        return sorted(found)

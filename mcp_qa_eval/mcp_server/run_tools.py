@@ -1,0 +1,187 @@
+"""The tools that make a run, and explain one."""
+
+from itertools import islice
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mcp_qa_eval.analysis import Summary, summarise
+from mcp_qa_eval.analysis.results import QuestionResult, Status
+from mcp_qa_eval.api.questions import inspect_files
+from mcp_qa_eval.api.run import run_files
+from mcp_qa_eval.api.saved_runs import open_run
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.mcp_server.check_tools import Files, Only, TargetName
+from mcp_qa_eval.mcp_server.folder import Folder
+from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Bounds, Cursor, Limit, Page, Tool
+from mcp_qa_eval.reports.wording import call_text, findings, shown_answer
+
+_MOST_NOTES = 10
+_MOST_CALLS = 20
+# A client asks for a whole new run, which adds a log and changes nothing else.
+_NEVER = {"allow_writes": False, "pin": False, "log": None, "resume": None, "replay": None, "shard": (1, 1)}
+
+
+class Call(Frozen):
+    call: str
+    result: str
+    is_error: bool
+
+
+class Failure(Frozen):
+    file: str
+    id: str
+    status: Status
+    question: str
+    expected: str | None
+    answer: str
+    findings: list[str]
+    calls: list[Call] | None
+
+
+class RunReport(Frozen):
+    verdict: Literal["pass", "fail", "incomplete"]
+    reason: str
+    log: str
+    target: str
+    model: str | None
+    planned: int
+    passed: int
+    failed: int
+    errors: int
+    stale: int
+    unscorable: int
+    score: float | None
+    interval: list[float] | None
+    dollars: float | None
+    notes: list[str]
+    failures: list[Failure]
+    next_cursor: str | None
+
+
+async def run_questions(
+    bounds: Bounds,
+    files: Files,
+    target: TargetName = None,
+    only: Only = None,
+    repeat: Annotated[
+        int | None, Field(ge=1, le=20, description="Trials for each question. Default: the config's, or 1.")
+    ] = None,
+    no_model: Annotated[bool, Field(description="Spend nothing: answer by the proofs alone.")] = False,
+) -> RunReport:
+    """Have a model answer the questions on the target, grade it, and save a run log. This spends money, from
+    the budget that list_targets shows. With no budget, the questions' proofs answer and no model is measured.
+    Scripted cases never need a model. For more failures, pass log and next_cursor to explain_run."""
+    paths = bounds.folder.question_files(files)
+    settings = bounds.targets.aim(target, inspect_files(paths))
+    settings = settings.but(only=tuple(only or ()), repeat=repeat or settings.repeat, **_NEVER)
+    _confine(settings, bounds.folder)
+    if bounds.allowance and not (no_model or settings.no_model):
+        summary = await bounds.allowance.run(paths, settings)
+        note = f"${bounds.allowance.left:.4f} of the budget is left."
+    else:
+        summary = await run_files(paths, settings.but(no_model=True, judge=None))
+        note = (
+            "Nothing was spent." if bounds.allowance else "To use a model, start this server with --budget."
+        )
+    report = _report(summary, Page(PAGE, ""))
+    return report.but(notes=[*report.notes, note])
+
+
+def _confine(settings: Settings, folder: Folder) -> None:
+    folder.check_log_home()
+    for path in filter(None, (settings.describe, settings.system_prompt)):
+        folder.confine(path)
+    if settings.skills:
+        folder.skills(settings.skills)
+    if settings.baseline:
+        folder.run_logs(settings.baseline)
+
+
+def explain_run(
+    bounds: Bounds,
+    run: Annotated[
+        str, Field(min_length=1, description="A run log, a folder of its shards' logs, or last.")
+    ] = "last",
+    question: Annotated[
+        str | None, Field(description="One question's id, to see the calls of its worst trial too.")
+    ] = None,
+    limit: Limit = PAGE,
+    cursor: Cursor = "",
+) -> RunReport:
+    """Explain a saved run as it was recorded: its verdict and score and, for each question that did not pass,
+    the cause and what to fix in the server. It runs nothing and costs nothing."""
+    # Not regraded, since that would open whichever question files the log names.
+    return _report(summarise(open_run(bounds.folder.run_logs(run))), Page(limit, cursor), question)
+
+
+def _report(summary: Summary, page: Page, question: str | None = None) -> RunReport:
+    totals = summary.totals
+    chosen = _named(summary, question) if question else [q for q in summary.questions if q.status != "pass"]
+    failures = [
+        Failure(
+            file=result.question.file,
+            id=result.question.id,
+            status=result.status,
+            question=result.question.prompt,
+            expected=result.question.expected,
+            answer=shown_answer(result),
+            findings=[f"{label}: {text}" for label, text in islice(findings(result), _MOST_NOTES)],
+            calls=_calls(summary, result) if question else None,
+        )
+        for result in page.take(chosen)
+    ]
+    return RunReport(
+        verdict=summary.verdict,
+        reason=summary.reason,
+        log=str(summary.run.path),
+        target=summary.target,
+        model=summary.model,
+        planned=totals.planned,
+        passed=totals.passed,
+        failed=totals.failed,
+        errors=totals.errors,
+        stale=totals.stale,
+        unscorable=totals.unscorable,
+        score=totals.score,
+        interval=list(totals.interval) if totals.interval else None,
+        dollars=totals.cost.total([totals.cost, totals.judge_cost]).dollars,
+        notes=_notes(summary),
+        failures=failures,
+        next_cursor=page.next_cursor,
+    )
+
+
+def _notes(summary: Summary) -> list[str]:
+    """Not the summary's own, whose advice is for the command line."""
+    notes = [] if summary.model else ["No model took part, so this is not a model's score."]
+    if summary.run.stopped:
+        notes.append(f"The run stopped early: {summary.run.stopped}")
+    if summary.run.header.shard[1] > 1:
+        notes.append("This is only one shard of a run. Give the folder that holds all their logs.")
+    return [*notes, *(gate.reason for gate in summary.gates), *summary.warnings][:_MOST_NOTES]
+
+
+def _named(summary: Summary, name: str) -> list[QuestionResult]:
+    if found := [result for result in summary.questions if name in (result.label, result.question.id)]:
+        return found
+    labels = [result.label for result in summary.questions]
+    raise SetupError(
+        f"The run has no question {shorten(name)}.{did_you_mean(name, labels)} "
+        f"The ids are: {shorten(', '.join(labels), 600)}"
+    )
+
+
+def _calls(summary: Summary, result: QuestionResult) -> list[Call]:
+    worst = min(result.trials, key=lambda trial: ("fail", "error", "pass").index(trial.outcome), default=None)
+    graded = summary.run.trial(worst.key) if worst else None
+    return [
+        Call(call=call_text(made.call), result=made.result.text, is_error=made.result.is_error)
+        for made in islice(graded.trial.exchanges if graded else (), _MOST_CALLS)
+    ]
+
+
+TOOLS = [Tool(run_questions, SPENDS), Tool(explain_run, READS_FILES)]
