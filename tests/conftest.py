@@ -87,3 +87,21 @@ def play():
             return api
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def _scripted():
+    from tests.support.mcp_servers import ScriptedServer, serving
+
+    server = ScriptedServer()
+    with serving(server) as url:
+        server.url = url
+        yield server
+
+
+@pytest.fixture
+def atlas(_scripted):
+    """The server of `tests.support.quiz`, freshly stocked, with its `url`."""
+    from tests.support.quiz import stock
+
+    return stock(_scripted)

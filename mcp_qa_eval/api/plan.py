@@ -11,6 +11,7 @@ from mcp_qa_eval.agent import SYSTEM_PROMPT
 from mcp_qa_eval.analysis import check_baseline
 from mcp_qa_eval.api.questions import read_questions
 from mcp_qa_eval.api.saved_runs import gate_from
+from mcp_qa_eval.api.skills import skills_for
 from mcp_qa_eval.api.verify import Locks, load_locks
 from mcp_qa_eval.core.case import Rubric
 from mcp_qa_eval.core.endpoint import Target
@@ -68,7 +69,7 @@ def make_plan(names: Sequence[str | Path], settings: Settings) -> Plan:
         targets=targets,
         models=models,
         defence_sets=_defence_sets(settings) if models else [()],
-        conditions=_conditions(settings, questions)
+        conditions=_conditions(settings, questions, files)
         if models
         else Conditions(judge=_judge(settings, questions)),
         gate=gate,
@@ -138,7 +139,9 @@ def _judge(settings: Settings, questions: Sequence[Question]) -> str | None:
     return settings.judge if judged else None
 
 
-def _conditions(settings: Settings, questions: Sequence[Question]) -> Conditions:
+def _conditions(
+    settings: Settings, questions: Sequence[Question], files: Sequence[QuestionFile]
+) -> Conditions:
     system_prompt = read_text(settings.system_prompt).strip() if settings.system_prompt else SYSTEM_PROMPT
     if "<response>" not in system_prompt.lower():
         system_prompt = f"{system_prompt}\n\n{SYSTEM_PROMPT}".strip()
@@ -150,6 +153,7 @@ def _conditions(settings: Settings, questions: Sequence[Question]) -> Conditions
         max_result_chars=settings.max_result_chars,
         allow_tools=tuple(sorted(settings.allow_tool)),
         judge=_judge(settings, questions),
+        skills=skills_for(questions, files, settings.skills),
     )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 
+from mcp_qa_eval.agent.skills import LOAD_SKILL
 from mcp_qa_eval.api.plan import Plan
 from mcp_qa_eval.checks.behaviour import tools_named
 from mcp_qa_eval.core.errors import SetupError
@@ -24,6 +25,10 @@ def check_tools(plan: Plan, toolbox: Toolbox) -> None:
             log.warning("--allow-tool %s matches no tool.%s", glob, did_you_mean(glob, names))
     if any(not (question.writes or question.script or question.intent) for question in plan.scorable):
         guard.require_a_tool()
+    if plan.conditions.skills and LOAD_SKILL in names:
+        raise SetupError(
+            f"The server has a tool {LOAD_SKILL}, the name that skills are offered by. Rename it."
+        )
     faults = [
         f"{question.file}:{question.line}: case {question.id} {fault}"
         for question in plan.scorable

@@ -124,3 +124,11 @@ class Intent(Frozen):
     arguments: JsonObject = {}
     """The chosen call includes these."""
     held_out: bool = False
+
+
+class Skill(Frozen):
+    """An Agent Skill, as a model meets it."""
+
+    name: str
+    description: str
+    body: str

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, Protocol
 
-from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.core.case import Match, Skill
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
@@ -40,6 +40,7 @@ class Conditions(Frozen):
     max_result_chars: int = 0
     allow_tools: tuple[str, ...] = ()
     judge: str | None = None
+    skills: tuple[Skill, ...] = ()
 
 
 class Tally(Frozen):

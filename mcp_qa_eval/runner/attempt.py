@@ -5,13 +5,14 @@ from functools import cached_property
 
 from mcp_qa_eval.agent import answer_by_proof, converse, follow_script, system_for
 from mcp_qa_eval.agent.defences import DATA_NOTICE, Approver, defend
+from mcp_qa_eval.agent.skills import WithSkills, skill_loader, with_skill_loaded
 from mcp_qa_eval.checks import grade, regrade_answer
 from mcp_qa_eval.core.case import State
 from mcp_qa_eval.core.conversation import Conversation, Model
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Variant
-from mcp_qa_eval.core.tools import Toolbox
+from mcp_qa_eval.core.tools import Tool, Toolbox
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial, Trial, TrialKey
 from mcp_qa_eval.proofs import derive
 from mcp_qa_eval.runner.lender import Lender
@@ -54,9 +55,30 @@ class Bench:
         if self.model is None:
             assert question.proof, "without a model, a question with no proof is unscorable"
             return await answer_by_proof(question.proof, toolbox)
-        opening = Conversation(self._system, self.variant.server.tools, question.prompt)
         max_steps = question.max_steps or self.header.conditions.max_steps
-        return await converse(opening, self.model, self._guarded(question, toolbox), max_steps)
+        return await converse(
+            self._opening(question), self.model, self._guarded(question, toolbox), max_steps
+        )
+
+    def _opening(self, question: Question) -> Conversation:
+        system = self._system
+        for skill in self.header.conditions.skills:
+            if skill.name == question.skill:
+                system = with_skill_loaded(system, skill)
+        tools = self._tools_and_skills if self._offers_skills(question) else self.variant.server.tools
+        return Conversation(system, tools, question.prompt)
+
+    def _offers_skills(self, question: Question) -> bool:
+        return question.intent is not None and question.file in self._files_about_skills
+
+    @cached_property
+    def _files_about_skills(self) -> set[str]:
+        """Their other intents are offered the skills too, or a negative control would test nothing."""
+        return {each.file for each in self.header.questions if each.intent and each.intent.skills}
+
+    @cached_property
+    def _tools_and_skills(self) -> tuple[Tool, ...]:
+        return (*self.variant.server.tools, skill_loader(self.header.conditions.skills))
 
     @cached_property
     def _system(self) -> str:
@@ -67,7 +89,8 @@ class Bench:
         conditions = self.header.conditions
         permitted = ReadOnly(toolbox, ("*",) if question.writes else conditions.allow_tools)
         capped = Capped(permitted, conditions.max_result_chars)
-        return defend(capped, question, self.variant.defences, self.ask_user)
+        defended = defend(capped, question, self.variant.defences, self.ask_user)
+        return WithSkills(defended, conditions.skills) if self._offers_skills(question) else defended
 
 
 async def _with_states(trial: Trial, question: Question, toolbox: Toolbox) -> Trial:

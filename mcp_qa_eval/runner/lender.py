@@ -32,7 +32,7 @@ class Lender:
 
     def lend(self, question: Question) -> AbstractAsyncContextManager[Toolbox]:
         elicits = any(call.elicitation for call in question.script)
-        if question.writes and self.target.throwaway:
+        if (question.writes or question.skill) and self.target.throwaway:
             return open_toolbox(self.target, self.settings, elicits=elicits)
         if elicits:
             return connect(self.endpoint, timeout=self.settings.tool_timeout, elicits=True)

@@ -37,7 +37,7 @@ def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
 def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[Choice]:
     """Give each option to the targets that can use it. One that none can use is a mistake."""
     given = {key: getattr(settings, key) for key in OPTIONS if getattr(settings, key)}
-    # These may have been set for some other server, so they only fill a gap.
+    # These may have been set for some other server, so they are never an error, and never reach a preset.
     token = given.pop("token") if _is_ambient(settings.token, "MCP_TOKEN") else None
     secret = given.pop("client_secret") if _is_ambient(settings.client_secret, "MCP_CLIENT_SECRET") else None
     options = anchor(read_spec(given, "In the options"), None, "In the options")
@@ -48,17 +48,17 @@ def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[C
             kind = f"the target {choices[0].name}" if choices[0].preset else choices[0].spec.kind
             raise SetupError(f"--{key.replace('_', '-')} has no effect on {kind}. Remove it.")
         choices = [_with(c, _changes(c.spec, options, key)) if _takes(c, key) else c for c in choices]
-    return [_fill_gap(choice, token, secret) for choice in choices]
+    return [_with_ambient(choice, token, secret) for choice in choices]
 
 
 def _is_ambient(value: str | None, variable: str) -> bool:
     return bool(value and value.strip() == os.environ.get(variable, "").strip())
 
 
-def _fill_gap(choice: Choice, token: str | None, client_secret: str | None) -> Choice:
-    if token and _lacks_credentials(choice.spec):
+def _with_ambient(choice: Choice, token: str | None, client_secret: str | None) -> Choice:
+    if token and not choice.preset and _signs_in_by_token(choice.spec):
         return _with(choice, {"token": read_spec({"token": token}, "MCP_TOKEN").token})
-    if choice.spec.client_id and not choice.spec.client_secret:
+    if client_secret and choice.spec.client_id:
         return _with(choice, {"client_secret": client_secret})
     return choice
 
@@ -97,7 +97,7 @@ def _changes(spec: TargetSpec, options: TargetSpec, key: str) -> JsonObject:
     return {key: value}
 
 
-def _lacks_credentials(spec: TargetSpec) -> bool:
+def _signs_in_by_token(spec: TargetSpec) -> bool:
     in_url = "@" in (spec.url or "//").split("/")[2]
-    own = spec.token or spec.has_authorization_header or spec.uses_oauth
+    own = spec.has_authorization_header or spec.uses_oauth
     return not (spec.stdio or own or in_url or any(step.token_from for step in spec.seed))

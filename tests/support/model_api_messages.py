@@ -147,7 +147,7 @@ class Messages:
         content += [
             {
                 "type": "tool_use",
-                "id": f"toolu_standin{next(self._ids)}",
+                "id": f"toolu_standin{next(self._ids):06}",
                 "name": call.name,
                 "input": call.arguments,
             }

@@ -115,10 +115,10 @@ async def test_credentials_reach_the_endpoint():
         ({"command": "srv"}, None),
         ({"url": URL, "header": "authorization: Basic eDp5"}, None),
         ({"url": URL, "oauth": True}, None),
-        ({"targets": {"mine": {"url": URL, "token": "its-own"}}}, "its-own"),
+        ({"targets": {"mine": {"url": URL, "token": "its-own"}}}, "ambient"),
     ],
 )
-def test_mcp_token_only_fills_a_gap(monkeypatch, options, token):
+def test_mcp_token_goes_to_the_users_own_bearer_targets_and_outranks_the_config(monkeypatch, options, token):
     monkeypatch.setenv("MCP_TOKEN", "ambient")
     assert choose(TargetSettings(token="ambient", **options))[0].spec.token == token
 

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST_FLAGS ?= -n auto
+
+.PHONY: demo test lint format docs pins conformance bench
+
+demo: .venv/installed  ## The bundled questions against the bundled server
+	CI= $(BIN)/mcp-qa-eval run memos_eval.xml
+
+test: .venv/installed
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+docs: .venv/installed  ## The pages that are generated from the code
+	$(BIN)/python -m mcp_qa_eval.cli.reference > docs/cli.md
+	$(BIN)/python -m mcp_qa_eval.suite.schema > docs/cases.schema.json
+
+pins: .venv/installed  ## After a change to the dependencies in pyproject.toml
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements-dev.txt
+
+conformance: .venv/installed  ## Needs npm
+	conformance/run
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

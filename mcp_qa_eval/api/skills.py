@@ -1,0 +1,37 @@
+"""Finds the skills that a run's questions name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcp_qa_eval.core.case import Skill
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.question import Question, QuestionFile
+from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.skills import read_skills
+
+
+def _named(question: Question) -> tuple[str, ...]:
+    return (*filter(None, [question.skill]), *(question.intent.skills if question.intent else ()))
+
+
+def skills_for(
+    questions: Sequence[Question], files: Sequence[QuestionFile], folder: Path | None
+) -> tuple[Skill, ...]:
+    """From `folder`, or else from `skills/` beside the first file that names one."""
+    naming = [question for question in questions if _named(question)]
+    if not naming:
+        return ()
+    if folder is None:
+        folder = next(file.path.parent for file in files if file.name == naming[0].file) / "skills"
+        if not folder.is_dir():
+            raise SetupError(f"{naming[0].file} names skills. Say where they are with --skills FOLDER.")
+    skills = tuple(Skill(**skill.model_dump()) for skill in read_skills(folder))
+    known = [skill.name for skill in skills]
+    for question in naming:
+        for name in _named(question):
+            if name not in known:
+                raise SetupError(
+                    f"{question.file}:{question.line}: {folder} has no skill {name}."
+                    + (did_you_mean(name, known) or f" It has: {', '.join(known)}.")
+                )
+    return skills

@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import pytest
+
+from mcp_qa_eval.api.settings import load_settings
+from mcp_qa_eval.cli.options import FLAGS
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.targets import choose_targets
+
+SAMPLE = Path(__file__).parent / "samples" / "format-1.toml"
+
+
+def test_a_config_of_format_1_opens_whole():
+    settings = load_settings(config=SAMPLE)
+    assert (settings.model, settings.repeat, settings.min_score) == (("claude-haiku-5-5",), 3, 0.9)
+    assert (settings.allow_tool, settings.prices["my-model"].output) == (("search_*",), 1.5)
+    assert settings.system_prompt == SAMPLE.parent / "prompts" / "terse.txt"
+    assert [target.name for target in choose_targets(settings)] == ["staging"]
+
+
+def test_flag_beats_environment_beats_dotenv_beats_config(monkeypatch):
+    Path("mcp-qa-eval.toml").write_text("repeat = 4\nmax_steps = 4\nconcurrency = 4\nmax_tokens = 4")
+    Path(".env").write_text("MCP_QA_EVAL_REPEAT=3\nMCP_QA_EVAL_MAX_STEPS=3\nMCP_QA_EVAL_CONCURRENCY=3")
+    monkeypatch.setenv("MCP_QA_EVAL_REPEAT", "2")
+    monkeypatch.setenv("MCP_QA_EVAL_MAX_STEPS", "2")
+    settings = load_settings(repeat="1")
+    assert (settings.repeat, settings.max_steps, settings.concurrency, settings.max_tokens) == (1, 2, 3, 4)
+
+
+def test_a_target_or_model_flag_replaces_the_configs_choice():
+    Path("mcp-qa-eval.toml").write_text('target = "demo"\nno_model = true')
+    settings = load_settings(url=["http://127.0.0.1:1/mcp"], model=["claude-x"])
+    assert (settings.target, settings.no_model) == ((), False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_as_windows_saves_them(encoding):
+    Path("mcp-qa-eval.toml").write_bytes("# café\r\nrepeat = 2\r\n".encode(encoding))
+    Path(".env").write_bytes("MCP_TOKEN=abc\r\nANTHROPIC_API_KEY=\r\n".encode(encoding))
+    settings = load_settings()
+    assert (settings.repeat, settings.token) == (2, "abc")
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("repaet = 2", "repaet.*Did you mean repeat"),
+        ("repeat = 'many'", "mcp-qa-eval.toml, repeat"),
+        ("min_score = 90", "0.9 or 90%"),
+        ("repeat = ", "not valid TOML.*"),
+        ("format = 2", "Upgrade"),
+        ("[prices.m]\ninput = 1", r"prices\.m\.output"),
+    ],
+)
+def test_a_mistake_in_the_config_names_its_place(config, message):
+    Path("mcp-qa-eval.toml").write_text(config)
+    with pytest.raises(SetupError, match=message):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    ("written", "share"), [("0.9", 0.9), ("90%", 0.9), ("7 %", 0.07), ("1", 1), ("0", 0)]
+)
+def test_shares(written, share):
+    assert load_settings(min_score=written).min_score == share
+
+
+def test_every_setting_has_a_flag_or_is_a_table():
+    flags = {flag.setting for panel in FLAGS.values() for flag in panel}
+    assert set(Settings.model_fields) ^ flags == {"targets", "prices", "lint", "gate"}

@@ -1,0 +1,38 @@
+import base64
+
+import pytest
+
+from mcp_qa_eval.core import secrets
+
+
+def test_a_secret_is_hidden_in_the_spellings_that_a_server_might_echo():
+    secrets.hide('p@ss "word"')
+    echoes = [
+        'p@ss "word"',
+        r"p@ss \"word\"",
+        "p%40ss%20%22word%22",
+        base64.b64encode(b'p@ss "word"').decode(),
+    ]
+    assert secrets.redact_data({"echoes": echoes}) == {"echoes": ["[redacted]"] * 4}
+
+
+def test_only_secret_headers_are_hidden_and_short_tokens_corrupt_nothing():
+    secrets.hide_named({"Authorization": "Bearer x", "X-Api-Key": "k-123456", "X-Team": "search"})
+    assert secrets.redact("Bearer x, k-123456, search, six") == "[redacted], [redacted], search, six"
+
+
+@pytest.mark.parametrize(
+    "name", ["GITHUB_TOKEN", "apiKey", "Cookie", "DB_PASSWORD", "GH_PAT", "Proxy-Authorization"]
+)
+def test_secret_names(name):
+    assert secrets.is_secret_name(name)
+
+
+@pytest.mark.parametrize("name", ["AUTHOR", "PATH", "KEYBOARD", "X-Team", "MONKEY"])
+def test_innocent_names(name):
+    assert not secrets.is_secret_name(name)
+
+
+def test_the_secrets_in_a_url():
+    secrets.hide_in_url("https://me:hunter%232@host.test/mcp?api_key=abcdef&team=search")
+    assert secrets.redact("hunter#2 abcdef search") == "[redacted] [redacted] search"
