@@ -4,7 +4,7 @@ import json
 import operator
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from jmespath import functions
 
@@ -17,10 +17,12 @@ MAX_SIZE = 50_000_000
 ITEM_SIZE = 16
 
 Number = int | float
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _takes(*types: str) -> Any:
-    return functions.signature(*({"types": [] if name == "any" else [name]} for name in types))
+def _takes(*types: str) -> Callable[[Method], Method]:
+    parameters: list[Any] = [{"types": [] if name == "any" else [name]} for name in types]
+    return functions.signature(*parameters)
 
 
 def check_size(size: int) -> None:

@@ -37,7 +37,8 @@ def search_all(pattern: str, text: str) -> "Iterator[regex.Match[str]]":
 @lru_cache(maxsize=64)
 def _compile(pattern: str, ignore_case: bool) -> "regex.Pattern[str]":
     # Compiling writes each repeat out in full, and has no time limit.
-    groups, atoms = [], [1]
+    groups: list[int] = []
+    atoms = [1]
     for found in _LEAST_REPEATS.finditer(pattern):
         copies = int("".join((found["least"] or "1").split())) + 1
         (groups if found["nests"] else atoms).append(copies)

@@ -38,6 +38,8 @@ def compile_expression(text: str) -> Node:
         for node in _walk(tree):
             if node["type"] == "function_expression":
                 _check_call(node)
+            elif any(child["type"] == "expref" for child in (tree, *_children(node))):
+                raise ExpressionError("& may only start an argument of a function such as sort_by().")
             elif node["type"] == "comparator":
                 _check_comparison(node)
     except exceptions.IncompleteExpressionError:
@@ -51,9 +53,13 @@ def compile_expression(text: str) -> Node:
 
 def _walk(node: Node) -> Iterator[Node]:
     yield node
-    for child in node["children"]:
-        if isinstance(child, dict):
-            yield from _walk(child)
+    for child in _children(node):
+        yield from _walk(child)
+
+
+def _children(node: Node) -> list[Node]:
+    """Those of a slice are numbers."""
+    return [child for child in node["children"] if isinstance(child, dict)]
 
 
 def _misread(text: str, error: exceptions.ParseError) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.proof import Assume, Call, Derivation, Let, Paging, Proof
-from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.expressions import ExpressionError, as_text, evaluate, glimpse, is_true, names_in
 from mcp_qa_eval.proofs.omitted import with_omitted
@@ -83,6 +83,7 @@ class _Prover:
             joined = _join(joined, page)
             cursor = _evaluate(paging.next, page, strict=False)
             if not is_true(cursor):
+                self._check_cursor_field(tool, paging.next, page)
                 return joined
             if json.dumps(cursor) in seen:
                 raise _ProofError(
@@ -92,6 +93,15 @@ class _Prover:
             seen.add(json.dumps(cursor))
             arguments = arguments | {paging.cursor: cursor}
         raise _ProofError(f"{tool} has over {MAX_PAGES} pages. Ask for larger ones, or filter.")
+
+    def _check_cursor_field(self, name: str, field: str, page: Any) -> None:
+        """A misspelt field is null, as on a last page, and the proof would quietly count one page only."""
+        tool = self._server.tool(name)
+        declared = (tool.output_schema or {}).get("properties") if tool else None
+        if not (field.isidentifier() and isinstance(page, dict) and isinstance(declared, dict)):
+            return
+        if field not in page and field not in declared and (guess := did_you_mean(field, page)):
+            raise _ProofError(f"{name} returns no field {field}.{guess}")
 
 
 def _join(earlier: Any, page: Any) -> Any:

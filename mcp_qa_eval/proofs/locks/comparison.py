@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Any
 
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.expressions import as_text, glimpse
 from mcp_qa_eval.proofs.locks.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, leaves, spell
 from mcp_qa_eval.proofs.locks.pairing import pair_items, with_the_rest
-from mcp_qa_eval.proofs.locks.templates import ANY_NUMBER, fit, readable_part
+from mcp_qa_eval.proofs.locks.templates import ANY_NUMBER, fit, readable_part, shared_start
 from mcp_qa_eval.proofs.locks.times import Reading, moment
 from mcp_qa_eval.proofs.locks.volatility import is_number
 
@@ -49,7 +48,7 @@ class Comparison:
 
 
 def compare(pattern: Any, actual: Any, omitted: Collection[str] = ()) -> Comparison:
-    """`omitted` are the fields that the tool already declared, so that their coming is news about the data."""
+    """`omitted` are fields that the tool already declared, so their coming is news about the data."""
     known = {field_of(path) for path in _keys(pattern)} | set(omitted)
     return _Comparer(known | _uneven_fields(actual)).compare(pattern, actual, ())
 
@@ -159,6 +158,6 @@ def _change(old: Any, new: Any) -> str:
         return f"was {glimpse(old, 60)}, and is now {glimpse(new, 60)}"
     if readable_part(old) != old:
         return f'has changed, in the text that now starts "{shorten(new, 40)}"'
-    same = len(commonprefix([old, new]))
+    same = shared_start(old, new)
     old, new = (shorten(text if same < 40 else "…" + text[same - 20 :], 60) for text in (old, new))
     return f'was "{old}", and is now "{new}"'

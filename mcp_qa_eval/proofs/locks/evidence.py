@@ -14,7 +14,7 @@ from mcp_qa_eval.core.tools import ToolResult
 
 Path = tuple[str | int, ...]
 
-# A pattern is evidence with marks between ‹ and ›. These two are the only key of a wrapping object.
+# A pattern is evidence with marks for what may vary. These two are the only key of a wrapping object.
 ANY_ORDER = "‹in any order›"
 ANY_KEYS = "‹keys and values›"
 

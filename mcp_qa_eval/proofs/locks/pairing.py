@@ -14,7 +14,7 @@ _COMMONPLACE = 20
 
 
 def pair_items(old: list[Any], new: list[Any]) -> dict[int, int]:
-    """From positions in `old` to positions in `new`, the most alike first. Items with nothing in common are left out."""
+    """From positions in `old` to positions in `new`. An item that is like no other is left out."""
     holders: defaultdict[Feature, list[int]] = defaultdict(list)
     for position, item in enumerate(new):
         for feature in _features(item):

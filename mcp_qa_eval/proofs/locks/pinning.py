@@ -59,7 +59,7 @@ async def pin(
     *,
     throwaway: bool,
 ) -> Path:
-    """Entries of the file's other questions are kept. Raises `SetupError` or `ServerError`, and then writes nothing."""
+    """Keeps the other questions' entries. On a `SetupError` or `ServerError`, nothing is written."""
     old = load_lock(file.path)
     entries, calls = (dict(old.questions), dict(old.calls)) if old else ({}, {})
     trials = {question.identity: (question, trial) for question, trial in reversed(passed)}

@@ -119,7 +119,7 @@ def _whole_marks(context: str) -> str:
 
 
 def _is_same_item(answer: Answer, place: Path, pinned: dict[Path, Any], found: Comparison) -> bool:
-    """Whether each list item that holds the place is the one that was pinned, and not another in its stead."""
+    """Whether each list item that holds the place is the one that was pinned, and no other."""
     changed = {each.path for each in found.differences if not answer.stands_in(pinned.get(each.path))}
     for depth, step in enumerate(place):
         if not isinstance(step, int):

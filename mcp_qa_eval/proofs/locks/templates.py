@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 from mcp_qa_eval.core.frozen import digest
 from mcp_qa_eval.expressions import ExpressionError, search
@@ -34,8 +34,12 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+
+
 def differing_parts(first: str, second: str) -> list[tuple[str, str]] | None:
-    """Both texts, cut at the same places into parts that are equal or differ. None if their lines don't pair."""
+    """Both texts, cut at the same places. None if they differ in their number of lines."""
     ours, theirs = first.splitlines(keepends=True), second.splitlines(keepends=True)
     if len(ours) != len(theirs):
         return None
@@ -46,8 +50,8 @@ def _parts_of_line(first: str, second: str) -> list[tuple[str, str]]:
     ours, theirs = _CHUNK.findall(first), _CHUNK.findall(second)
     if len(ours) == len(theirs):
         return [pair for chunks in zip(ours, theirs, strict=True) for pair in _parts_of_chunk(*chunks)]
-    head = len(commonprefix([ours, theirs]))
-    tail = len(commonprefix([ours[head:][::-1], theirs[head:][::-1]]))
+    head = shared_start(ours, theirs)
+    tail = shared_start(ours[head:][::-1], theirs[head:][::-1])
     cut = [(each[:head], each[head : len(each) - tail], each[len(each) - tail :]) for each in (ours, theirs)]
     return [("".join(a), "".join(b)) for a, b in zip(*cut, strict=True)]
 

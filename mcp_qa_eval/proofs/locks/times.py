@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
-from mcp_qa_eval.proofs.locks.evidence import Path, field_of
+from mcp_qa_eval.proofs.locks.evidence import Path, field_of, key_of
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
@@ -73,30 +73,30 @@ def follows_the_clock(readings: Sequence[Reading], pinned_on: date | None) -> bo
 
     Two quick starts cannot show this of a date, nor can two replays on one server show it of any time.
     """
-    moved = [reading for reading in readings if reading.shift]
-    if not moved:
-        return True
-    if pinned_on and all(_by_the_days_passed(reading, today() - pinned_on) for reading in moved):
-        return True
-    fields = {field_of(reading.path) for reading in moved}
-    finest = min(moved, key=lambda reading: reading.grain)
-    together = all(
-        abs(reading.shift - finest.shift)
-        < reading.grain + (finest.grain if reading.grain < _ONE_DAY else timedelta())
-        for reading in readings
-        if field_of(reading.path) in fields
-    )
-    records = {
-        reading.path[:-1] if isinstance(reading.path[-1], str) else reading.path
-        for reading in moved
-        if reading.path
-    }
-    several = len(records) > 1 and len({reading.then for reading in moved}) > 1
-    return together and several and finest.shift > timedelta()
-
-
-def _by_the_days_passed(reading: Reading, passed: timedelta) -> bool:
-    if reading.grain < timedelta(minutes=1) or reading.shift < timedelta():
+    fields = {field_of(reading.path) for reading in readings if reading.shift}
+    alike = [reading for reading in readings if field_of(reading.path) in fields]
+    if any(reading.shift <= timedelta() for reading in alike):
         return False
-    # A day either way, as the hour of pinning and the server's time zone are unknown.
-    return abs(reading.shift - passed) <= _ONE_DAY if passed else reading.shift < _ONE_DAY
+    if not alike or _moved_together(alike):
+        return True
+    return pinned_on is not None and all(_moved_by(today() - pinned_on, reading) for reading in alike)
+
+
+def _moved_together(readings: Sequence[Reading]) -> bool:
+    """In several records, since an edit to one record may well move all of its times."""
+    records = {each.path[:-1] if key_of(each.path[-1:]) else each.path for each in readings}
+    finest = min(readings, key=lambda each: each.grain)
+    return (
+        len(records) > 1
+        and len({each.then for each in readings}) > 1
+        and all(abs(each.shift - finest.shift) < each.grain for each in readings)
+    )
+
+
+def _moved_by(passed: timedelta, reading: Reading) -> bool:
+    """To within a day, as the hour of pinning and the server's time zone are unknown."""
+    if reading.grain == _ONE_DAY:
+        return bool(passed) and abs(reading.shift - passed) <= _ONE_DAY
+    # People move an appointment by a round amount; a clock seldom does.
+    by_chance = reading.grain == timedelta(minutes=1) and reading.shift % timedelta(minutes=15)
+    return bool(by_chance) and abs(reading.shift - passed) < _ONE_DAY

@@ -1,0 +1,8 @@
+import pytest
+
+from mcp_qa_eval.proofs.locks import pinning
+
+
+@pytest.fixture(autouse=True)
+def no_pause(monkeypatch):
+    monkeypatch.setattr(pinning, "SECONDS_APART", 0)
