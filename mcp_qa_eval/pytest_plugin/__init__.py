@@ -1,0 +1,24 @@
+"""One test a question. Every pytest session loads this file, so it imports no more until it is asked to."""
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("mcp-qa-eval").addoption(
+        "--mcp-qa-eval",
+        action="store_true",
+        help="Collect the question files among the given files and folders, one test a question.",
+    )
+    parser.addini(
+        "mcp_qa_eval_files",
+        type="args",
+        help="Glob patterns of question files to collect, even without --mcp-qa-eval.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "mcp_qa_eval: a question from a question file.")
+    if config.getoption("mcp_qa_eval") or config.getini("mcp_qa_eval_files"):
+        from mcp_qa_eval.pytest_plugin.hooks import Hooks
+
+        config.pluginmanager.register(Hooks(config), "mcp-qa-eval-hooks")
