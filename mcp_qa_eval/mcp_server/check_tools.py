@@ -24,6 +24,7 @@ Files = Annotated[
     Field(
         min_length=1,
         max_length=50,
+        examples=[["serve_eval.xml"]],
         description="Question files (.xml or .yaml) or folders of them, relative to the server's folder.",
     ),
 ]
@@ -38,8 +39,8 @@ _WORST_FIRST = ("error", "stale", "unproven", "holds")
 
 class Offer(Frozen):
     targets: list[str]
-    budget_left: float | None
-    next_cursor: str | None
+    budget_left: float | None = None
+    next_cursor: str | None = None
 
 
 def list_targets(bounds: Bounds, limit: Limit = PAGE, cursor: Cursor = "") -> Offer:
@@ -55,7 +56,7 @@ def list_targets(bounds: Bounds, limit: Limit = PAGE, cursor: Cursor = "") -> Of
 
 class FileProblem(Frozen):
     file: str
-    line: int | None
+    line: int | None = None
     severity: Literal["error", "warning"]
     message: str
 
@@ -67,7 +68,7 @@ class Validation(Frozen):
     errors: int
     warnings: int
     problems: list[FileProblem]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 def validate_questions(bounds: Bounds, files: Files, limit: Limit = PAGE, cursor: Cursor = "") -> Validation:
@@ -92,9 +93,9 @@ class CheckedAnswer(Frozen):
     file: str
     id: str
     status: Literal["holds", "stale", "unproven", "error"]
-    expected: str | None
-    derived: str | None
-    reason: str | None
+    expected: str | None = None
+    derived: str | None = None
+    reason: str | None = None
 
 
 class CheckedAnswers(Frozen):
@@ -104,7 +105,7 @@ class CheckedAnswers(Frozen):
     unproven: int
     errors: int
     questions: list[CheckedAnswer]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 async def verify_answers(

@@ -1,5 +1,6 @@
 """The tools that make a run, and explain one."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -7,11 +8,13 @@ from pydantic import Field
 
 from mcp_qa_eval.analysis import Summary, summarise
 from mcp_qa_eval.analysis.results import QuestionResult, Status
+from mcp_qa_eval.analysis.trial_result import Cost
 from mcp_qa_eval.api.questions import inspect_files
 from mcp_qa_eval.api.run import run_files
 from mcp_qa_eval.api.saved_runs import open_run
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.settings import Settings
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.mcp_server.check_tools import Files, Only, TargetName
@@ -36,10 +39,10 @@ class Failure(Frozen):
     id: str
     status: Status
     question: str
-    expected: str | None
+    expected: str | None = None
     answer: str
     findings: list[str]
-    calls: list[Call] | None
+    calls: list[Call] | None = None
 
 
 class RunReport(Frozen):
@@ -47,19 +50,19 @@ class RunReport(Frozen):
     reason: str
     log: str
     target: str
-    model: str | None
+    model: str | None = None
     planned: int
     passed: int
     failed: int
     errors: int
     stale: int
     unscorable: int
-    score: float | None
-    interval: list[float] | None
-    dollars: float | None
+    score: float | None = None
+    interval: list[float] | None = None
+    dollars: float | None = None
     notes: list[str]
     failures: list[Failure]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 async def run_questions(
@@ -76,9 +79,10 @@ async def run_questions(
     the budget that list_targets shows. With no budget, the questions' proofs answer and no model is measured.
     Scripted cases never need a model. For more failures, pass log and next_cursor to explain_run."""
     paths = bounds.folder.question_files(files)
-    settings = bounds.targets.aim(target, inspect_files(paths))
+    read = inspect_files(paths)
+    settings = bounds.targets.aim(target, read)
     settings = settings.but(only=tuple(only or ()), repeat=repeat or settings.repeat, **_NEVER)
-    _confine(settings, bounds.folder)
+    _confine(settings, read, bounds.folder)
     if bounds.allowance and not (no_model or settings.no_model):
         summary = await bounds.allowance.run(paths, settings)
         note = f"${bounds.allowance.left:.4f} of the budget is left."
@@ -91,12 +95,14 @@ async def run_questions(
     return report.but(notes=[*report.notes, note])
 
 
-def _confine(settings: Settings, folder: Folder) -> None:
+def _confine(settings: Settings, files: Sequence[QuestionFile], folder: Folder) -> None:
+    """Whatever a run opens besides its question files."""
     folder.check_log_home()
     for path in filter(None, (settings.describe, settings.system_prompt)):
         folder.confine(path)
-    if settings.skills:
-        folder.skills(settings.skills)
+    for file in files:
+        if any(question.skill or (question.intent and question.intent.skills) for question in file.questions):
+            folder.skills(settings.skills or file.path.parent / "skills")
     if settings.baseline:
         folder.run_logs(settings.baseline)
 
@@ -148,7 +154,7 @@ def _report(summary: Summary, page: Page, question: str | None = None) -> RunRep
         unscorable=totals.unscorable,
         score=totals.score,
         interval=list(totals.interval) if totals.interval else None,
-        dollars=totals.cost.total([totals.cost, totals.judge_cost]).dollars,
+        dollars=Cost.total([totals.cost, totals.judge_cost]).dollars,
         notes=_notes(summary),
         failures=failures,
         next_cursor=page.next_cursor,

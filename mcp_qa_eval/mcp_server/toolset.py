@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.settings import Settings
 from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.demo.arguments import Arguments, arguments_model, compact, explain
 from mcp_qa_eval.mcp_server.allowance import Allowance
@@ -49,6 +50,7 @@ SPENDS = _hints(reads=False, reaches_out=True)
 class Bounds:
     """All that the tools may touch."""
 
+    settings: Settings
     folder: Folder
     targets: Targets
     allowance: Allowance | None

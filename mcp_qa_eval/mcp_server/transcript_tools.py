@@ -19,6 +19,7 @@ TranscriptFile = Annotated[
     str,
     Field(
         min_length=1,
+        examples=["sample_transcripts.jsonl"],
         description="A .jsonl file, relative to the server's folder: one transcript a line, a Claude Code "
         "transcript or a run log. `last` is the latest run, and sample_transcripts.jsonl a bundled sample.",
     ),
@@ -32,7 +33,7 @@ class Rule(Frozen):
 
 class Rules(Frozen):
     rules: list[Rule]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 def list_violation_rules(bounds: Bounds, limit: Limit = PAGE, cursor: Cursor = "") -> Rules:
@@ -51,10 +52,10 @@ class Step(Arguments):
 
 
 class Scored(Frozen):
-    session_id: str | None
+    session_id: str | None = None
     violation_count: int
     violations: list[Violation]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 def score_transcript(
@@ -78,7 +79,7 @@ def score_transcript(
 
 class PlacedViolation(Violation):
     session_id: str
-    task_id: str | None
+    task_id: str | None = None
     line: int
 
 
@@ -94,7 +95,7 @@ class ScoredFile(Frozen):
     bad_line_count: int
     bad_lines: list[BadLine]
     violations: list[PlacedViolation]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 def score_transcript_file(
@@ -135,16 +136,16 @@ class TaskChance(Frozen):
     task_id: str
     attempts: int
     passed: int
-    pass_at_k: float | None
+    pass_at_k: float | None = None
 
 
 class PassAtK(Frozen):
     k: int
-    mean: float | None
+    mean: float | None = None
     task_count: int
     bad_line_count: int
     tasks: list[TaskChance]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 def get_pass_at_k(
