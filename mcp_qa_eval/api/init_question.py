@@ -98,7 +98,7 @@ def _from_data(call: ToolCall, value: Any, keys: tuple[str, ...], paged: bool = 
         yield from _from_items(call, value, path, inside)
         if not paged:
             asks = f"How many items are in {inside}?"
-            yield Draft(call, asks, str(len(value)), f"length({path})", 4 if value else 8)
+            yield Draft(call, asks, str(len(value)), f"length({path})", 6 if value else 8)
     elif _lasts(key := keys[-1] if keys else "", value):
         yield Draft(call, f"What is {inside}?", as_text(value), path, _rank(key, value))
 

@@ -1,6 +1,7 @@
 """The live reads behind a first question."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from mcp_qa_eval.api.init_question import Draft, drafts
 from mcp_qa_eval.audit.arguments import plain_arguments
@@ -8,14 +9,16 @@ from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.secrets import is_secret_name
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall
+from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall
 from mcp_qa_eval.proofs import derive
 from mcp_qa_eval.proofs.locks.evidence import words_of
 
-_MOST_TOOLS = 8
+_MOST_CALLS = 8
 _ENOUGH_TOOLS = 3
 _DRAFTS_PER_TOOL = 6
 _LOOKUPS = frozenset({"list", "get", "current", "whoami", "search"})
+_SEARCH_TEXT = ("query", "q", "search", "keyword", "keywords", "term")
+_SEARCHES = 3
 _NAME_ONE = "Name a read with --tool NAME --arguments '{\"id\": 1}'."
 
 
@@ -74,14 +77,25 @@ def _calls(server: Server, chosen: str | None, arguments: JsonObject | None) -> 
     calls = [
         ToolCall(name=tool.name, arguments=sent)
         for tool in reads
-        if (sent := plain_arguments(tool) if arguments is None else arguments) is not None
-        and (chosen or not _may_give_secrets(tool.name))
+        if chosen or not _may_give_secrets(tool.name)
+        for sent in (_ways_to_call(tool) if arguments is None else [arguments])
     ]
     if not calls:
         listing = shorten(", ".join(tool.name for tool in reads), 400)
         raise SetupError(f"No read can be called without arguments. {_NAME_ONE} The reads are: {listing}")
     calls.sort(key=lambda call: (_LOOKUPS.isdisjoint(words_of(call.name)), len(call.arguments)))
-    return calls[:_MOST_TOOLS]
+    return calls[:_MOST_CALLS]
+
+
+def _ways_to_call(tool: Tool) -> list[JsonObject]:
+    """A search is tried with a few words of its own name and description."""
+    if (plain := plain_arguments(tool)) is not None:
+        return [plain]
+    words = [
+        word for word in words_of(f"{tool.name} {tool.description}") if word[4:] and word not in _LOOKUPS
+    ]
+    ways = (plain_arguments(tool, dict.fromkeys(_SEARCH_TEXT, word)) for word in dict.fromkeys(words))
+    return list(islice(filter(None, ways), _SEARCHES))
 
 
 def _may_give_secrets(tool: str) -> bool:

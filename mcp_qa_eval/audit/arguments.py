@@ -8,7 +8,7 @@ from mcp_qa_eval.core.tools import Tool
 
 
 def plain_arguments(tool: Tool, known: Mapping[str, Any] = {}) -> JsonObject | None:
-    """The required ones, from the schema's defaults and enums or from `known`. None if one has no value."""
+    """The required ones, from the schema's defaults, enums and examples or from `known`, or else None."""
     properties, required = tool.input_schema.get("properties"), tool.input_schema.get("required")
     arguments = {}
     for name in map(str, required if isinstance(required, list) else ()):
@@ -26,5 +26,5 @@ def _offered(schema: Any, root: JsonObject) -> list[Any]:
     definitions = root.get("$defs")
     named = definitions.get(str(schema.get("$ref")).split("/")[-1]) if isinstance(definitions, dict) else None
     schema = named | schema if isinstance(named, dict) else schema
-    choices = schema.get("enum")
-    return [schema.get("default"), schema.get("const"), *(choices if isinstance(choices, list) else ())]
+    listed = [schema[key] for key in ("enum", "examples") if isinstance(schema.get(key), list)]
+    return [schema.get("default"), schema.get("const"), *(value for values in listed for value in values)]

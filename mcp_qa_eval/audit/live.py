@@ -38,7 +38,7 @@ async def audit_server(
     async def replay_all(toolbox: Toolbox) -> list[Replay]:
         return [await replay(question, toolbox, lock, match) for question in proven]
 
-    undone = LIVE_RULES
+    undone: Sequence[str] = LIVE_RULES
     try:
         async with open_toolbox() as toolbox:
             watcher = Watcher(toolbox, PAUSE)

@@ -1,0 +1,111 @@
+import itertools
+import json
+import random
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+
+from mcp_qa_eval.audit import Finding, Skipped, audit_server, side_effects
+from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.core.tools import Server, Tool, ToolResult
+
+pytestmark = pytest.mark.anyio
+
+
+class Tools:
+    """Every handler is marked read-only, unless its name begins with `write`."""
+
+    def __init__(self, **handlers):
+        self.handlers = handlers
+        self.server = Server(tools=tuple(map(self._tool, handlers)))
+        self.called = set()
+
+    def _tool(self, name):
+        code = self.handlers[name].__code__
+        schema = {"required": list(code.co_varnames[: code.co_argcount])}
+        return Tool(name=name, input_schema=schema, read_only=not name.startswith("write"))
+
+    async def call(self, call):
+        self.called.add(call.name)
+        value = self.handlers[call.name](**call.arguments)
+        return ToolResult(text=value if isinstance(value, str) else json.dumps(value))
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        pass
+
+    async def notes(self):
+        return await audit_server([], None, lambda: self, match=Match())
+
+    async def guilty(self):
+        return {note.subject: note.message for note in await self.notes() if isinstance(note, Finding)}
+
+
+@pytest.mark.parametrize("shape", [lambda n: {"views": n}, lambda n: f"Hello. Seen {n} times."])
+async def test_a_view_counter_in_its_own_result(shape):
+    views = itertools.count(1)
+    guilty = await Tools(about=lambda: "A blog", article=lambda: shape(next(views))).guilty()
+    assert list(guilty) == ["article"]
+    assert "1 → 2 → 3" in guilty["article"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["article", "stats", "about"])))
+async def test_a_counter_that_only_another_tool_shows(order):
+    views = []
+    handlers = {
+        "article": lambda: views.append(1) or "Hello",
+        "stats": lambda: {"views": len(views), "request": str(uuid.uuid4())},
+        "about": lambda: "A blog",
+    }
+    guilty = await Tools(**{name: handlers[name] for name in order}).guilty()
+    assert list(guilty) == ["article"]
+    assert "what stats returns: views went" in guilty["article"]
+
+
+@pytest.mark.parametrize("jobs", [["wash"], ["wash", "dry", "fold"], [f"job-{n}" for n in range(99)]])
+async def test_a_queue_that_is_consumed(jobs):
+    queue = iter(jobs)
+    assert list(await Tools(peek=lambda: {"job": next(queue, None)}).guilty()) == ["peek"]
+
+
+async def test_a_change_that_happens_only_once():
+    inbox = [{"id": 7, "unread": True}]
+    tools = Tools(message=lambda id: inbox[0].update(unread=False) or "Hi", inbox=lambda: inbox)
+    assert await tools.guilty() == {
+        "message": "Calling it changed what inbox returns: [0].unread went True → False."
+    }
+
+
+async def test_what_changes_by_itself_is_nobodys_fault():
+    chance, calls, warm = random.Random(1), itertools.count(), iter([False])
+    tools = Tools(
+        clock=lambda: f"It is {datetime.now(UTC).isoformat()}",
+        epoch=lambda: {"at": 1_800_000_000 + next(calls)},
+        dice=lambda: {"roll": chance.randint(1, 6), "coin": chance.random() < 0.5},
+        shuffled=lambda: chance.sample("abcdef", 6),
+        traced=lambda: {"request_id": next(calls), "rate_limit": {"remaining": 999 - next(calls)}},
+        cached=lambda: {"cached": next(warm, True), "city": "Oslo"},
+        write_all=lambda: None,
+    )
+    assert await tools.guilty() == {}
+    assert tools.called == set(tools.handlers) - {"write_all"}
+
+
+async def test_a_clock_that_looks_like_a_counter_is_told_by_the_pause(monkeypatch):
+    ticks = []
+
+    async def pass_time(_):
+        ticks.extend([1] * 1000)
+
+    monkeypatch.setattr(side_effects.anyio, "sleep", pass_time)
+    tools = Tools(status=lambda: ticks.append(1) or {"age": len(ticks)}, about=lambda: "A blog")
+    assert await tools.guilty() == {}
+
+
+async def test_a_read_that_could_not_be_called_is_named():
+    notes = await Tools(about=lambda: "A blog", lookup=lambda isbn: "").notes()
+    skipped = [note for note in notes if isinstance(note, Skipped) and note.rule == "read-only-writes"]
+    assert [note.subjects for note in skipped] == [("lookup",)]
