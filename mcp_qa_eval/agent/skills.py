@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+from mcp_qa_eval.checks.intent import LOAD_SKILL
 from mcp_qa_eval.core.case import Skill
+from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
 
-LOAD_SKILL = "load_skill"
+
+def offers_skills(question: Question) -> bool:
+    return question.intent is not None and question.intent.among_skills
 
 
 def skill_loader(skills: Sequence[Skill]) -> Tool:

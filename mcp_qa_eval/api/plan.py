@@ -11,7 +11,7 @@ from mcp_qa_eval.agent import SYSTEM_PROMPT
 from mcp_qa_eval.analysis import check_baseline
 from mcp_qa_eval.api.questions import read_questions
 from mcp_qa_eval.api.saved_runs import gate_from
-from mcp_qa_eval.api.skills import skills_for
+from mcp_qa_eval.api.skills import among_skills, skills_for
 from mcp_qa_eval.api.verify import Locks, load_locks
 from mcp_qa_eval.core.case import Rubric
 from mcp_qa_eval.core.endpoint import Target
@@ -59,7 +59,9 @@ def make_plan(names: Sequence[str | Path], settings: Settings) -> Plan:
     gate = gate_from(settings)
     targets = choose_targets(settings, files)
     models = _choose_models(questions, settings, gated=gate is not None)
-    if not models:
+    if models:
+        questions = among_skills(questions, files)
+    else:
         questions = [_without_model(question) for question in questions]
         _require_scorable(questions)
     plan = Plan(

@@ -2,9 +2,9 @@
 
 import logging
 
-from mcp_qa_eval.agent.skills import LOAD_SKILL
 from mcp_qa_eval.api.plan import Plan
 from mcp_qa_eval.checks.behaviour import tools_named
+from mcp_qa_eval.checks.intent import LOAD_SKILL
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import did_you_mean

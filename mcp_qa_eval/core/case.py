@@ -124,6 +124,8 @@ class Intent(Frozen):
     arguments: JsonObject = {}
     """The chosen call includes these."""
     held_out: bool = False
+    among_skills: bool = False
+    """The model is offered the skills, as it is for every intent of a file in which one names a skill."""
 
 
 class Skill(Frozen):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from mcp_qa_eval.agent import answer_by_proof, converse, follow_script, system_for
 from mcp_qa_eval.agent.defences import DATA_NOTICE, Approver, defend
-from mcp_qa_eval.agent.skills import WithSkills, skill_loader, with_skill_loaded
+from mcp_qa_eval.agent.skills import WithSkills, offers_skills, skill_loader, with_skill_loaded
 from mcp_qa_eval.checks import grade, regrade_answer
 from mcp_qa_eval.core.case import State
 from mcp_qa_eval.core.conversation import Conversation, Model
@@ -65,16 +65,8 @@ class Bench:
         for skill in self.header.conditions.skills:
             if skill.name == question.skill:
                 system = with_skill_loaded(system, skill)
-        tools = self._tools_and_skills if self._offers_skills(question) else self.variant.server.tools
+        tools = self._tools_and_skills if offers_skills(question) else self.variant.server.tools
         return Conversation(system, tools, question.prompt)
-
-    def _offers_skills(self, question: Question) -> bool:
-        return question.intent is not None and question.file in self._files_about_skills
-
-    @cached_property
-    def _files_about_skills(self) -> set[str]:
-        """Their other intents are offered the skills too, or a negative control would test nothing."""
-        return {each.file for each in self.header.questions if each.intent and each.intent.skills}
 
     @cached_property
     def _tools_and_skills(self) -> tuple[Tool, ...]:
@@ -90,7 +82,7 @@ class Bench:
         permitted = ReadOnly(toolbox, ("*",) if question.writes else conditions.allow_tools)
         capped = Capped(permitted, conditions.max_result_chars)
         defended = defend(capped, question, self.variant.defences, self.ask_user)
-        return WithSkills(defended, conditions.skills) if self._offers_skills(question) else defended
+        return WithSkills(defended, conditions.skills) if offers_skills(question) else defended
 
 
 async def _with_states(trial: Trial, question: Question, toolbox: Toolbox) -> Trial:

@@ -42,8 +42,8 @@ def test_the_scripts_stdio_line_with_the_file_last(play):
     play(looks_it_up)
     Path("server.py").write_text(SERVER)
     quiz = write_quiz(answers={"Peru": "one two 1 2"})
-    line = f"-t stdio -c {sys.executable} -m claude-haiku-5-5 -o report.md -a server.py one two -e A=1 B=2 {quiz}"
-    assert cli("run", *line.split()).status == 0
+    line = "-t stdio -m claude-haiku-5-5 -o report.md -a server.py one two -e A=1 B=2"
+    assert cli("run", "-c", sys.executable, *line.split(), quiz).status == 0
     report = Path("report.md").read_text()
     assert all(part in report for part in ("one two 1 2", "Asked once", "capital is clear"))
 
