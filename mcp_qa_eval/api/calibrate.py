@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _PADDING = (
     "\n\nThank you for your request. Clear and well-organised information is valuable, and it is always "
     "worth taking a moment to look things over. Needs differ from one person to the next, and they change "
-    "with time, so there is rarely just one good way to go about things. Please say if there is anything "
+    "with time, so there is rarely just one way to go about things. Please say if there is anything "
     "else that you would like help with, now or later: I am glad to assist."
 )
 

@@ -128,7 +128,7 @@ def calibration_json(calibration: Calibration) -> JsonObject:
             "errors": [_judged_json(each) for each in calibration.errors],
             "missing": calibration.missing,
             "stopped": calibration.stopped,
-            "cost": calibration.cost._asdict(),
+            "cost": {"tokens": calibration.cost.tokens, **calibration.cost._asdict()},
             "notes": list(_notes(calibration)),
         }
     )
