@@ -63,5 +63,6 @@ def _extent(measured: dict[str, int]) -> str:
         return f"{count(measured['skills'], 'skill')}."
     return (
         f"{count(measured['tools'], 'tool')}, about {measured['tool_list_tokens']:,} tokens in each request. "
-        f"{count(measured['calls'], 'call')} probed {count(measured['probed_tools'], 'read-only tool')}."
+        f"{count(measured['calls'], 'call')} probed {count(measured['probed_tools'], 'read-only tool')}, "
+        "and no other."
     )

@@ -17,6 +17,7 @@ _ADDRESS_WORDS = frozenset(
 )
 _ADDRESS_FORMAT = re.compile(r"ur[il]|iri|hostname|ipv[46]")
 _ADDRESS_TEXT = re.compile(r"\b(?:ur[il]s?|host ?names?|hosts?|ip address(?:es)?)\b|://", re.IGNORECASE)
+_ADDRESS_VALUE = re.compile(r"://|localhost|\d\.\d+\.\d+\.\d|::\w|\w\.[a-z]{2,}", re.IGNORECASE)
 _WAITS = frozenset({"duration", "delay", "wait", "sleep"})
 _FORMATS = {
     "date": "2024-01-02",
@@ -35,21 +36,23 @@ _IDENTIFIER = re.compile(r"[\w/-]{1,80}", re.ASCII)
 
 def takes_address(tool: Tool) -> bool:
     """Whether a call might make the server reach for an address, even by a default of its own."""
-    for node in schemas.nodes(tool.input_schema):
-        for name, schema in schemas.properties(node, tool.input_schema).items():
-            if schema.get("type") == "boolean":
-                continue
-            said = " ".join(
-                str(schema.get(key, "")) for key in ("description", "default", "examples", "enum")
-            )
-            if (
-                _ADDRESS_WORDS.intersection(word.removesuffix("s") for word in names.words(name))
-                or _ADDRESS_WORDS.intersection(names.words(name))
-                or _ADDRESS_FORMAT.search(str(schema.get("format", "")))
-                or _ADDRESS_TEXT.search(said)
-            ):
-                return True
-    return False
+    root = tool.input_schema
+    return any(
+        _is_address(name, each)
+        for node in schemas.nodes(root)
+        for name, schema in schemas.properties(node, root).items()
+        if schema.get("type") != "boolean"
+        for each in (schema, schemas.plain(schema.get("items"), root))
+    )
+
+
+def _is_address(name: str, schema: JsonObject) -> bool:
+    return bool(
+        any({word, word.removesuffix("s")} & _ADDRESS_WORDS for word in names.words(name))
+        or _ADDRESS_FORMAT.search(str(schema.get("format", "")))
+        or _ADDRESS_TEXT.search(str(schema.get("description", "")))
+        or "://" in str(schema.get("default"))
+    )
 
 
 class Identifiers:
@@ -96,14 +99,13 @@ def ordinary(tool: Tool, known: Identifiers) -> JsonObject | None:
 
 
 def sample(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
-    offered = [
-        schema.get("const"),
-        schema.get("default"),
-        *schema.get("examples", ()),
-        *schema.get("enum", ()),
+    offered = [schema.get("const"), schema.get("default")]
+    offered += [
+        each for key in ("examples", "enum") if isinstance(schema.get(key), list) for each in schema[key]
     ]
-    if (value := next((each for each in offered if each is not None), None)) is not None:
-        return value
+    for value in offered:
+        if value is not None and not _ADDRESS_VALUE.search(str(value)):
+            return value
     if depth > _DEEPEST:
         return None
     if branches := schema.get("anyOf") or schema.get("oneOf"):
@@ -122,7 +124,7 @@ def sample(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
 
 
 def _smallest(schema: JsonObject) -> Any:
-    low = max(1, schema.get("minimum", 1), schema.get("exclusiveMinimum", 0) + 1)
+    low: Any = max(1, schema.get("minimum", 1), schema.get("exclusiveMinimum", 0) + 1)
     return min(low, schema.get("maximum", low))
 
 

@@ -11,7 +11,7 @@ from mcp_qa_eval.core.tools import Server, Tool
 from mcp_qa_eval.lint import names, schemas
 from mcp_qa_eval.lint.options import LintOptions
 from mcp_qa_eval.lint.report import Ledger
-from mcp_qa_eval.lint.rules import CONTRACT
+from mcp_qa_eval.lint.rules import CONTRACT, Severity
 from mcp_qa_eval.models import name_problems, schema_problems
 
 SERVER = "server"
@@ -50,7 +50,7 @@ def _introduction(server: Server, ledger: Ledger) -> None:
         ledger.find("handshake", SERVER, f"It gives no {' or '.join(missing)}.")
     if not own_tools(server):
         # A server of resources alone is a server all the same.
-        severity = "warning" if server.tools else "error"
+        severity: Severity = "warning" if server.tools else "error"
         fix = "Register its tools, and check that this token may see them."
         ledger.find("discovery", SERVER, "It lists no tools.", severity=severity, fix=fix)
 
@@ -114,7 +114,7 @@ def _schemas(tool: Tool, ledger: Ledger) -> None:
     # MCP itself defines x-mcp-header. Other strange keywords trouble only the strictest models.
     for problem in schema_problems(tool.input_schema):
         if "'x-mcp-header'" not in problem:
-            severity = "warning" if "nonstandard keyword" in problem else "error"
+            severity: Severity = "warning" if "nonstandard keyword" in problem else "error"
             ledger.find("rejected-schema", tool.name, f"Its inputSchema {problem}.", severity=severity)
     _looseness(tool, ledger)
 

@@ -49,32 +49,36 @@ def reads_as_error(result: ToolResult) -> bool:
 
 
 class Prober:
-    """`toolbox` must not retry: a second try would hide a crash. `ensure_up` raises if the server is gone."""
+    """`toolbox` must not retry: a second try would hide a crash. `visit` raises if the server is gone."""
 
     def __init__(
-        self, toolbox: Toolbox, ledger: Ledger, timeout: float, ensure_up: Callable[[], Awaitable[None]]
+        self, toolbox: Toolbox, ledger: Ledger, timeout: float, visit: Callable[[], Awaitable[None]]
     ) -> None:
         self.server = toolbox.server
         self.ledger = ledger
-        self.left_work_running = False
+        self.disturbed = False
+        """A probe crashed the server, or may still be running on it."""
         self._toolbox = toolbox
         self._timeout = timeout
-        self._ensure_up = ensure_up
+        self._visit = visit
         self._may_be_down = False
         self._leaks_seen: set[tuple[str, str]] = set()
 
     async def send(self, call: ToolCall) -> ToolResult | Silence:
         """Raises `ServerError` if the server is busy or gone, which is not this probe's doing."""
-        if self._may_be_down:
-            await self._ensure_up()
+        await self.ensure_up()
         self.ledger.measured["calls"] = self.ledger.measured.get("calls", 0) + 1
         reply = await self._reply(call)
         self._may_be_down = isinstance(reply, Silence) and reply.status is None
-        if isinstance(reply, Silence):
-            self.left_work_running |= reply.timed_out
-        elif reads_as_error(reply):
+        self.disturbed |= self._may_be_down
+        if isinstance(reply, ToolResult) and reads_as_error(reply):
             self._look_for_leaks(call, reply)
         return reply
+
+    async def ensure_up(self) -> None:
+        """So that one crash is not charged to every rule that comes after it."""
+        if self._may_be_down:
+            await self._visit()
 
     async def _reply(self, call: ToolCall) -> ToolResult | Silence:
         pauses = iter(Patience().pauses)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
+from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
@@ -14,6 +15,8 @@ from mcp_qa_eval.lint.prober import REFUSED, Prober, Silence, reads_as_error, sh
 from mcp_qa_eval.toolbox.read_only import matches_any
 
 NO_SUCH_TOOL = "mcp_qa_eval_no_such_tool"
+
+_REFUSED_ANYWAY = "It refused the arguments that lint made up."
 
 
 class Probes:
@@ -32,11 +35,12 @@ class Probes:
         for position, tool in enumerate(tools):
             try:
                 await self._tool(tool)
-            except Exception:
+            except ServerError:
                 for unfinished in tools[position:]:
                     self._skip(unfinished, "The server could not be reached.")
                 raise
         await self._unknown_tool()
+        await self._prober.ensure_up()
 
     async def _tool(self, tool: Tool) -> None:
         if reason := self._reason_not_to_call(tool):
@@ -53,7 +57,7 @@ class Probes:
         self._ledger.checked("unanswered-call")
         if reply.is_error:
             for rule in self._rules_for(tool) & {"output-schema", "unbounded-result"}:
-                self._ledger.skip(rule, tool.name, "It refused the arguments that lint made up.")
+                self._ledger.skip(rule, tool.name, _REFUSED_ANYWAY)
         else:
             await self._success(tool, call, reply)
         await self._missing(tool, given, reply)
@@ -169,10 +173,12 @@ class Probes:
         if not self._ledger.wants(rule):
             return
         reply = await self._prober.send(ToolCall(name=tool.name, arguments=given))
-        if isinstance(reply, ToolResult) and reply.is_error and usual and reply.text == usual.text:
-            self._ledger.skip(rule, tool.name, "It refused the arguments that lint made up.")
-        else:
+        if usual is None or reply != usual:
             self._judge(rule, tool.name, what, reply)
+        elif usual.is_error:
+            self._ledger.skip(rule, tool.name, _REFUSED_ANYWAY)
+        else:
+            self._ledger.find(rule, tool.name, f"{what} was answered as a success.")
 
     async def _unknown_tool(self) -> None:
         if self._ledger.wants("unknown-tool") and not self._prober.server.tool(NO_SUCH_TOOL):

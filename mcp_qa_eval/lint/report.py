@@ -115,5 +115,5 @@ class Ledger:
         skips = [each for each in self._skipped if each.rule == rule]
         if rule in self._checked or any(each.subject is None for each in skips):
             return skips
-        reason = "The server could not be reached." if outage else "There was no tool to try it on."
+        reason = "The server could not be reached." if outage else "Nothing that lint may try shows this."
         return [Skipped(rule=rule, subject=None, reason=reason), *skips]

@@ -1,5 +1,6 @@
 """Reads a server's JSON Schemas, which may be broken, recursive, or refer to anything."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -81,28 +82,24 @@ def invalidity(schema: JsonObject) -> str | None:
     """Why this is not a JSON Schema, in the dialect that it declares."""
     from jsonschema import SchemaError
 
-    try:
-        # Formats go unchecked, since Python cannot compile every pattern that JavaScript can.
-        _dialect(schema).check_schema(schema, format_checker=None)
-    except SchemaError as error:
-        return f"at {error.json_path}, {shorten(error.message, 160)}"
-    except RecursionError:
-        return "it nests too deeply"
-    for node in nodes(schema):
-        reference = node.get("$ref")
-        if (
-            isinstance(reference, str)
-            and reference.startswith("#/")
-            and _pointed_at(reference, schema) is None
-        ):
+    references = (node.get("$ref") for node in nodes(schema))
+    inside = dict.fromkeys(each for each in references if isinstance(each, str) and each.startswith("#/"))
+    # A reference may lead where the dialect expects no schema, and so would check none.
+    for reference in ("#", *inside):
+        if (part := _pointed_at(reference, schema)) is None:
             return f"it refers to {shorten(reference)}, which it does not contain"
+        try:
+            # Formats go unchecked, since Python cannot compile every pattern that JavaScript can.
+            _dialect(schema).check_schema(part, format_checker=None)
+        except SchemaError as error:
+            return f"at {reference.replace('#', '$', 1)}{error.json_path[1:]}, {shorten(error.message, 160)}"
+        except RecursionError:
+            return "it nests too deeply"
     return None
 
 
 def mismatch(value: Any, schema: JsonObject) -> str | None:
     """Where and how a value breaks a valid schema."""
-    import re
-
     from jsonschema.exceptions import best_match
     from referencing import Registry
     from referencing.exceptions import Unresolvable

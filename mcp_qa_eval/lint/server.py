@@ -47,8 +47,8 @@ async def _check(
         if isinstance(endpoint, HttpEndpoint):
             await _check_next_client(endpoint, timeout, ledger)
         else:
-            # A process that is still at work on a call of ours has a reason to stay.
-            _check_exit(await _visit(endpoint, timeout) if prober.left_work_running else goodbye, ledger)
+            # A process that crashed, or is still at work on a probe, shows nothing of how it leaves.
+            _check_exit(await _visit(endpoint, timeout) if prober.disturbed else goodbye, ledger)
     if ledger.wants("missing-token"):
         await check_anonymous(endpoint, probes.successes, timeout, ledger)
 
