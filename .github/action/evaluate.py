@@ -1,0 +1,87 @@
+"""The main step of action.yml: runs one command, writes the job summary, and exits as the command did."""
+
+import io
+import json
+import os
+import shlex
+import sys
+import tempfile
+import textwrap
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from mcp_qa_eval.cli import main
+from mcp_qa_eval.core.errors import ExitStatus
+
+REPORTS = ("report.md", "report.html", "report.json", "junit.xml")
+LARGEST_SUMMARY = 1_000_000  # GitHub drops the whole of one that is over 1 MiB.
+
+
+def set_output(name: str, value: object) -> None:
+    with Path(os.environ["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:
+        file.write(f"{name}={'' if value is None else value}\n")
+
+
+def write_summary(markdown: str) -> None:
+    data = markdown.encode()
+    if len(data) > LARGEST_SUMMARY:
+        data = data[:LARGEST_SUMMARY].rpartition(b"\n")[0] + b"\n\nThe rest is in the artifact.\n"
+    with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("ab") as file:
+        file.write(data)
+
+
+def words(name: str) -> list[str]:
+    try:
+        return shlex.split(os.environ[f"INPUT_{name.upper()}"])
+    except ValueError as error:
+        raise ValueError(f"Cannot read the input `{name}`: {error}. Check its quotes.") from None
+
+
+def command_line(folder: Path) -> list[str]:
+    command, files, args = os.environ["INPUT_COMMAND"].strip(), words("files"), words("args")
+    if command not in ("run", "verify", "report"):
+        raise ValueError("The input `command` must be run, verify or report.")
+    ours = [] if command == "verify" else [f"--output={folder / name}" for name in REPORTS]
+    if command == "run" and not any(arg.startswith("--resume") for arg in args):
+        ours.append(f"--log={folder / 'run.jsonl'}")
+    return [command, *files, *ours, *args]
+
+
+def status_of(args: list[str]) -> int:
+    try:
+        main(args)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def evaluate(folder: Path) -> int:
+    try:
+        args = command_line(folder)
+    except ValueError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return int(ExitStatus.BAD_SETUP)
+    if args[0] != "verify":
+        return status_of(args)
+    with redirect_stdout(io.StringIO()) as printed:
+        status = status_of(args)
+    if text := printed.getvalue():
+        print(text, end="")
+        # Indented, since a server's text could close a fence.
+        report = f"## Pinned answers\n\nNo model took part.\n\n{textwrap.indent(text, '    ')}"
+        (folder / "report.md").write_text(report, encoding="utf-8")
+    return status
+
+
+if __name__ == "__main__":
+    folder = Path(tempfile.mkdtemp(prefix="mcp-qa-eval-", dir=os.environ["RUNNER_TEMP"]))
+    set_output("folder", folder)
+    status = evaluate(folder)
+    set_output("status", status)
+    if (folder / "report.json").exists():
+        set_output("score", json.loads((folder / "report.json").read_bytes())["score"])
+    if (folder / "report.md").exists():
+        write_summary((folder / "report.md").read_text(encoding="utf-8"))
+    else:
+        write_summary(f"## No report\n\nmcp-qa-eval exited with status {status}. The step's log says why.\n")
+    sys.exit(status)
