@@ -62,6 +62,9 @@ def _lasts(key: str, value: Any) -> bool:
 def _rank(key: str, value: Any) -> int:
     if not isinstance(value, str):
         return 4
+    if len(value) > 30 or value.endswith("."):
+        # A model may well copy a sentence with a small slip.
+        return 6
     return 0 if _NAMING & set(words_of(key)) and "/" not in value else 2
 
 

@@ -13,12 +13,12 @@ from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall
 from mcp_qa_eval.proofs import derive
 from mcp_qa_eval.proofs.locks.evidence import words_of
 
-_MOST_CALLS = 8
+_MOST_CALLS = 16
 _ENOUGH_TOOLS = 3
-_DRAFTS_PER_TOOL = 6
+_DRAFTS_PER_CALL = 6
 _LOOKUPS = frozenset({"list", "get", "current", "whoami", "search"})
 _SEARCH_TEXT = ("query", "q", "search", "keyword", "keywords", "term")
-_SEARCHES = 3
+_SEARCHES = 8
 _NAME_ONE = "Name a read with --tool NAME --arguments '{\"id\": 1}'."
 
 
@@ -34,7 +34,7 @@ async def draft_questions(toolbox: Toolbox, tool: str | None, arguments: JsonObj
             outage = error
             break
         fit = [] if result.is_error else drafts(call, result.data)
-        found += sorted(fit, key=lambda draft: draft.rank)[:_DRAFTS_PER_TOOL]
+        found += sorted(fit, key=lambda draft: draft.rank)[:_DRAFTS_PER_CALL]
         fault = f"failed: {shorten(result.text, 200)}" if result.is_error else "gave no short, lasting value"
         faults.append(f"\n  {call.name} {fault}")
         if len({draft.call.name for draft in found}) == _ENOUGH_TOOLS:
