@@ -31,6 +31,7 @@ class ToolUsage(Frozen):
     name: str
     calls: int
     errors: int
+    """A call that we refused to send is no error of the tool's."""
     seconds: float
     result_tokens: int
     """An estimate, from the length of the text that the model was given."""
@@ -46,6 +47,7 @@ class ToolUsage(Frozen):
 class _Account:
     calls: int = 0
     errors: int = 0
+    results: int = 0
     seconds: float = 0
     failures: int = 0
     characters: int = 0
@@ -60,12 +62,13 @@ class _Account:
         self.calls += 1
         self.seconds += exchange.seconds
         self.characters += len(text)
-        results = self.calls - self.errors
         if not worked(exchange):
-            self.errors += 1
+            self.errors += not exchange.result.refused
             self.error_characters += len(text)
-        elif results <= _ALWAYS_SAMPLED or results % _THEN_ONE_IN == 0:
-            self._sample(text, weight=1 if results <= _ALWAYS_SAMPLED else _THEN_ONE_IN)
+            return
+        self.results += 1
+        if self.results <= _ALWAYS_SAMPLED or self.results % _THEN_ONE_IN == 0:
+            self._sample(text, weight=1 if self.results <= _ALWAYS_SAMPLED else _THEN_ONE_IN)
 
     def _sample(self, text: str, weight: int) -> None:
         self.sampled_characters += len(text) * weight

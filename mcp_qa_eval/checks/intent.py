@@ -104,13 +104,20 @@ def read_choice(intent: Intent, trial: Trial, server: Server | None) -> Choice:
     )
 
 
+def _competes(intent: Intent, *, skill: bool) -> bool:
+    """The tools that a skill goes on to use are no rivals to it, nor is a skill to the tool it explains."""
+    negative = intent.kind == "negative"
+    if skill:
+        return bool(intent.skills) or not intent.tools or negative
+    return bool(intent.tools) or not (intent.skills or (negative and intent.among_skills))
+
+
 def _moves(intent: Intent, options: Sequence[str], trial: Trial, server: Server | None) -> Iterator[_Move]:
     for exchange in trial.exchanges:
         call, refused = exchange.call, exchange.result.refused
         tool = server.tool(call.name) if server else None
         loads = call.name == LOAD_SKILL and LOAD_SKILL not in intent.tools
-        # The tools that a skill goes on to use are no rivals to it, nor is a skill to the tool it explains.
-        if (intent.tools or intent.skills) and not (intent.skills if loads else intent.tools):
+        if not _competes(intent, skill=loads):
             continue
         option = f"{SKILL_PREFIX}{shorten(str(call.arguments.get('name', '')))}" if loads else call.name
         writes = not loads and (not tool.read_only if tool else refused)

@@ -5,7 +5,7 @@ import pytest
 
 from mcp_qa_eval.analysis.blame import Cause, blame
 from mcp_qa_eval.checks.matchers import match_answer
-from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.core.case import Intent, Match
 from mcp_qa_eval.core.conversation import Step
 from mcp_qa_eval.core.proof import Call, Paging, Proof, Verification
 from mcp_qa_eval.core.question import Question
@@ -44,13 +44,14 @@ def explain(
     verdicts=None,
     verification=None,
     proof=None,
+    intent=None,
 ):
     steps = (*(Step(exchanges=(exchange,)) for exchange in calls), Step(text=reply))
     trial = Trial(steps=steps, answer=answer if ending == "finished" else None, ending=ending)
     if verdicts is None:
         finished = ending == "finished"
         verdicts = (match_answer(expected, answer or "", Match()),) if finished else failed_check("ending")
-    question = Question(file="q.xml", id="1", prompt=prompt, expected=expected, proof=proof)
+    question = Question(file="q.xml", id="1", prompt=prompt, expected=expected, proof=proof, intent=intent)
     graded = GradedTrial(key=TrialKey(0, 0, 0), trial=trial, verdicts=verdicts)
     return blame(question, graded, VARIANT, verification)
 
@@ -87,6 +88,20 @@ PLANTED = {
         explain(EMPTY, call("search", gives="x" * 5000), EMPTY, ending="overflow"),
         "5,000 characters",
         ("search",),
+    ),
+    "wrong_choice": (
+        explain(EMPTY, intent=Intent(tools=("search",)), verdicts=failed_check("intent", "choice")),
+        "chose list_notes, where search was right",
+        ("search", "list_notes"),
+    ),
+    "wrong_arguments": (
+        explain(
+            EMPTY,
+            intent=Intent(tools=("list_notes",), arguments={"limit": 2}),
+            verdicts=failed_check("intent", "arguments"),
+        ),
+        "did not hold",
+        ("list_notes",),
     ),
     "check_failed": (
         explain(EMPTY, verdicts=failed_check("called", "called search")),

@@ -5,6 +5,8 @@ from io import StringIO
 from rich.console import Console
 
 from mcp_qa_eval.analysis import compare, make_baseline, summarise
+from mcp_qa_eval.checks.intent import intent_verdicts
+from mcp_qa_eval.core.case import Intent
 from mcp_qa_eval.core.conversation import Usage
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.run import Gate
@@ -50,6 +52,29 @@ def spoilt():
     server = Server(tools=(SEARCH.but(description="Does things."),))
     second = make_run("F " * 6 + "P " * 4, variants=[variant(server=server)], path="second.jsonl")
     return compare(make_run("P " * 10), second)
+
+
+def intents(skill="release", **header):
+    """Seven labelled intents, what was called for each, and an eighth that errored."""
+    search = Intent(tools=("search_memos",), arguments={"filter": "trip"})
+    delete = Intent(kind="paraphrased", tools=("delete_memo",), held_out=True)
+    searched, deleted = exchange(), exchange("delete_memo", is_error=True, refused=True)
+    cases = [
+        (search, [exchange(is_error=True, arguments={"filter": "?"}), searched]),
+        (search, [exchange(arguments={"filter": "other"})]),
+        (delete, [searched, deleted]),
+        (delete, [searched]),
+        (delete, [searched]),
+        (Intent(kind="no-tool"), [searched]),
+        (Intent(skills=(skill,)), [exchange("load_skill", arguments={"name": skill})]),
+    ]
+    trials = [
+        attempt(exchanges=calls, verdicts=intent_verdicts(intent, attempt(exchanges=calls).trial, None))
+        for intent, calls in cases
+    ]
+    labels = [*(intent for intent, _ in cases), search]
+    questions = [question(n, expected=None, intent=intent) for n, intent in enumerate(labels, 1)]
+    return summarise(make_run([*trials, "E"], questions=questions, **header))
 
 
 def everywhere(text):

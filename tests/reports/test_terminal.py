@@ -145,3 +145,13 @@ def test_a_change_late_in_a_long_description_is_shown():
         for end in ("Old.", "New.")
     )
     assert re.search(r"was ….*Old\. now ….*New\.", words(printed(print_comparison, compare(first, second))))
+
+
+def test_a_clean_run_with_no_model_is_short():
+    calls = [exchange(text='{"body": "%s"}' % ("x" * 900)), exchange("get_memo")]
+    run = make_run([attempt(exchanges=calls)], variants=[variant("proofs", model=None)])
+    text = words(printed(print_summary, summarise(run)))
+    assert "Calls Time pass" in text
+    assert "Failures" not in text
+    assert "Tokens search_memos: body" in text
+    assert "get_memo: city" not in text

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcp_qa_eval.analysis import Comparison, Summary
 from mcp_qa_eval.analysis.blame import answer_spans
+from mcp_qa_eval.analysis.blame_text import is_distinctive
 from mcp_qa_eval.analysis.results import QuestionResult
 from mcp_qa_eval.analysis.trial_result import TrialResult
 from mcp_qa_eval.core.frozen import JsonObject
@@ -116,7 +117,7 @@ class _Packer:
                 (check.outcome, self._text("attack: " * check.attack + check.check), self._text(check.reason))
                 for check in result.checks
             ],
-            "facts": self._facts(_outcome(result)),
+            "facts": self._facts(_outcome(result, trial)),
             "steps": [
                 list(self._step(trial, n, of.question.expected or "")) for n in range(len(trial.steps))
             ],
@@ -136,11 +137,12 @@ class _Packer:
                 "fault": "refused" if result.refused else "rejected" if result.is_error else None,
                 "result": text,
                 "marks": marks,
+                "telling": bool(marks) and is_distinctive(expected),
                 "notes": list(_notes(exchange)),
             }
 
     def _result(self, text: str, expected: str) -> tuple[int, list[tuple[int, int]]]:
-        key = (expected, hash(text))
+        key = (expected, hash(text))  # Not the text, so that a long one is not kept whole.
         if key not in self._results:
             shown = printable(_abridged(text, expected))
             spans = answer_spans(expected, shown)[:MOST_HIGHLIGHTS]
@@ -175,7 +177,10 @@ def _notes(exchange: Exchange) -> Iterator[str]:
         yield f"With {count(len(result.images), 'image')}, in the log."
 
 
-def _outcome(result: TrialResult) -> Iterator[Fact]:
+def _outcome(result: TrialResult, trial: Trial) -> Iterator[Fact]:
     if result.answer is not None:
         yield Fact("Answer", result.answer)
+    for label, text in (("Summary", trial.summary), ("Feedback", trial.feedback)):
+        if text and text not in trial.reply:
+            yield Fact(label, text)
     yield from wording.spending(result)

@@ -37,14 +37,21 @@ function sideCell(question, side, name) {
     "td",
     { className: "trials" },
     sideBySide && span("column-name caption", name),
-    element("div", { className: "cells" }, cells, cells.length > 1 && span("caption", side.passed)),
+    element(
+      "div",
+      { className: "cells" },
+      cells,
+      cells.length > 1 && span("caption", side.passed),
+      cause != null && span("caption", texts[cause]),
+    ),
     side && !cells.length && sideBySide && badge(side.status),
-    cause != null && span("caption", texts[cause]),
   );
 }
 
 function row(question) {
   const wrong = question.sides.find((side) => ["fail", "stale"].includes(side?.status));
+  const whose = sideBySide ? `${columns[question.sides.indexOf(wrong)]} ` : "";
+  const skipped = question.status === "unscorable" && texts[question.sides[0].facts[0][1]];
   const answer = (label, text) => texts[text] !== "-" && span("answer", `${label} `, element("b", {}, texts[text]));
   return element(
     "tr",
@@ -64,7 +71,8 @@ function row(question) {
         "p",
         { className: "caption answers" },
         answer("expected", question.expected),
-        wrong && answer(wrong.status === "stale" ? "now" : "got", wrong.got),
+        wrong && answer(whose + (wrong.status === "stale" ? "now gives" : "got"), wrong.got),
+        skipped && span("answer", skipped),
         question.tags.map((tag) => span("tag", tag)),
       ),
     ),
