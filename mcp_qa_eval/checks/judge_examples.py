@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
+from mcp_qa_eval.checks.calls import as_json
 from mcp_qa_eval.checks.judge import material_of
 from mcp_qa_eval.core.case import Rubric
 from mcp_qa_eval.core.errors import SetupError
@@ -27,7 +28,7 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 def _label(value: Any) -> str | None:
     word = "" if value is None else str(value).strip().lower()
     if word not in _LABELS:
-        raise ValueError(f'{shorten(json.dumps(value), 40)} is no label. Write "pass", "fail" or null')
+        raise ValueError(f'{as_json(value, 40)} is no label. Write "pass", "fail" or null')
     return _LABELS[word]
 
 
@@ -90,14 +91,16 @@ def _example(where: str, value: Any) -> Example:
         raise ValueError("an example is a JSON object with rubric, task, calls, reply and label.")
     if value.get("type") == "header":
         raise SetupError("This is a run's log. Draw examples from it with: calibrate NEW.jsonl --export RUN")
-    if (written := value.get("format", FORMAT)) not in (FORMAT, str(FORMAT)):
-        raise ValueError(f"it has format {written!r}, and this release reads {FORMAT}. Upgrade mcp-qa-eval.")
+    if (written := value.get("format")) not in (None, FORMAT, str(FORMAT)):
+        fix = "Upgrade mcp-qa-eval" if isinstance(written, int) and written > FORMAT else f"Write {FORMAT}"
+        raise ValueError(f"it has format {as_json(written, 40)}, and this release reads {FORMAT}. {fix}.")
     absent = Example.model_fields.keys() - value.keys() - {"format", "id", "labelled_by"}
     for key in value.keys() - Example.model_fields.keys():
         if hint := did_you_mean(key.lower(), absent):
             raise ValueError(f"{shorten(key, 40)} is not a field.{hint}")
     try:
-        return Example.model_validate(value | {"id": where} if value.get("id") in (None, "") else value)
+        name = where if value.get("id") in (None, "") else value["id"]
+        return Example.model_validate(value | {"format": FORMAT, "id": name})
     except ValidationError as error:
         faults = (
             f"{each['loc'][0]}: {each['msg'].removeprefix('Value error, ')}." for each in error.errors()

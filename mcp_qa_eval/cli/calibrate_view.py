@@ -37,10 +37,10 @@ def _sections(calibration: Calibration) -> Iterator[Section]:
 
 def _listed(judged: Sequence[Judged]) -> Iterator[Fact]:
     for example, showing, verdict in judged[:_MOST_LISTED]:
-        what = (
-            showing if verdict.outcome == "error" else f"labelled {example.label}, judged {verdict.outcome}"
-        )
-        yield Fact("Example", f"{example.id}: {what}")
+        if verdict.outcome == "error":
+            yield Fact("Example", f"{example.id}, {showing}: {redact(verdict.reason)}")
+            continue
+        yield Fact("Example", f"{example.id}: labelled {example.label}, judged {verdict.outcome}")
         yield Fact("Rubric", shorten(example.rubric, 200))
         yield Fact("Why", redact(verdict.reason))
     if more := len(judged[_MOST_LISTED:]):
@@ -95,7 +95,7 @@ def _headline(calibration: Calibration) -> Iterator[Fact]:
     aside = f"; not counted: {count(lost, 'example')}" if (lost := len(calibration.examples) - total) else ""
     yield Fact("Agreement", (score if total else "not measured") + aside)
     kappa = "undefined" if confusion.kappa is None else f"{confusion.kappa:.2f}"
-    yield Fact("Kappa", f"{kappa}: {_kappa_note(confusion) or '1 is full agreement, and 0 is chance'}")
+    yield Fact("Kappa", f"{kappa} ({_kappa_note(confusion) or '1 is full agreement, and 0 is chance'})")
     yield Fact("Cost", cost_text(calibration.cost))
     for note in _notes(calibration):
         yield Fact("Note", note)

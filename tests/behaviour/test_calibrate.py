@@ -90,7 +90,7 @@ def test_each_probe_finds_its_own_bias(passes, changes, play):
 
 def test_an_undefined_kappa_is_said_to_be(play):
     play(judge(lambda material: True))
-    assert "Kappa undefined: every label" in cli("calibrate", examples(("good", "pass")), *JUDGE).said
+    assert "Kappa undefined (every label" in cli("calibrate", examples(("good", "pass")), *JUDGE).said
 
 
 def test_the_bundled_labels_say_that_a_model_made_them_and_stay_hidden_from_the_judge(play):

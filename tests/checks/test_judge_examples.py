@@ -51,6 +51,7 @@ def test_the_spellings_of_a_label_and_the_id_of_an_example_without_one():
         ('"It is polite."', '" "', "line 2: rubric"),
         ('"task"', '"x"', "line 2: task: Field required"),
         ('"format": 1', '"format": 2', "line 2: it has format 2.*Upgrade"),
+        ('"format": 1', '"format": "n/a"', 'line 2: it has format "n/a".*Write 1'),
         ('"format": 1', '"type": "header"', "run's log.*--export"),
         (SAMPLE, "3", "line 2: an example is a JSON object"),
         pytest.param(SAMPLE, "[" * 100_000, "line 2: this is not valid JSON", id="deep"),
