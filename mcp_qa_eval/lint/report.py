@@ -5,7 +5,7 @@ from collections.abc import Collection
 from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.frozen import Frozen, JsonObject
 from mcp_qa_eval.core.secrets import redact
-from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.text import count, printable
 from mcp_qa_eval.lint.rules import RULES, Severity
 
 
@@ -86,14 +86,14 @@ class Ledger:
         finding = Finding(
             rule=rule,
             severity=severity or RULES[rule].severity,
-            subject=redact(subject),
-            message=redact(message),
-            fix=fix or RULES[rule].fix,
+            subject=_safe(subject),
+            message=_safe(message),
+            fix=_safe(fix) or RULES[rule].fix,
         )
         self._findings[finding] = None
 
     def skip(self, rule: str, subject: str | None, reason: str) -> None:
-        self._skipped[Skipped(rule=rule, subject=subject, reason=redact(reason))] = None
+        self._skipped[Skipped(rule=rule, subject=subject and _safe(subject), reason=_safe(reason))] = None
 
     def report(self, target: str, outage: str | None = None) -> LintReport:
         findings = [finding for finding in self._findings if self.wants(finding.rule)]
@@ -101,12 +101,12 @@ class Ledger:
         skipped = [each for rule in self._rules for each in self._skips(rule, outage)]
         noted = {finding.rule for finding in findings} | {each.rule for each in skipped}
         return LintReport(
-            target=target,
+            target=_safe(target),
             findings=tuple(findings),
             skipped=tuple(skipped),
             passed=tuple(rule for rule in self._rules if rule not in noted),
             measured=self.measured,
-            outage=outage and redact(outage),
+            outage=outage and _safe(outage),
         )
 
     def _skips(self, rule: str, outage: str | None) -> list[Skipped]:
@@ -117,3 +117,7 @@ class Ledger:
             return skips
         reason = "The server could not be reached." if outage else "Nothing that lint may try shows this."
         return [Skipped(rule=rule, subject=None, reason=reason), *skips]
+
+
+def _safe(text: str) -> str:
+    return printable(redact(text))

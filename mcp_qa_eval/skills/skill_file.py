@@ -64,7 +64,7 @@ def _fields(path: Path, source: str) -> dict[str, Any]:
         raise BrokenSkillError(
             path,
             f"The front matter is not YAML{where}: {problem}.",
-            "Indent with spaces, and put quotes around a value that holds a colon.",
+            "Use plain spaces, not tabs or no-break ones, and put quotes around a value that holds a colon.",
         ) from error
     if not isinstance(fields, dict):
         raise BrokenSkillError(path, "The front matter holds no `key: value` lines.", _EXAMPLE)

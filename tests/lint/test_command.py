@@ -57,6 +57,7 @@ def test_a_bad_table_is_refused_before_any_request(server, url, table, words):
 
 def test_a_folder_of_skills():
     assert cli("lint", ".").status == 2
+    assert "give --target" in cli("lint", "demo").err
     Path("pdf").mkdir()
     Path("pdf/SKILL.md").write_text("---\nname: pdf\n---\nFill it in.")
     outcome = cli("lint", ".", "--json")

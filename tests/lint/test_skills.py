@@ -40,6 +40,7 @@ Write `out/assets/a.png` and `scripts/*.py`.
         ({"head": f"{HEAD}\ncompatibility: {'x' * 501}"}, "front-matter", "error", "500"),
         ({"head": f"{HEAD}\nmetadata: [a]"}, "front-matter", "warning", "metadata"),
         ({"head": "description: Fills."}, "name", "error", "no name"),
+        ({"head": 'name: "\\ud800"\ndescription: x'}, "name", "error", "The name \\ud800"),
         ({"folder": "forms"}, "name", "error", "its folder's, forms"),
         (
             {"head": "name: A_b--\ndescription: x", "folder": "A_b--"},
