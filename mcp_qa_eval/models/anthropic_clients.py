@@ -9,6 +9,7 @@ from typing import Any
 import anthropic
 import anyio.to_thread
 import httpx2
+from anthropic import AsyncAnthropic, DefaultAsyncHttpxClient
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
@@ -39,7 +40,7 @@ async def connect(
     }[route.provider]
     url = route.base_url or url_in(url_variable)
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
-    async with anthropic.DefaultAsyncHttpxClient(limits=limits) as pool:
+    async with DefaultAsyncHttpxClient(limits=limits) as pool:
         timeout = httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS, pool=None)
         options = {"base_url": url, "http_client": pool, "timeout": timeout, "max_retries": 0}
         client, key_advice = await build(route, options)
@@ -55,13 +56,13 @@ async def _direct(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
         if key and credentials.may_send(
             key, route, home="api.anthropic.com", url_variable="ANTHROPIC_BASE_URL"
         ):
-            return anthropic.AsyncAnthropic(api_key=key, **options), f"Check {variable}."
+            return AsyncAnthropic(api_key=key, **options), f"Check {variable}."
     signed_in = credentials.has_anthropic_credentials()
     if route.base_url and not (signed_in and route.is_vendors_model):
         advice = "No key was sent. Set ANTHROPIC_AUTH_TOKEN to this server's key."
-        return anthropic.AsyncAnthropic(api_key=credentials.NO_KEY, **options), advice
+        return AsyncAnthropic(api_key=credentials.NO_KEY, **options), advice
     try:
-        client = anthropic.AsyncAnthropic(**options) if signed_in else None
+        client = AsyncAnthropic(**options) if signed_in else None
     except anthropic.AnthropicError as error:
         raise SetupError(secrets.redact(f"Cannot use the Anthropic profile: {error}")) from None
     if client is None or client.credentials is None:

@@ -6,7 +6,7 @@ also walk the whole request in Python, and build typed objects that we would onl
 
 import json
 from collections.abc import AsyncIterable, Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import anthropic
 import httpx2
@@ -16,7 +16,10 @@ from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.models.faults import Fault, Kind, broken_connection, json_reply, reading_reply, refusal
 from mcp_qa_eval.models.wire import encode
 
-Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+# Quoted, since naming a cloud client loads the whole SDK.
+Client: TypeAlias = (
+    "anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex"
+)
 
 _PATH = "/v1/messages"
 _CLOUD_SIGN_IN = ("google.auth", "botocore")

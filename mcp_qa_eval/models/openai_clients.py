@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import JsonObject
@@ -32,11 +33,11 @@ async def connect(
     credentials.hide_custom_headers("OPENAI_CUSTOM_HEADERS")
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
     path = url.path.removesuffix("/chat/completions").removesuffix("/responses")
-    async with openai.AsyncOpenAI(
+    async with AsyncOpenAI(
         api_key=key,
         base_url=url._replace(path=path, query="").geturl(),
         default_query=dict(parse_qsl(url.query)),
-        http_client=openai.DefaultAsyncHttpxClient(limits=limits),
+        http_client=DefaultAsyncHttpxClient(limits=limits),
         timeout=httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS, pool=None),
         max_retries=0,
     ) as client:
