@@ -61,7 +61,7 @@ def _markdown(checklist: Checklist) -> str:
 
 
 def _junit(checklist: Checklist) -> str:
-    statuses = [layer.status for layer in checklist.layers]
+    statuses: list[str] = [layer.status for layer in checklist.layers]
     counts = {"tests": str(len(statuses))} | {name: str(statuses.count(s)) for s, (_, name) in _JUNIT.items()}
     root = Element("testsuites", counts, name="mcp-qa-eval")
     suite = SubElement(root, "testsuite", counts, name="gate")

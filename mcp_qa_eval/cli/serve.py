@@ -26,6 +26,7 @@ def serve(
 
     It reads only under this folder, and uses only the targets that the config or --target names.
     """
+    import gc
     import math
 
     from mcp_qa_eval.cli.asking import someone_is_there
@@ -39,3 +40,5 @@ def serve(
     if someone_is_there():
         say("Serving MCP on stdin and stdout. This is for a client to start, as from an .mcp.json.")
     complete(serve_stdio(settings, dollars))
+    # A client waits only briefly for the exit, most of which would go on a last garbage collection.
+    gc.freeze()

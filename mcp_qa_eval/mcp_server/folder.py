@@ -1,6 +1,7 @@
 """Turns the names that a client gives into paths under the server's folder, or among the bundled files."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -79,7 +80,9 @@ class Folder:
         """Without this machine's paths, which a client can't use and need not know."""
         for folder in (self._bundled, self._root):
             if folder != folder.parent:
-                text = text.replace(f"{folder}{os.sep}", "")
+                text = re.sub(
+                    rf"{re.escape(str(folder))}(?![\w/\\.-])", ".", text.replace(f"{folder}{os.sep}", "")
+                )
         return text
 
     def _log_name(self, name: str) -> str:

@@ -1,6 +1,9 @@
 """Puts the tools together, and serves them over stdio."""
 
+import asyncio
 import sys
+from concurrent.futures import Future
+from threading import Thread
 from typing import Any
 
 import anyio
@@ -52,10 +55,20 @@ def build_server(settings: Settings, budget: float | None) -> Server:
 
 
 class _Input(anyio.AsyncFile[str]):
-    """The SDK's own can't be cancelled while it waits for a line, so a signal would not end the server."""
+    """Reads in a daemon thread. With the SDK's own, a signal would end the server only at the next line."""
 
     async def readline(self) -> str:
-        return await anyio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
+        line: Future[str] = Future()
+        line.set_running_or_notify_cancel()
+
+        def read() -> None:
+            try:
+                line.set_result(self.wrapped.readline())
+            except OSError:  # The terminal hung up, which is an end of input too.
+                line.set_result("")
+
+        Thread(target=read, daemon=True).start()
+        return await asyncio.wrap_future(line)
 
 
 async def serve_stdio(settings: Settings, budget: float | None) -> None:
