@@ -41,7 +41,9 @@ class Bench:
                 trial = await _with_states(await self._try(question, toolbox), question, toolbox)
         except ServerError as error:
             trial = Trial(ending="server_error", detail=str(error))
-        verdicts = await grade(question, trial, match=self.header.match, judge=self.judge)
+        verdicts = await grade(
+            question, trial, match=self.header.match, judge=self.judge, server=self.variant.server
+        )
         return GradedTrial(key=key, trial=trial, verdicts=verdicts)
 
     async def _reuse(self, key: TrialKey, question: Question, toolbox: Toolbox) -> GradedTrial | None:
