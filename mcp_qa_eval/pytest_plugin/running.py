@@ -24,7 +24,7 @@ from mcp_qa_eval.pytest_plugin.measured import Finding, Measured, Selection
 from mcp_qa_eval.reports.screen import print_facts
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, shown_answer, subject
-from mcp_qa_eval.suite import read_file, select
+from mcp_qa_eval.suite import read_file
 
 _NEVER_WRAPS = 1000
 _LONGEST_REASON = 200
@@ -45,30 +45,19 @@ def measure(selected: Selection) -> Measured:
 def _measure(selected: Selection) -> Measured:
     settings = load_settings()
     found: dict[Path, dict[str, Finding]] = {path: {} for path in selected}
-    overviews = []
-    for files, only in _runs(selected):
-        paths = {file.name: file.path for file in files}
-        summary = wait_for(partial(run_files, list(paths.values()), settings.but(only=only)))
-        for result in summary.questions:
-            found[paths[result.question.file]][result.question.id] = _finding(result, summary)
-        overviews.append(_lines(_overview(summary, files)))
+    files = [read_file(path) for path in selected]
+    paths = {file.name: file.path for file in files}
+    only = tuple(f"{file.name}:{each}" for file in files for each in sorted(selected[file.path]))
+    summary = wait_for(partial(run_files, list(selected), settings.but(only=only)))
+    for result in summary.questions:
+        found[paths[result.question.file]][result.question.id] = _finding(result, summary)
     elsewhere = Finding(outcome="skip", text="It was dealt to another shard.")
     absent = Finding(outcome="error", text="Its file changed after it was collected. Run pytest again.")
     return Measured(
         findings=found,
         otherwise=elsewhere if settings.shard[1] > 1 else absent,
-        overview="\n\n".join(overviews),
+        overview=_lines(_overview(summary, files)),
     )
-
-
-def _runs(selected: Selection) -> list[tuple[list[QuestionFile], tuple[str, ...]]]:
-    """One run, unless an id that is selected in one file would also pick a question of another."""
-    files = [read_file(path) for path in selected]
-    ids = tuple(sorted(set().union(*selected.values())))
-    picked = select((question for file in files for question in file.questions), ids)
-    if len(picked) == sum(map(len, selected.values())):
-        return [(files, ids)]
-    return [([file], tuple(sorted(selected[file.path]))) for file in files]
 
 
 def _finding(result: QuestionResult, summary: Summary) -> Finding:

@@ -1,4 +1,4 @@
-"""Picks questions by id or category."""
+"""Picks questions by id, by `FILE:ID` or by category."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,8 +13,13 @@ def select(questions: Iterable[Question], only: Sequence[str]) -> list[Question]
         return list(questions)
     labelled = [(question, _labels(question)) for question in questions]
     known = dict.fromkeys(label for _, labels in labelled for label in labels)
+    labelled = [(question, [*labels, f"{question.file}:{question.id}"]) for question, labels in labelled]
+    qualified = {labels[-1] for _, labels in labelled}
     wanted: set[str] = set()
     for given in only:
+        if given in qualified:
+            wanted.add(given)
+            continue
         for word in [given] if given in known else _parts(given) or [given]:
             found = [word] if word in known else [label for label in known if label.lower() == word.lower()]
             if not found:

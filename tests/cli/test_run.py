@@ -181,6 +181,13 @@ def test_several_files_and_only(atlas, play):
     ]
 
 
+def test_only_takes_an_id_in_one_file(atlas, play):
+    play(looks_it_up)
+    files = write_quiz("a.xml"), write_quiz("b.xml")
+    document = cli("run", *files, "--url", atlas.url, "--only", "b.xml:2", "--json").json
+    assert [(q["file"], q["id"]) for q in document["questions"]] == [("b.xml", "2")]
+
+
 def test_several_models_are_compared_in_one_go(atlas, play):
     play(lambda turn: looks_it_up(turn) if "opus" in turn.model else "<response>NOT_FOUND</response>")
     document = run(atlas, "-m", "claude-haiku-5-5", "-m", "claude-opus-5-5", "--json").json
