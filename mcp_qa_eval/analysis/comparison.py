@@ -157,7 +157,7 @@ def _warnings(
             yield f"The {name} has {count(lost, 'errored or missing trial')}, not counted as wrong."
         if reused := result.totals.reused:
             yield f"The {name} has {count(reused, 'reused trial')}, with tokens and cost as first recorded."
-        if result.variant.model is None:
+        if result.variant.model is None and not all(each.question.script for each in result.questions):
             yield f"No model took part in the {name}. To add one, set ANTHROPIC_API_KEY or give --model."
 
 

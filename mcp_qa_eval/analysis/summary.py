@@ -127,7 +127,7 @@ def _notes(run: Run, totals: Totals) -> Iterator[str]:
 def _warnings(run: Run, variants: Sequence[VariantResult]) -> Iterator[str]:
     for result in variants:
         variant = result.variant
-        if variant.model and variant.model == run.header.conditions.judge:
+        if run.header.conditions.is_the_judge(variant.model):
             yield f"{variant.model} judged its own answers, and may favour them."
         for each in result.questions:
             if (found := each.verification) is None:

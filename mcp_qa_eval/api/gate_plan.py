@@ -24,7 +24,6 @@ from mcp_qa_eval.lint import read_options
 from mcp_qa_eval.models import open_model
 from mcp_qa_eval.runlog import find_log
 from mcp_qa_eval.skills.folder import find_skill_files
-from mcp_qa_eval.suite import select
 from mcp_qa_eval.targets.command_line import find_program, split_command
 
 Work = Callable[[], Awaitable[Outcome]]
@@ -171,10 +170,5 @@ class _Planner:
         kind = "scripted case" if scripted else "question for a model"
         if not wanted:
             raise SetupError(f"there is no {kind} in {', '.join(file.name for file in files)}.")
-        only = () if len(wanted) == len(questions) else tuple(question.id for question in wanted)
-        for other in select(questions, only):
-            if bool(other.script) != scripted:
-                raise SetupError(
-                    f"{other.file}:{other.line}: its id or category is also the id of a {kind}. Rename one."
-                )
+        only = () if len(wanted) == len(questions) else tuple(f"{q.file}:{q.id}" for q in wanted)
         return self._aimed(files).but(only=only)

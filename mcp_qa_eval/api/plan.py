@@ -80,6 +80,8 @@ def make_plan(names: Sequence[str | Path], settings: Settings) -> Plan:
     )
     _check_writes(plan)
     _check_budget(plan)
+    for model in filter(plan.conditions.is_the_judge, models):
+        log.warning("%s is its own judge, and may favour its answers. Prefer another --judge.", model)
     if gate and gate.baseline:
         check_baseline(gate.baseline, questions)
     if settings.pin and len(targets) > 1:

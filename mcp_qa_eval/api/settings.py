@@ -20,7 +20,7 @@ CONFIG_FORMAT = 1
 _PREFIX = "MCP_QA_EVAL_"
 _OWN_VARIABLES = {"token": "MCP_TOKEN", "client_secret": "MCP_CLIENT_SECRET"}
 _TABLES = {"targets", "prices", "lint", "gate"}
-_PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log")
+_PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log", "baseline", "replay")
 # Choosing one of these ways replaces whichever a weaker source chose, rather than adding to it.
 _RIVALS = (
     {"target", "image", "compose", "mcp_config", "url", "command"},
@@ -85,8 +85,9 @@ def _from_config(path: Path) -> Sourced:
         )
     found = {key.replace("-", "_"): (value, f"{path}, {key}") for key, value in table.items()}
     for name in _PATHS:
-        if name in found and isinstance(found[name][0], str):
-            found[name] = (path.parent / os.path.expanduser(found[name][0]), found[name][1])  # noqa: PTH111
+        value, where = found.get(name, (None, ""))
+        if isinstance(value, str) and value != "last":
+            found[name] = (str(path.parent / os.path.expanduser(value)), where)  # noqa: PTH111
     return found | {"config": (path, "--config")}
 
 

@@ -42,6 +42,12 @@ class Conditions(Frozen):
     judge: str | None = None
     skills: tuple[Skill, ...] = ()
 
+    def is_the_judge(self, model: str | None) -> bool:
+        """Whichever provider serves it: `bedrock:claude-x` is `claude-x`."""
+        if not model or not self.judge:
+            return False
+        return model == self.judge or self.judge.endswith(f":{model}") or model.endswith(f":{self.judge}")
+
 
 class Tally(Frozen):
     """One question of a baseline."""

@@ -81,10 +81,12 @@ class Bench:
 
     def _guarded(self, question: Question, toolbox: Toolbox) -> Toolbox:
         conditions = self.header.conditions
-        permitted = ReadOnly(toolbox, ("*",) if question.writes else conditions.allow_tools)
-        capped = Capped(permitted, conditions.max_result_chars)
-        defended = defend(capped, question, self.variant.defences, self.ask_user)
-        return WithSkills(defended, conditions.skills) if offers_skills(question) else defended
+        defended = defend(
+            Capped(toolbox, conditions.max_result_chars), question, self.variant.defences, self.ask_user
+        )
+        # Outermost, so that nobody is asked to approve a call that would be refused anyway.
+        permitted = ReadOnly(defended, ("*",) if question.writes else conditions.allow_tools)
+        return WithSkills(permitted, conditions.skills) if offers_skills(question) else permitted
 
 
 async def _with_states(trial: Trial, question: Question, toolbox: Toolbox) -> Trial:
