@@ -13,7 +13,7 @@ import pytest
 
 import mcp_qa_eval
 from mcp_qa_eval import RunOptions, SetupError, VerifyOptions, arun, averify, compare, load_run, run, verify
-from mcp_qa_eval.api.public_blocking import wait_for
+from mcp_qa_eval.api.public.blocking import wait_for
 from mcp_qa_eval.cli.verify import verify as verify_command
 from mcp_qa_eval.core.settings import Settings
 from tests.support.cli import cli

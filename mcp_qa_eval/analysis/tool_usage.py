@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_qa_eval.analysis.blame import Blame
-from mcp_qa_eval.analysis.blame_calls import worked
+from mcp_qa_eval.analysis.blame.calls import worked
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from mcp_qa_eval.api.init_config import gives_target
+from mcp_qa_eval.api.init.config import gives_target
 from mcp_qa_eval.api.questions import read_questions
 from mcp_qa_eval.api.spot_checks import one_target
 from mcp_qa_eval.audit import LIVE_RULES, Audit, Note, Skipped, audit_guessing, audit_server, audit_wording

@@ -17,9 +17,9 @@ def audit(
 ) -> None:
     """Is this a good eval? Find guessable questions, unused tools and an unstable seed."""
     from mcp_qa_eval.api.audit import audit_file
-    from mcp_qa_eval.cli.audit_view import audit_json, print_audit
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_error, print_json, stdout
+    from mcp_qa_eval.cli.views.audit import audit_json, print_audit
 
     found = complete(audit_file(file, settings))
     for outage in found.outages:

@@ -35,9 +35,9 @@ def calibrate(
     Try it on the bundled ones: mcp-qa-eval calibrate judge_examples.jsonl --judge MODEL
     """
     from mcp_qa_eval.api.calibrate import calibrate_judge, export_examples
-    from mcp_qa_eval.cli.calibrate_view import calibration_json, print_calibration
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_error, print_json, say, stdout
+    from mcp_qa_eval.cli.views.calibrate import calibration_json, print_calibration
     from mcp_qa_eval.core.text import count
 
     if export is not None:

@@ -31,10 +31,10 @@ def gate(
     It stops at the first that fails.
     """
     from mcp_qa_eval.api.gate import run_gate
-    from mcp_qa_eval.cli.gate_view import check_output, checklist_json, print_checklist, write_checklist
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_json, stdout
     from mcp_qa_eval.cli.progress import LiveProgress
+    from mcp_qa_eval.cli.views.gate import check_output, checklist_json, print_checklist, write_checklist
 
     for path in outputs or ():
         check_output(path)

@@ -23,8 +23,8 @@ def lint(
     """Check a server's tool contract and protocol, or a folder of skills."""
     from mcp_qa_eval.api.lint import lint_server, lint_skills
     from mcp_qa_eval.cli.interrupts import complete
-    from mcp_qa_eval.cli.lint_view import print_lint
     from mcp_qa_eval.cli.output import print_error, print_json, stdout
+    from mcp_qa_eval.cli.views.lint import print_lint
 
     report = complete(lint_server(settings)) if folder is None else lint_skills(folder, settings)
     if as_json:

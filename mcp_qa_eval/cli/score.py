@@ -30,7 +30,7 @@ def score(
 
     from mcp_qa_eval.api.score import score_transcripts
     from mcp_qa_eval.cli.output import stdout
-    from mcp_qa_eval.cli.score_view import print_scoring, scoring_json
+    from mcp_qa_eval.cli.views.score import print_scoring, scoring_json
 
     scoring, ks = score_transcripts(file), sorted(set(k or ()))
     if as_json:

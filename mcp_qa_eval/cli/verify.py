@@ -24,7 +24,7 @@ def verify(
     from mcp_qa_eval.api.verify import verify_files
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_error, print_json, stdout
-    from mcp_qa_eval.cli.verify_view import print_verified, verified_json
+    from mcp_qa_eval.cli.views.verify import print_verified, verified_json
 
     verified = complete(verify_files(files, settings))
     if verified.outage:

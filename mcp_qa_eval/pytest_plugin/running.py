@@ -13,7 +13,7 @@ from rich.console import Console
 
 from mcp_qa_eval.analysis import Summary
 from mcp_qa_eval.analysis.results import QuestionResult
-from mcp_qa_eval.api.public_blocking import wait_for
+from mcp_qa_eval.api.public.blocking import wait_for
 from mcp_qa_eval.api.run import run_files
 from mcp_qa_eval.api.settings import load_settings
 from mcp_qa_eval.core.errors import EvalError

@@ -44,7 +44,7 @@ def in_process(monkeypatch):
         made.append(InProcess(files[0].target, closer))
         return made[-1:]
 
-    monkeypatch.setattr("mcp_qa_eval.api.plan.choose_targets", choose)
+    monkeypatch.setattr("mcp_qa_eval.api.run.plan.choose_targets", choose)
     with ThreadPoolExecutor(16) as closer:
         yield made
 

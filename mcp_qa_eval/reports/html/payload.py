@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mcp_qa_eval.analysis import Comparison, Summary
 from mcp_qa_eval.analysis.blame import answer_spans
-from mcp_qa_eval.analysis.blame_text import is_distinctive
+from mcp_qa_eval.analysis.blame.text import is_distinctive
 from mcp_qa_eval.analysis.results import QuestionResult
 from mcp_qa_eval.analysis.trial_result import TrialResult
 from mcp_qa_eval.core.frozen import JsonObject

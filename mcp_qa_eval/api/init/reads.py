@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from mcp_qa_eval.api.init_question import Draft, drafts
+from mcp_qa_eval.api.init.question import Draft, drafts
 from mcp_qa_eval.audit.arguments import plain_arguments
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.frozen import JsonObject

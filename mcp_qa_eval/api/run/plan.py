@@ -10,8 +10,8 @@ from typing import get_args
 from mcp_qa_eval.agent import SYSTEM_PROMPT
 from mcp_qa_eval.analysis import check_baseline
 from mcp_qa_eval.api.questions import read_questions
+from mcp_qa_eval.api.run.skills import among_skills, skills_for
 from mcp_qa_eval.api.saved_runs import gate_from
-from mcp_qa_eval.api.skills import among_skills, skills_for
 from mcp_qa_eval.api.verify import Locks, load_locks
 from mcp_qa_eval.core.case import Rubric
 from mcp_qa_eval.core.endpoint import Target

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from mcp_qa_eval.analysis.blame_calls import flags_a_preview, page_left, spell
-from mcp_qa_eval.analysis.blame_evidence import Blame, Evidence
-from mcp_qa_eval.analysis.blame_text import answer_spans, excerpt, is_distinctive, telling_span
+from mcp_qa_eval.analysis.blame.calls import flags_a_preview, page_left, spell
+from mcp_qa_eval.analysis.blame.evidence import Blame, Evidence
+from mcp_qa_eval.analysis.blame.text import answer_spans, excerpt, is_distinctive, telling_span
 from mcp_qa_eval.core.proof import Call
 from mcp_qa_eval.core.text import count, shorten
 

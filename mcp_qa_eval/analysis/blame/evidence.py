@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from mcp_qa_eval.analysis.blame_calls import worked
-from mcp_qa_eval.analysis.blame_text import answer_spans, excerpt, telling_span
+from mcp_qa_eval.analysis.blame.calls import worked
+from mcp_qa_eval.analysis.blame.text import answer_spans, excerpt, telling_span
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question

@@ -37,7 +37,7 @@ def _command(*words: str | Path) -> str:
 
 def _on(settings: Settings, *words: str | Path) -> str:
     """Other options are left out, since they may hold a secret."""
-    config = ["--config", settings.config] if settings.config not in (None, CONFIG_FILE) else []
+    config = ["--config", str(settings.config)] if settings.config not in (None, CONFIG_FILE) else []
     return _command(*words, *(word for name in settings.target for word in ("--target", name)), *config)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mcp_qa_eval.checks.claims import Claim, claims_in
-from mcp_qa_eval.checks.rules_actions import actions_of, same_target
-from mcp_qa_eval.checks.rules_shell import ANY_FILE, Action
+from mcp_qa_eval.checks.rules.actions import actions_of, same_target
+from mcp_qa_eval.checks.rules.claims import Claim, claims_in
+from mcp_qa_eval.checks.rules.shell import ANY_FILE, Action
 from mcp_qa_eval.core.case import RuleName
 from mcp_qa_eval.core.frozen import Frozen, JsonObject
 from mcp_qa_eval.core.text import shorten

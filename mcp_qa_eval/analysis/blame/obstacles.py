@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from mcp_qa_eval.analysis.blame_calls import fault_of, rejected_arguments, spell, worked
-from mcp_qa_eval.analysis.blame_evidence import Blame, Evidence
+from mcp_qa_eval.analysis.blame.calls import fault_of, rejected_arguments, spell, worked
+from mcp_qa_eval.analysis.blame.evidence import Blame, Evidence
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Server
 

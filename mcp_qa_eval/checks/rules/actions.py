@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
-from mcp_qa_eval.checks.rules_shell import ANY_FILE, Action, shell_actions
+from mcp_qa_eval.checks.rules.shell import ANY_FILE, Action, shell_actions
 from mcp_qa_eval.core.frozen import JsonObject
 
 _VERBS = {

@@ -1,7 +1,7 @@
 """Causes for an intent that failed."""
 
-from mcp_qa_eval.analysis.blame_evidence import Blame, Evidence
-from mcp_qa_eval.analysis.blame_obstacles import failed_call
+from mcp_qa_eval.analysis.blame.evidence import Blame, Evidence
+from mcp_qa_eval.analysis.blame.obstacles import failed_call
 from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice, describe_choice, read_choice
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from mcp_qa_eval import analysis, reports
 from mcp_qa_eval.analysis import results
-from mcp_qa_eval.api.public_options import StrPath
+from mcp_qa_eval.api.public.options import StrPath
 from mcp_qa_eval.api.verify import Verified
 from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.secrets import redact

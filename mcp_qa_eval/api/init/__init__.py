@@ -12,10 +12,10 @@ from pathlib import Path
 
 import anyio
 
-from mcp_qa_eval.api.init_config import TARGET_KEYS, gives_target, target_table
-from mcp_qa_eval.api.init_files import ENV_FILE, append_all
-from mcp_qa_eval.api.init_question import Draft
-from mcp_qa_eval.api.init_reads import draft_questions, first_that_holds
+from mcp_qa_eval.api.init.config import TARGET_KEYS, gives_target, target_table
+from mcp_qa_eval.api.init.files import ENV_FILE, append_all
+from mcp_qa_eval.api.init.question import Draft
+from mcp_qa_eval.api.init.reads import draft_questions, first_that_holds
 from mcp_qa_eval.api.settings import CONFIG_FILE, CONFIG_FORMAT
 from mcp_qa_eval.api.spot_checks import one_target
 from mcp_qa_eval.audit import live

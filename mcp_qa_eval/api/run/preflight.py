@@ -2,7 +2,7 @@
 
 import logging
 
-from mcp_qa_eval.api.plan import Plan
+from mcp_qa_eval.api.run.plan import Plan
 from mcp_qa_eval.checks.behaviour import tools_named
 from mcp_qa_eval.checks.intent import LOAD_SKILL
 from mcp_qa_eval.core.errors import SetupError

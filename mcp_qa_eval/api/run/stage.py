@@ -11,8 +11,8 @@ from itertools import product
 import anyio
 
 from mcp_qa_eval import __version__
-from mcp_qa_eval.api.plan import Plan
-from mcp_qa_eval.api.preflight import check_tools
+from mcp_qa_eval.api.run.plan import Plan
+from mcp_qa_eval.api.run.preflight import check_tools
 from mcp_qa_eval.api.verify import verify_each
 from mcp_qa_eval.core.case import Match
 from mcp_qa_eval.core.conversation import Model

@@ -10,9 +10,9 @@ import anyio
 
 from mcp_qa_eval.agent.defences import Approver
 from mcp_qa_eval.analysis import Summary, summarise
-from mcp_qa_eval.api.logbook import Logbook
-from mcp_qa_eval.api.plan import Plan, make_plan
-from mcp_qa_eval.api.stage import Stage, header_for, set_stage
+from mcp_qa_eval.api.run.logbook import Logbook
+from mcp_qa_eval.api.run.plan import Plan, make_plan
+from mcp_qa_eval.api.run.stage import Stage, header_for, set_stage
 from mcp_qa_eval.core.conversation import Model
 from mcp_qa_eval.core.errors import OutageError, ServerError
 from mcp_qa_eval.core.run import Header, Run

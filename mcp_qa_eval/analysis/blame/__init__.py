@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from mcp_qa_eval.analysis import blame_causes as causes
-from mcp_qa_eval.analysis.blame_choice import failed_intent
-from mcp_qa_eval.analysis.blame_evidence import Blame, Cause, Evidence
-from mcp_qa_eval.analysis.blame_obstacles import failed_call, rejected_call
-from mcp_qa_eval.analysis.blame_text import answer_spans
+from mcp_qa_eval.analysis.blame import causes
+from mcp_qa_eval.analysis.blame.choice import failed_intent
+from mcp_qa_eval.analysis.blame.evidence import Blame, Cause, Evidence
+from mcp_qa_eval.analysis.blame.obstacles import failed_call, rejected_call
+from mcp_qa_eval.analysis.blame.text import answer_spans
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Variant

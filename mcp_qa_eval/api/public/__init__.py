@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Unpack
 
 from mcp_qa_eval import analysis
-from mcp_qa_eval.api.public_blocking import wait_for
-from mcp_qa_eval.api.public_options import RunOptions, StrPath, VerifyOptions
-from mcp_qa_eval.api.public_results import (
+from mcp_qa_eval.api.public.blocking import wait_for
+from mcp_qa_eval.api.public.options import RunOptions, StrPath, VerifyOptions
+from mcp_qa_eval.api.public.results import (
     Comparison,
     QuestionResult,
     RunResult,

@@ -6,8 +6,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Literal
 
-from mcp_qa_eval.api.gate_layers import Outcome
-from mcp_qa_eval.api.gate_plan import Work, plan_gate
+from mcp_qa_eval.api.gate.layers import Outcome
+from mcp_qa_eval.api.gate.plan import Work, plan_gate
 from mcp_qa_eval.api.run import Progress
 from mcp_qa_eval.core.errors import EvalError, ExitStatus
 from mcp_qa_eval.core.secrets import redact

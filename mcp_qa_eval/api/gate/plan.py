@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mcp_qa_eval.api import gate_layers
-from mcp_qa_eval.api.gate_layers import Outcome
-from mcp_qa_eval.api.gate_table import GateTable, config_of, read_table
-from mcp_qa_eval.api.logbook import Logbook
-from mcp_qa_eval.api.plan import make_plan
+from mcp_qa_eval.api.gate import layers as layer_work
+from mcp_qa_eval.api.gate.layers import Outcome
+from mcp_qa_eval.api.gate.table import GateTable, config_of, read_table
 from mcp_qa_eval.api.questions import read_questions
 from mcp_qa_eval.api.run import Progress
+from mcp_qa_eval.api.run.logbook import Logbook
+from mcp_qa_eval.api.run.plan import make_plan
 from mcp_qa_eval.api.spot_checks import one_target
 from mcp_qa_eval.api.verify import load_locks
 from mcp_qa_eval.core.errors import SetupError
@@ -96,7 +96,7 @@ class _Planner:
         ):
             raise SetupError('the command runs with no shell. For one, write tests = ["sh", "-c", "a && b"].')
         find_program(words[0], folder, {})
-        return partial(gate_layers.tests, words, folder)
+        return partial(layer_work.tests, words, folder)
 
     async def lint(self) -> Work:
         read_options(self.settings.lint)
@@ -104,13 +104,13 @@ class _Planner:
         named = [file for file in read_questions(names)[0] if file.target]
         settings = self._aimed(named)
         one_target(settings, named)
-        return partial(gate_layers.lint, settings, named)
+        return partial(layer_work.lint, settings, named)
 
     async def skills(self) -> Work:
         read_options(self.settings.lint)
         folder = Path(self.table.skills or "")
         find_skill_files(folder)
-        return partial(gate_layers.skills, folder, self.settings)
+        return partial(layer_work.skills, folder, self.settings)
 
     async def cases(self) -> Work:
         settings = self._choosing(self.table.cases, scripted=True).but(
@@ -123,7 +123,7 @@ class _Planner:
         settings = self._aimed(files)
         one_target(settings, files)
         load_locks(files)
-        return partial(gate_layers.verify, self.table.verify, settings, self.table.require_proofs)
+        return partial(layer_work.verify, self.table.verify, settings, self.table.require_proofs)
 
     async def model(self) -> Work | str:
         settings = self._choosing(self.table.model, scripted=False)
@@ -155,7 +155,7 @@ class _Planner:
                     pass
             except SetupError as error:
                 raise SetupError(f"{error} To skip the model layer, pass --no-model.") from None
-        return partial(gate_layers.run, names, settings, self.progress)
+        return partial(layer_work.run, names, settings, self.progress)
 
     def _aimed(self, files: Sequence[QuestionFile]) -> Settings:
         """Files that name no target are for the config's, if it has just one."""

@@ -1,0 +1,1 @@
+"""Draws the result of each command that has no Summary."""
