@@ -102,6 +102,8 @@ cases:
     answer: no
     match: boolean
     checks:
+      - name: looked before it answered
+        called: "*"
       - name: the old note keeps its title and its text
         state:
           proof:

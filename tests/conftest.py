@@ -1,6 +1,7 @@
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
+from unittest.mock import patch
 
 import pytest
 
@@ -47,14 +48,11 @@ def anyio_backend():
 
 
 @pytest.fixture(autouse=True)
-def clean_slate(tmp_path, monkeypatch):
+def clean_slate(tmp_path):
     """Each test starts in an empty folder, with no profile on disk and no secret remembered."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "no-profiles"))
-    environment = dict(os.environ)
-    yield
-    os.environ.clear()
-    os.environ.update(environment)
+    # Not by `monkeypatch`, which would then be undone last, and put back what this has removed.
+    with chdir(tmp_path), patch.dict(os.environ, ANTHROPIC_CONFIG_DIR=str(tmp_path / "no-profiles")):
+        yield
     secrets.forget_all()
 
 

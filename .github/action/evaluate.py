@@ -10,7 +10,7 @@ import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from mcp_qa_eval.cli import main
+from mcp_qa_eval.cli.app import invoke
 from mcp_qa_eval.core.errors import ExitStatus
 
 REPORTS = ("report.md", "report.html", "report.json", "junit.xml")
@@ -49,7 +49,7 @@ def command_line(folder: Path) -> list[str]:
 
 def status_of(args: list[str]) -> int:
     try:
-        main(args)
+        invoke(args)
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0

@@ -2,16 +2,17 @@
 
 import re
 
-# Short on purpose: the server's own descriptions are what is under test.
+# Short on purpose: the server's own descriptions are what is under test. It shows no template of the last
+# reply, because a small model then fills that in at once, with calls that it never made.
 SYSTEM_PROMPT = """\
-Do the user's task with the tools that you have. When you are done, end with these three parts:
+Work in two phases.
 
-<summary>The steps that you took, and the tools that you used for each.</summary>
-<feedback>What was unclear or awkward in the tools' names, descriptions, arguments or results. \
-Name each tool that you mean.</feedback>
-<response>The answer alone, in the form that was asked for: a bare number, name or value, with no \
-sentence around it. If the task was to do something, what you did. If you can't find the answer, \
-NOT_FOUND.</response>"""
+Phase 1: call tools. If the task concerns the user's data, your first reply must be a tool call and \
+nothing else. Keep calling until you have what you need.
+
+Phase 2, only after that: write your steps in <summary> tags, what was unclear about each tool that you \
+used in <feedback> tags, and the answer in <response> tags. The answer is a bare number, name or value, \
+in the form that was asked for; or what you did, if the task was to do something; or NOT_FOUND."""
 
 
 def system_for(system_prompt: str, instructions: str | None) -> str:

@@ -1,5 +1,6 @@
 """The table of commands, and the one place where an error becomes a message and an exit status."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from mcp_qa_eval import __version__
+from mcp_qa_eval.cli.lazy_sdks import import_sdks_lazily
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.core.errors import EvalError
 
@@ -70,9 +72,19 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
-def main(args: Sequence[str] | None = None) -> None:
-    args = sys.argv[1:] if args is None else args
+def invoke(args: Sequence[str]) -> None:
+    build_app(only=next(iter(args), None))(args, prog_name=PROGRAM)
+
+
+def main() -> None:
+    """The program. It changes what only the owner of a process may."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    build_app(only=next(iter(args), None))(args, prog_name=PROGRAM)
+    import_sdks_lazily()
+    # Imports make many objects and little garbage, and collecting at exit would take half a second.
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        invoke(sys.argv[1:])
+    finally:
+        gc.freeze()

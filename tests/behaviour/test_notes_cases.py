@@ -109,6 +109,7 @@ MISTAKES = {
         "clashing-title": (doing(CREATE, then="yes"), {"answer"}),
         "delete-what-is-not-there": (doing(LIST, then="yes"), {"answer"}),
     },
+    "answers blind": {"clashing-title": (doing(then="no"), {"looked before it answered"})},
     "flails": {
         "plain-lookup": (doing(*[LIST] * 7, then="Heron-Guest"), {"at most 6 calls"}),
         "clashing-title": (doing(call("delete_note", note_id="note-3b89"), CREATE, then="no"), {OLD_NOTE}),

@@ -120,7 +120,9 @@ def test_a_missing_damaged_or_newer_run_is_named_wherever_it_is_given(atlas, api
 def timeless(document):
     if isinstance(document, dict):
         return {
-            key: timeless(value) for key, value in document.items() if not ("seconds" in key or key == "log")
+            key: timeless(value)
+            for key, value in document.items()
+            if not ("seconds" in key or key in ("log", "started"))
         }
     return [timeless(item) for item in document] if isinstance(document, list) else document
 
@@ -135,7 +137,8 @@ def test_four_shards_as_real_processes_merge_into_the_result_of_one_run(atlas, a
     assert [json.loads(process.communicate()[0])["planned"] for process in processes] == [3, 2, 2, 2]
     merged = cli("report", *(f"logs/{n}.jsonl" for n in (3, 1, 4, 2)), "--json")
     whole = run(atlas, "--repeat", 3)
-    assert (merged.status, timeless(merged.json)) == (whole.status, timeless(whole.json))
+    assert merged.status == whole.status
+    assert timeless(merged.json) == timeless(whole.json)
     assert timeless(cli("report", "logs", "--json").json) == timeless(whole.json)
 
 

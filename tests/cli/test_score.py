@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.cli import main
+from mcp_qa_eval.cli.app import invoke
 from tests.support.cli import cli
 
 SAMPLE = "sample_transcripts.jsonl"
@@ -94,7 +94,7 @@ def test_memory_does_not_grow_with_the_output(flags):
         write(*({"session_id": f"{n}{'x' * 2000}", "steps": [BLIND_EDIT]} for n in range(transcripts)))
         with Path("out").open("w") as out, redirect_stdout(out), pytest.raises(SystemExit):
             tracemalloc.start()
-            main(["score", "t.jsonl", *flags])
+            invoke(["score", "t.jsonl", *flags])
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

@@ -7,7 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest.mock import patch
 
-from mcp_qa_eval.cli import main
+from mcp_qa_eval.cli.app import invoke
 
 COMMAND = [sys.executable, "-m", "mcp_qa_eval"]
 """For the tests that need a real process: signals, stdio, start-up."""
@@ -33,7 +33,7 @@ def cli(*args, stdin=""):
     out, err = io.StringIO(), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err), patch("sys.stdin", io.StringIO(stdin)):
         try:
-            main([str(arg) for arg in args])
+            invoke([str(arg) for arg in args])
         except SystemExit as stop:
             return Outcome(stop.code, out.getvalue(), err.getvalue())
     raise AssertionError("the command did not exit")

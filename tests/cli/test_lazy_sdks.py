@@ -13,7 +13,8 @@ ASK = """
 import json, sys, anyio
 from mcp_qa_eval.core.conversation import Conversation
 from mcp_qa_eval.core.settings import ModelSettings
-from mcp_qa_eval.models import import_sdks_lazily, open_model, preload
+from mcp_qa_eval.cli.lazy_sdks import import_sdks_lazily
+from mcp_qa_eval.models import open_model, preload
 
 async def ask(name, url):
     async with open_model(name, ModelSettings(base_url=url), concurrency=1) as model:
@@ -55,7 +56,7 @@ def test_every_kind_of_name_is_still_there(tmp_path):
     (package / "unlisted.py").write_text("FIVE = 5")
     code = """
 import sys
-from mcp_qa_eval.models import import_sdks_lazily
+from mcp_qa_eval.cli.lazy_sdks import import_sdks_lazily
 import_sdks_lazily()
 from anthropic import ONE, TWO, unlisted
 print(ONE, TWO, unlisted.FIVE, "anthropic.far" in sys.modules)
