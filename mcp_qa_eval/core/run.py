@@ -6,8 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, Protocol
 
+from pydantic import field_serializer
+
 from mcp_qa_eval.core.case import Match, Skill
-from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.frozen import Frozen, JsonObject
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.tools import Server
@@ -89,6 +91,15 @@ class Header(Frozen):
     repeat: int = 1
     shard: tuple[int, int] = (1, 1)
     gate: Gate | None = None
+
+    @field_serializer("questions")
+    def _without_defaults(self, questions: tuple[Question, ...]) -> list[JsonObject]:
+        """Most of a question's fields are unused. Left out, they cost nothing in a log of thousands."""
+        defaults = [(name, field.default) for name, field in Question.model_fields.items()]
+        return [
+            each.model_dump(include={name for name, default in defaults if getattr(each, name) != default})
+            for each in questions
+        ]
 
     def is_stale(self, question: int, variant: int) -> bool:
         verification = self.variants[variant].verifications.get(question)

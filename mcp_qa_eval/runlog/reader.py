@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey
 
@@ -95,12 +97,21 @@ def _record(line: bytes, path: Path) -> Header | TrialKey | str | None:
                 "Upgrade mcp-qa-eval."
             )
         case "header":
-            return Header.model_validate(record)
+            return _header(record)
         case "trial":
             return TrialKey(*map(int, record["key"]))
         case "stop":
             return str(record["reason"])
     raise ValueError("unknown record")
+
+
+def _header(record: JsonObject) -> Header:
+    """Its questions are most of a report's memory: they are made in place, and share one set of names."""
+    names = set(Question.model_fields)
+    questions = record["questions"]
+    for position, question in enumerate(questions):
+        questions[position] = Question.model_construct(names, **vars(Question.model_validate(question)))
+    return Header.model_validate(record)
 
 
 def _open(path: Path) -> BinaryIO:
