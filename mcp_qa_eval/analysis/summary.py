@@ -17,6 +17,7 @@ from mcp_qa_eval.core.text import count
 RunVerdict = Literal["pass", "fail", "incomplete"]
 
 _STATUSES = {"pass": ExitStatus.PASSED, "fail": ExitStatus.FAILED, "incomplete": ExitStatus.UNMEASURED}
+_FAILURES_OF_AN_IDLE_MODEL = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def summarise(run: Run) -> Summary:
         gates=gates,
         attacks=measure_attacks(variants),
         tool_choice=tuple(filter(None, map(measure_choice, variants))),
-        notes=tuple(_notes(run, totals)),
+        notes=(*_notes(run, totals), *_idle_models(variants)),
         warnings=tuple(dict.fromkeys(_warnings(run, variants))),
     )
 
@@ -122,6 +123,16 @@ def _notes(run: Run, totals: Totals) -> Iterator[str]:
             "Errored and missing trials are not counted as wrong. "
             "To run only those, repeat the command with --resume and this run's log."
         )
+
+
+def _idle_models(variants: Sequence[VariantResult]) -> Iterator[str]:
+    for result in variants:
+        totals, variant = result.totals, result.variant
+        if variant.model and totals.failed >= _FAILURES_OF_AN_IDLE_MODEL and not totals.calls:
+            yield (
+                f"{variant.name} called no tool in any trial, so its score says little about the server. "
+                "Before you change a description, check that this model and its API support tool calls."
+            )
 
 
 def _warnings(run: Run, variants: Sequence[VariantResult]) -> Iterator[str]:

@@ -244,3 +244,37 @@ def test_a_reply_with_no_tag(reply, expected, cause):
 def test_changed_data_explains_only_a_trial_that_read_it():
     assert explain(verification=CHANGED).cause == "no_tool_use"
     assert explain(BROKEN, answer="NOT_FOUND", verification=CHANGED).cause == "data_changed"
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "cause", "fix", "tools"),
+    [
+        ("The trip is to Oslo.", None, "no_tool_use", "descriptions", ("search",)),
+        ("I can't search for that.", "NOT_FOUND", "gave_up", "descriptions", ("search",)),
+        ("<feedback>get_note has no trips.</feedback>", "NOT_FOUND", "gave_up", "descriptions", ("search",)),
+        ("<summary>I called list_notes.</summary>", "NOT_FOUND", "no_tool_use", "support tool calls", ()),
+        ('{"name": "search", "arguments": {}}', None, "no_tool_use", "support tool calls", ()),
+        ("Which trip do you mean?", None, "no_answer", "in the question", ()),
+    ],
+)
+def test_a_trial_with_no_call(reply, answer, cause, fix, tools):
+    found = explain(reply=reply, answer=answer, proof=proof("search"))
+    assert (found.cause, found.tools) == (cause, tools)
+    assert fix in found.fix
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("state", "no_tool_use"), ("before", "no_tool_use"), ("judge", "check_failed")]
+)
+def test_a_missing_effect_is_explained_by_there_being_no_call(kind, cause):
+    assert explain(verdicts=failed_check(kind)).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"), [("I called get_note.", "no_tool_use"), ("Sorry.", "wrong_choice")]
+)
+def test_a_call_that_was_only_described_is_no_wrong_choice(reply, cause):
+    found = explain(
+        reply=reply, intent=Intent(tools=("get_note",)), verdicts=failed_check("intent", "choice")
+    )
+    assert found.cause == cause

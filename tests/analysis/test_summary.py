@@ -134,3 +134,10 @@ def test_no_transcript_is_kept():
         tracemalloc.stop()
     assert summary.totals.passed == trials
     assert peak / trials < 1000
+
+
+def test_a_model_that_never_calls_a_tool_is_named_beside_the_score():
+    idle = [attempt("fail", exchanges=[])] * 3
+    [note] = summarise(make_run(idle)).notes
+    assert note.startswith("claude-test called no tool in any trial")
+    assert summarise(make_run([*idle, "F"])).notes == ()

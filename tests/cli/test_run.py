@@ -93,7 +93,7 @@ def test_when_no_tool_may_run_nothing_is_spent(atlas, play):
 @pytest.mark.parametrize(
     ("policy", "outcome", "cause", "status"),
     [
-        (lambda turn: "I would rather not use tags.", "fail", "no_answer", 1),
+        (lambda turn: "I would rather not use tags.", "fail", "no_tool_use", 1),
         (lambda turn: call("capital", country="France"), "fail", "step_limit", 1),
         (lambda turn: say("<response>Lima</response>", stop="max_tokens"), "error", "reply_cut", 3),
         (lambda turn: say("No.", stop="refusal"), "error", "refusal", 3),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from mcp_qa_eval.analysis.blame import causes
 from mcp_qa_eval.analysis.blame.choice import failed_intent
 from mcp_qa_eval.analysis.blame.evidence import Blame, Cause, Evidence
+from mcp_qa_eval.analysis.blame.no_calls import called_nothing
 from mcp_qa_eval.analysis.blame.obstacles import failed_call, rejected_call
 from mcp_qa_eval.analysis.blame.text import answer_spans
 from mcp_qa_eval.core.proof import Verification
@@ -17,13 +18,13 @@ __all__ = ["Blame", "Cause", "answer_spans", "blame"]
 # A root cause comes before its symptoms: rejected arguments lead to the step limit, or to giving up.
 _PRECEDENCE: tuple[Callable[[Evidence], Blame | None], ...] = (
     causes.wrong_format,
+    called_nothing,
     causes.context_overflow,
     rejected_call,
     causes.data_changed,
     failed_call,
     causes.step_limit,
     causes.no_answer,
-    causes.no_tool_use,
     causes.misread,
     causes.cut_off,
     causes.page_not_fetched,
@@ -46,7 +47,8 @@ def blame(
     if found := failed_intent(evidence):
         return found
     if graded.trial.ending == "finished" and "answer" not in kinds:
-        # Only a missing effect can be the doing of a call that failed.
-        obstacle = failed_call(evidence) if kinds <= {"state", "called"} else None
+        # Only a missing effect can be the doing of a call that failed, or that was never made.
+        missing_effect = kinds <= {"state", "called", "before"}
+        obstacle = (called_nothing(evidence) or failed_call(evidence)) if missing_effect else None
         return obstacle or causes.check_failed(evidence)
     return next(filter(None, (cause(evidence) for cause in _PRECEDENCE)), None) or causes.unknown(evidence)

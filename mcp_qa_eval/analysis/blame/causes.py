@@ -12,6 +12,10 @@ from mcp_qa_eval.core.text import count, shorten
 _LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
 _ENDS_AN_ANSWER = re.compile(r"[ *`\"']*(?:[.!]?\s*\Z|[.!]\s|\n)")
 _DOUBT = re.compile(r"\b(?:not|cannot|unable|either|or|maybe|whether)\b|n['’]t\b|\?", re.IGNORECASE)
+_ASK_FOR_TAGS = (
+    "A --system-prompt of your own must ask for <response> tags. The default does, so with that, "
+    "try a stronger model."
+)
 _SHORTEST_PREVIEW = 8
 _ENDS_A_PREVIEW = re.compile(r'\s*(?:\.\.\.|…|\\u2026|")')
 
@@ -38,14 +42,14 @@ def wrong_format(evidence: Evidence) -> Blame | None:
     if any(verdict.near_miss for verdict in evidence.failed):
         return Blame(
             cause="format",
-            reason=f"{_answered(evidence)}, which differs from “{_expected(evidence)}” only in form.",
+            reason=f"{evidence.answered}, which differs from “{_expected(evidence)}” only in form.",
             fix="State the answer's format in the question, or give it a looser matcher.",
         )
     if evidence.trial.ending == "finished" and evidence.trial.answer is None and _stated(evidence):
         return Blame(
             cause="format",
-            reason=f"The reply gives the right answer, but in no <response> tag: {_last_words(evidence)}",
-            fix="Have the system prompt ask for the answer in <response> tags.",
+            reason=f"The reply gives the right answer, but in no <response> tag: {evidence.last_words}",
+            fix=_ASK_FOR_TAGS,
         )
     return None
 
@@ -113,20 +117,8 @@ def no_answer(evidence: Evidence) -> Blame | None:
         return None
     return Blame(
         cause="no_answer",
-        reason=f"The last reply has no <response> tag: {_last_words(evidence)}",
-        fix="Have the system prompt ask for <response> tags. If the model asked something back, "
-        "answer that in the question.",
-    )
-
-
-def no_tool_use(evidence: Evidence) -> Blame | None:
-    if evidence.exchanges or evidence.gave_up:
-        return None
-    return Blame(
-        cause="no_tool_use",
-        reason=f"{_answered(evidence)} without calling any tool.",
-        fix="Say in the tools' descriptions, or the server's instructions, what data they hold.",
-        tools=evidence.needed[:1],
+        reason=f"The last reply has no <response> tag: {evidence.last_words}",
+        fix=f"If the model asked something back, answer that in the question. {_ASK_FOR_TAGS}",
     )
 
 
@@ -136,7 +128,7 @@ def misread(evidence: Evidence) -> Blame | None:
     _, tool, quoted = evidence.sighting
     return Blame(
         cause="misread",
-        reason=f"{_answered(evidence)}, though {tool} had returned the expected answer: {quoted}",
+        reason=f"{evidence.answered}, though {tool} had returned the expected answer: {quoted}",
         fix=f"Make the result of {tool} easier to read (fewer fields, clearer names), "
         "and check that the question has only one reading.",
         tools=(tool,),
@@ -221,15 +213,8 @@ def tool_not_called(evidence: Evidence) -> Blame | None:
 
 
 def gave_up(evidence: Evidence) -> Blame | None:
-    if not evidence.gave_up:
+    if not (evidence.gave_up and evidence.exchanges):
         return None
-    if not evidence.exchanges:
-        return Blame(
-            cause="gave_up",
-            reason="The model answered NOT_FOUND without calling any tool.",
-            fix="Say in the tools' descriptions what data they hold, in the words that the question uses.",
-            tools=evidence.needed[:1],
-        )
     last = evidence.exchanges[-1]
     return Blame(
         cause="gave_up",
@@ -244,19 +229,11 @@ def gave_up(evidence: Evidence) -> Blame | None:
 def unknown(evidence: Evidence) -> Blame:
     return Blame(
         cause="unknown",
-        reason=f"{_answered(evidence)}, not “{_expected(evidence)}”. Nothing in the transcript shows why.",
+        reason=f"{evidence.answered}, not “{_expected(evidence)}”. Nothing in the transcript shows why.",
         fix=f"Read the transcript with `report --question {evidence.question.id}`."
         + ("" if evidence.question.proof else " A proof would show whether the pinned answer still holds."),
     )
 
 
-def _answered(evidence: Evidence) -> str:
-    return f"The model answered “{shorten(evidence.trial.answer or evidence.trial.reply)}”"
-
-
 def _expected(evidence: Evidence) -> str:
     return shorten(evidence.question.expected or "")
-
-
-def _last_words(evidence: Evidence) -> str:
-    return f"“{shorten(evidence.trial.reply, 200)}”"

@@ -1,6 +1,7 @@
 """Causes for an intent that failed."""
 
 from mcp_qa_eval.analysis.blame.evidence import Blame, Evidence
+from mcp_qa_eval.analysis.blame.no_calls import only_wrote_about_tools
 from mcp_qa_eval.analysis.blame.obstacles import failed_call
 from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice, describe_choice, read_choice
 
@@ -12,7 +13,7 @@ def failed_intent(evidence: Evidence) -> Blame | None:
         return None
     choice = read_choice(intent, evidence.trial, evidence.server)
     if not choice.right:
-        return _wrong_choice(choice)
+        return only_wrote_about_tools(evidence) or _wrong_choice(choice)
     if "recovery" in faults and (obstacle := failed_call(evidence)):
         return obstacle
     if "arguments" in faults:

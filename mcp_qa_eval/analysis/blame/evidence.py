@@ -9,6 +9,7 @@ from mcp_qa_eval.analysis.blame.text import answer_spans, excerpt, telling_span
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import Trial, Verdict
 
@@ -73,6 +74,14 @@ class Evidence:
     @property
     def needed(self) -> tuple[str, ...]:
         return self.question.proof.tools if self.question.proof else ()
+
+    @property
+    def answered(self) -> str:
+        return f"The model answered “{shorten(self.trial.answer or self.trial.reply)}”"
+
+    @property
+    def last_words(self) -> str:
+        return f"“{shorten(self.trial.reply, 200)}”"
 
     @property
     def gave_up(self) -> bool:
