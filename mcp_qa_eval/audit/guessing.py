@@ -15,10 +15,10 @@ from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
 
 RULE = "no-tools-needed"
 
+# Not the run's prompt, which insists on a tool call and lets a model answer NOT_FOUND.
 _SYSTEM = """\
-You have no tools. Answer from what you know, and if you don't know, give your best guess. End with:
-
-<response>The answer alone, in the form that was asked for: a bare number, name or value.</response>"""
+You have no tools. Answer from what you know, and if you don't know, give your best guess. Write the \
+answer in <response> tags: a bare number, name or value, in the form that was asked for."""
 
 
 class _NoTools:

@@ -2,7 +2,7 @@
 
 import itertools
 import uuid
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -22,8 +22,14 @@ STORY = (
     + "The end. " * 20
 )
 A, B = {"id": 1, "city": "Oslo", "size": 2}, {"id": 2, "city": "Rome", "size": 5}
+TABLE = "# Stock\n\n| Item | City | Stock |\n|---|:--|--:|\n| bolt | {} | {} |\n| nut | Rome | 5 |"
 
 HOLDS = {
+    "new column": (
+        "Oslo",
+        TABLE.format("Oslo", 2),
+        "# Stock\n| Item | Kg | City | Stock |\n|-|-|-|-|\n| bolt | 1 | Oslo | 2 |\n| nut | 1 | Rome | 5 |",
+    ),
     "same": ("Oslo", [A, B], [A, B]),
     "new field": ("Oslo", [A, B], [A | {"x": 1}, B | {"x": 1}]),
     "key order": ("Oslo", A, dict(reversed(A.items()))),
@@ -31,6 +37,8 @@ HOLDS = {
     "marks in the data": ("Oslo", {"a": "‹*› \ud800"}, {"a": "‹*› \ud800"}),
 }
 STALE = {
+    "cell": ("Oslo", TABLE.format("Oslo", 2), TABLE.format("La Paz", 2), "La Paz"),
+    "digit in a column": ("2", TABLE.format("Oslo", 2), TABLE.format("Oslo", 3), "3"),
     "field": ("Oslo", [A, B], [A | {"city": "Bern"}, B], "Bern"),
     "field of a moved item": ("Oslo", [A, B], [B, A | {"city": "Bern"}], "Bern"),
     "item with no id": ("Oslo", [{"city": "Oslo", "n": 1}], [{"city": "Bern", "n": 1}], "Bern"),
@@ -52,6 +60,13 @@ STALE = {
     "date": ("2024-03-01", {"due": "2024-03-01"}, {"due": "2024-03-02"}, "2024-03-02"),
 }
 UNPROVEN = {
+    "another cell": (
+        "Oslo",
+        TABLE.format("Oslo", 2),
+        TABLE.format("Oslo", 3),
+        'Stock was "2", and is now "3"',
+    ),
+    "ragged table": ("x", TABLE.format("a | b", 2), TABLE.format("a | b", 3), "a | b | 3"),
     "other field": ("Oslo", [A, B], [A, B | {"size": 6}], "[1].size was 5, and is now 6"),
     "reordered": ("Oslo", [A, B], [B, A], "in another order"),
     "reordered values": ("work", ["work", "play"], ["play", "work"], "in another order"),
@@ -241,3 +256,27 @@ def test_result_difference_ignores_what_changes_by_itself():
     )
     assert result_difference(before, again, same) is None
     assert result_difference(before, again, changed) == "unread was 3, and is now 2"
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%a %b %d %H:%M:%S %Y", "%a %b %e %H:%M:%S UTC %Y", "%m/%d/%Y, %I:%M:%S %p", "%d.%m.%y %H:%M:%S"],
+)
+async def test_a_clock_that_shows_the_day_still_holds_in_another_year(spelling):
+    seconds = itertools.count()
+
+    def started(*day):
+        return Tools(read=f"To Oslo. As of {datetime(*day, 9, 30, next(seconds)):{spelling}}.")
+
+    await pin_one(ask("Oslo"), lambda: started(2025, 12, 25))
+    assert (await check(ask("Oslo"), started(2026, 1, 3))).status == "holds"
+
+
+async def test_the_difference_in_a_long_line_is_the_change_and_not_a_generated_id():
+    def listing(size):
+        return Tools(read=str([{"id": uuid.uuid4().hex} | {"city": "Oslo", "size": n} for n in (1, 2, size)]))
+
+    await pin_one(ask("x"), lambda: listing(41))
+    reason = (await check(ask("x"), listing(42))).reason
+    assert "41}]" in reason
+    assert "42}]" in reason

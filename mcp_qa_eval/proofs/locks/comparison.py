@@ -8,7 +8,7 @@ from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.expressions import as_text, glimpse
 from mcp_qa_eval.proofs.locks.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, leaves, spell
 from mcp_qa_eval.proofs.locks.pairing import pair_items, with_the_rest
-from mcp_qa_eval.proofs.locks.templates import ANY_NUMBER, fit, readable_part, shared_start
+from mcp_qa_eval.proofs.locks.templates import ANY_NUMBER, filled, fit, readable_part, shared_start
 from mcp_qa_eval.proofs.locks.times import Reading, moment
 from mcp_qa_eval.proofs.locks.volatility import is_number
 
@@ -158,6 +158,7 @@ def _change(old: Any, new: Any) -> str:
         return f"was {glimpse(old, 60)}, and is now {glimpse(new, 60)}"
     if readable_part(old) != old:
         return f'has changed, in the text that now starts "{shorten(new, 40)}"'
+    old = filled(old, new)
     same = shared_start(old, new)
     old, new = (shorten(text if same < 40 else "…" + text[same - 20 :], 60) for text in (old, new))
     return f'was "{old}", and is now "{new}"'

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 import pydantic_core
@@ -19,16 +20,38 @@ ANY_ORDER = "‹in any order›"
 ANY_KEYS = "‹keys and values›"
 
 _SPACE = re.compile(r"\s*")
+_TABLE_RULE = re.compile(r":?-+:?")
 
 
 def evidence_of(result: ToolResult) -> Any:
     """Read from the text, since that is what a model sees."""
     data = _cut_json(result.text) if result.cut_characters else _json(result.text)
     if data is None:
-        data = {"text": [line.rstrip() for line in result.text.splitlines() if line.strip()]}
+        data = {"text": list(_lines_and_rows(result.text))}
     if result.images:
         data = {"result": data, "images": [digest(image.base64) for image in result.images]}
     return _unmarked(redact_data(data))
+
+
+def _lines_and_rows(text: str) -> Iterator[str | dict[str, str]]:
+    """A row of a Markdown table is a record, so that its values have labels and a new column is a field."""
+    for _, group in groupby(map(str.rstrip, text.splitlines()), lambda line: line.lstrip().startswith("|")):
+        lines = list(group)
+        yield from _rows(lines) or filter(None, lines)
+
+
+def _rows(lines: list[str]) -> list[dict[str, str]]:
+    if len(lines) < 3 or not lines[0].lstrip().startswith("|"):
+        return []
+    header, rule, *rows = map(_cells, lines)
+    if not all(map(_TABLE_RULE.fullmatch, rule)):
+        return []
+    regular = all(len(row) == len(set(header)) == len(header) for row in rows)
+    return [dict(zip(header, row, strict=True)) for row in rows] if regular else []
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))]
 
 
 def _json(text: str) -> Any:

@@ -112,6 +112,19 @@ def fit(template: str, text: str) -> Fit | None:
     return _fit_lines(template.split("\n"), text.split("\n"))
 
 
+def filled(template: str, text: str) -> str:
+    """With the text's words in place of the marks that they fit, so that only real changes differ."""
+    ours, theirs = _CHUNK.findall(template), _CHUNK.findall(text)
+    fitting = list(
+        takewhile(lambda pair: pair[0] == pair[1] or _fits_mark(*pair), zip(ours, theirs, strict=False))
+    )
+    return "".join([*theirs[: len(fitting)], *ours[len(fitting) :]])
+
+
+def _fits_mark(template: str, text: str) -> bool:
+    return has_marks(template) and fit(template, text) is not None
+
+
 def _fit_lines(templates: list[str], lines: list[str]) -> Fit | None:
     if len(templates) != len(lines):
         return None

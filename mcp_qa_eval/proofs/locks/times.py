@@ -11,16 +11,20 @@ from mcp_qa_eval.proofs.locks.evidence import Path, field_of, key_of
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
 _DAY = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d|{_WEEKDAY}(?:{_MONTH} \d\d?,? \d{{4}}|\d\d? {_MONTH} \d{{4}}))"
+_CLOCK = r"\d\d?:\d\d:\d\d(?:\.\d+)?"
 _ZONE = r"(?: ?[AP]M)?(?:Z| ?[-+]\d\d:?\d\d| UTC| GMT)?"
+_CTIME = rf"{_WEEKDAY}{_MONTH}  ?\d\d? {_CLOCK}(?: [A-Z]{{3,4}})? \d{{4}}"
+_LOCAL_DAY = r"\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
 _AGE = r"just now|(?:\d{1,4}|an?) (?:second|minute|hour|day|week|month|year)s? ago"
 TIME = (
     rf"(?<![0-9A-Za-z])(?:{_DAY}(?:(?:T|,? | at )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?{_ZONE})?"
-    rf"|\d\d?:\d\d:\d\d(?:\.\d+)?{_ZONE}|{_AGE})(?![0-9A-Za-z])"
+    rf"|{_CTIME}|(?:{_LOCAL_DAY},? )?{_CLOCK}{_ZONE}|{_AGE})(?![0-9A-Za-z])"
 )
 TIMES = re.compile(TIME)
 
 _DAY_FORMATS = ("%Y/%m/%d", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y")
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
+_FORMATS = (*(day + clock for day in _DAY_FORMATS for clock in _CLOCK_FORMATS), "%b %d %H:%M:%S %Y")
 _ONE_DAY = timedelta(days=1)
 
 
@@ -34,7 +38,7 @@ def moment(value: object) -> datetime | None:
     text = re.sub(rf"^{_WEEKDAY}|,| at| UTC| GMT", "", value)
     with suppress(ValueError):
         return _zoned(datetime.fromisoformat(text))
-    for spelling in (day + clock for day in _DAY_FORMATS for clock in _CLOCK_FORMATS):
+    for spelling in _FORMATS:
         with suppress(ValueError):
             return _zoned(datetime.strptime(text, spelling))
     return None
