@@ -1,5 +1,6 @@
 """Runs an expression within a limit of time and of memory."""
 
+import re
 import time
 from typing import Any
 
@@ -10,10 +11,11 @@ from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.expressions.errors import ExpressionError
 from mcp_qa_eval.expressions.functions import ITEM_SIZE, Functions, check_size
 from mcp_qa_eval.expressions.syntax import compile_expression, describe_types
-from mcp_qa_eval.expressions.values import glimpse, is_true
+from mcp_qa_eval.expressions.values import as_text, glimpse, is_true
 
 SECONDS = 5.0
 
+_NUMBER_OR_FLAG = re.compile(r"-?[\d.]+|true|false")
 _BUILDS_NOTHING = frozenset({"field", "current", "identity", "index", "subexpression", "pipe", "comparator"})
 
 
@@ -83,13 +85,28 @@ class _Interpreter(TreeInterpreter):
                     raise ExpressionError(
                         f"A filter sees only its item, and not {name}. Use where(list, &field, value)."
                     )
+        if node["value"] in ("eq", "ne"):
+            for literal, other in (sides, sides[::-1]):
+                if _quotes_a_non_text(literal) and self._spells(other, value, literal["value"]):
+                    raise ExpressionError(
+                        f"'{literal['value']}' is text, and the value is not. Write `{literal['value']}`."
+                    )
         return super().visit_comparator(node, value)
+
+    def _spells(self, node: Any, value: Any, text: str) -> bool:
+        found = self.visit(node, value)
+        return isinstance(found, int | float) and as_text(found) == text
 
     def visit_function_expression(self, node: Any, value: Any) -> Any:
         if node["value"] == "if":
             test, then, otherwise = node["children"]
             return self.visit(then if is_true(self.visit(test, value)) else otherwise, value)
         return super().visit_function_expression(node, value)
+
+
+def _quotes_a_non_text(node: Any) -> bool:
+    text = node["value"] if node["type"] == "literal" else None
+    return isinstance(text, str) and _NUMBER_OR_FLAG.fullmatch(text) is not None
 
 
 def _parts(value: str | list[Any] | dict[str, Any]) -> list[Any]:

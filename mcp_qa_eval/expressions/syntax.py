@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from jmespath import exceptions
+from jmespath.lexer import Lexer
 from jmespath.parser import Parser
 
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
@@ -35,6 +36,7 @@ def compile_expression(text: str) -> Node:
         raise ExpressionError(f"The expression is over {MAX_LENGTH:,} characters. Split it with <let>.")
     try:
         tree: Any = Parser().parse(text).parsed
+        _check_quotes(text)
         for node in _walk(tree):
             if node["type"] == "function_expression":
                 _check_call(node)
@@ -98,6 +100,16 @@ def _check_comparison(node: Node) -> None:
     for side in node["children"]:
         if side["type"] == "field" and side["value"] in ("true", "false"):
             raise ExpressionError(f"Write {side['value']} between backticks: `{side['value']}`.")
+
+
+def _check_quotes(text: str) -> None:
+    """JMESPath reads double quotes as a field's name, so a filter would quietly match nothing."""
+    tokens: list[Any] = list(Lexer().tokenize(text))
+    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        is_last_argument = (before["type"], after["type"]) == ("comma", "rparen")
+        if token["type"] == "quoted_identifier" and (before["type"] in ("eq", "ne") or is_last_argument):
+            name = shorten(token["value"])
+            raise ExpressionError(f"Write text in single quotes: '{name}'. For a field, write @.\"{name}\".")
 
 
 def describe_types(types: list[str]) -> str:

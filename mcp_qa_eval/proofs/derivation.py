@@ -98,9 +98,14 @@ class _Prover:
         """A misspelt field is null, as on a last page, and the proof would quietly count one page only."""
         tool = self._server.tool(name)
         declared = (tool.output_schema or {}).get("properties") if tool else None
-        if not (field.isidentifier() and isinstance(page, dict) and isinstance(declared, dict)):
+        if not (field.isidentifier() and isinstance(page, dict)) or field in page:
             return
-        if field not in page and field not in declared and (guess := did_you_mean(field, page)):
+        if isinstance(declared, dict):
+            candidates = [] if field in declared else list(page)
+        else:
+            # A last page may leave the field out, so only one that promises more shows a mistake.
+            candidates = [key for key, value in page.items() if "next" in key.lower() and is_true(value)]
+        if guess := did_you_mean(field, candidates):
             raise _ProofError(f"{name} returns no field {field}.{guess}")
 
 

@@ -94,12 +94,20 @@ def test_a_mistake_is_found_without_data(text, message):
         ("capture('a', '(')", "not valid"),
         ("round(`1`, `1e30`)", "out of range"),
         ("[&me]", "&"),
+        ('memos[?by == "ann"]', "single quotes: 'ann'"),
+        ('memos[?contains(by, "ann")]', "single quotes: 'ann'"),
+        ("length(memos) == '3'", "Write `3`"),
+        ("'true' != contains('ab', 'a')", "Write `true`"),
     ],
 )
 def test_a_mistake_is_found_with_data(text, message):
     with pytest.raises(ExpressionError) as caught:
         evaluate(text, DATA, strict=True)
     assert message in str(caught.value)
+
+
+def test_quoted_fields_and_digits_in_text_still_compare():
+    assert evaluate("""@."a-b" == '3' && '3' == @."a-b" && n != '4'""", {"a-b": "3", "n": 3}) is True
 
 
 def test_an_unknown_name_is_null_unless_strict():

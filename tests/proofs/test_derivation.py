@@ -46,6 +46,12 @@ async def test_a_misspelt_cursor_field_is_not_taken_for_the_last_page():
     assert "Did you mean nextPage?" in (await derive(proof(PAGED, derive="length(all.ids)"), tools)).error
 
 
+async def test_with_no_schema_only_a_field_that_promises_more_shows_a_misspelt_cursor():
+    paged = proof(PAGED, derive="length(all.ids)")
+    assert "Did you mean nextPage?" in (await derive(paged, Tools(read={"ids": [1], "nextPage": "b"}))).error
+    assert (await derive(paged, Tools(read={"ids": [1], "text": "b", "hasNext": False}))).value == "1"
+
+
 async def test_calls_are_limited(monkeypatch):
     monkeypatch.setattr(reads, "MAX_CALLS", 3)
     tools = Tools(read=[1, 2, 3, 4])

@@ -42,7 +42,8 @@ def only_wrote_about_tools(evidence: Evidence) -> Blame | None:
         return None
     return Blame(
         cause="no_tool_use",
-        reason=f"The model wrote about {shorten(', '.join(named))}, but never made a call: {evidence.last_words}",
+        reason=f"The model wrote about {shorten(', '.join(named))}, but never made a call: "
+        f"{evidence.last_words}",
         fix="Check that this model and its API support tool calls, or try a stronger model.",
     )
 
