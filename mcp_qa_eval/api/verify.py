@@ -99,5 +99,7 @@ def update_answers(verified: Verified) -> Verified:
 def _updated(each: VerifiedQuestion) -> VerifiedQuestion:
     if not each.updatable:
         return each
-    found = each.verification.but(status="holds", reason=f"updated from {each.question.expected}")
+    # A lock still holds the old answer's evidence.
+    status = "holds" if each.verification.by == "proof" else "unproven"
+    found = each.verification.but(status=status, reason=f"updated from {each.question.expected}")
     return VerifiedQuestion(each.question.but(expected=found.derived), found)

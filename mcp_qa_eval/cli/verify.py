@@ -56,6 +56,8 @@ def _update(verified: "Verified", *, ask: bool) -> "Verified":
         return verified
     verified = update_answers(verified)
     say(f"Rewrote {count(len(changes), 'answer')}.")
+    if any(each.verification.by == "lock" for each in changes):
+        say("The lock has the old evidence, so they are unproven until you `run --pin` again.")
     if left := len(verified.having("stale")):
         say(f"{count(left, 'question is', 'questions are')} still stale: reword or remove them.")
     return verified

@@ -64,6 +64,9 @@ def test_a_pinned_run_protects_a_file_that_has_no_proofs(atlas, play):
     api.requests.clear()
     assert cli("run", "quiz.xml", "--url", atlas.url, "--json").json["stale"] == 1
     assert not any("Japan" in turn.prompt for turn in api.turns)
+    updated = verify(atlas, "--update", "--yes", "--json")
+    assert (updated.status, found(updated)[3]) == (0, ("unproven", "Kyoto"))
+    assert "run --pin" in updated.err
 
 
 def test_a_damaged_lock_stops_a_run_before_it_spends_and_is_left_alone(atlas, play):
