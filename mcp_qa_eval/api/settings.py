@@ -1,7 +1,9 @@
 """Builds the settings once. Precedence: flag, environment, `.env`, `mcp-qa-eval.toml`."""
 
-import io
+import difflib
+import logging
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +15,9 @@ from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.settings import Settings
 from mcp_qa_eval.core.text import did_you_mean, read_text
+from mcp_qa_eval.targets.variables import WORKSPACE, expand, read_variables
+
+log = logging.getLogger(__name__)
 
 CONFIG_FILE = Path("mcp-qa-eval.toml")
 CONFIG_FORMAT = 1
@@ -26,6 +31,15 @@ _RIVALS = (
     {"target", "image", "compose", "mcp_config", "url", "command"},
     {"model", "no_model"},
 )
+# These go when the setting that they complete is replaced.
+_COMPLETES = {"command": "args", "mcp_config": "server"}
+_TOML_SLIPS = {
+    "\xa0": "Replace its no-break space with a plain one.",
+    "[“”‘’]": "Use straight quotes.",
+    r'"[^"]*\\': "Put text with backslashes in single quotes.",
+    r"^[^=]*=\s*(?!true|false)[A-Za-z$]": "Put text in quotes.",
+}
+_PLAIN_WORDS = {"a valid tuple": "text, or a list", "a valid dictionary": "a table", "a valid string": "text"}
 
 Sourced = dict[str, tuple[Any, str]]
 """Each setting's value, and what to call it in an error."""
@@ -40,6 +54,8 @@ def load_settings(**given: Any) -> Settings:
     stronger = _merge(_from_environment(), flags)
     config = Path(stronger["config"][0]) if "config" in stronger else CONFIG_FILE
     chosen = _merge(_from_config(config) if "config" in stronger or config.exists() else {}, stronger)
+    for name in chosen.keys() - stronger.keys() - _TABLES:
+        chosen[name] = _completed(name, *chosen[name], config.parent)
     try:
         settings = Settings(**{name: value for name, (value, _) in chosen.items()})
     except ValidationError as error:
@@ -52,21 +68,26 @@ def load_settings(**given: Any) -> Settings:
 def load_dotenv(path: Path) -> None:
     """Into the environment, since the SDKs read their own variables from there."""
     if path.is_file():
-        from dotenv import dotenv_values
-
-        for name, value in dotenv_values(stream=io.StringIO(read_text(path))).items():
+        for name, value in read_variables(path).items():
             if value and not os.environ.get(name) and "\0" not in name + value:
                 os.environ[name] = value
 
 
 def _merge(weaker: Sourced, stronger: Sourced) -> Sourced:
     replaced = {name for rivals in _RIVALS if rivals & stronger.keys() for name in rivals}
+    replaced |= {part for whole, part in _COMPLETES.items() if whole in replaced & weaker.keys()}
     return {name: found for name, found in weaker.items() if name not in replaced} | stronger
 
 
 def _from_environment() -> Sourced:
     names = (name for name in Settings.model_fields if name not in _TABLES)
     variables = {name: _OWN_VARIABLES.get(name, _PREFIX + name.upper()) for name in names}
+    for stray in sorted(os.environ.keys() - variables.values()):
+        if stray.startswith(_PREFIX):
+            name = stray.removeprefix(_PREFIX).lower()
+            close = difflib.get_close_matches(name, variables, n=1)
+            hint = f" Did you mean {variables[close[0]]}?" if close else ""
+            log.warning("The variable %s is no setting, and has no effect.%s", stray, hint)
     return {
         name: (value, variable)
         for name, variable in variables.items()
@@ -75,20 +96,33 @@ def _from_environment() -> Sourced:
 
 
 def _from_config(path: Path) -> Sourced:
+    text = read_text(path)
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}. Correct that line.") from None
-    if (written := table.pop("format", CONFIG_FORMAT)) != CONFIG_FORMAT:
-        raise SetupError(
-            f"{path} has format {written!r}, and this release reads {CONFIG_FORMAT}. Upgrade mcp-qa-eval."
-        )
+        raise SetupError(f"{path} is not valid TOML: {error}. {_toml_advice(text, error)}") from None
+    if (written := str(table.pop("format", CONFIG_FORMAT))) != str(CONFIG_FORMAT):
+        newer = written.isdecimal() and int(written) > CONFIG_FORMAT
+        advice = "Upgrade mcp-qa-eval." if newer else f"Write format = {CONFIG_FORMAT}."
+        raise SetupError(f"{path} has format {written}, and this release reads {CONFIG_FORMAT}. {advice}")
+    if isinstance(table.get("target"), dict):
+        raise SetupError(f"{path}: a target's table is headed [targets.NAME], and `target` only names one.")
     found = {key.replace("-", "_"): (value, f"{path}, {key}") for key, value in table.items()}
-    for name in _PATHS:
-        value, where = found.get(name, (None, ""))
-        if isinstance(value, str) and value != "last":
-            found[name] = (str(path.parent / os.path.expanduser(value)), where)  # noqa: PTH111
     return found | {"config": (path, "--config")}
+
+
+def _toml_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    number = re.search(r"line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1 if number else -1]
+    return next((fix for slip, fix in _TOML_SLIPS.items() if re.search(slip, line)), "Correct that line.")
+
+
+def _completed(name: str, value: Any, where: str, folder: Path) -> tuple[Any, str]:
+    """A value of the config, with its variables filled in and its path anchored."""
+    value = expand(value, where, {WORKSPACE: str(folder.absolute())})
+    if name in _PATHS and isinstance(value, str) and value != "last":
+        value = str(folder / os.path.expanduser(value))  # noqa: PTH111
+    return value, where
 
 
 def _complaint(fault: Mapping[str, Any], chosen: Sourced) -> str:
@@ -96,5 +130,6 @@ def _complaint(fault: Mapping[str, Any], chosen: Sourced) -> str:
     where = ".".join([chosen[name][1], *(part for part in inside if isinstance(part, str))])
     if fault["type"] == "extra_forbidden" and not inside:
         return f"{where}: there is no such setting.{did_you_mean(name, Settings.model_fields)}"
-    message = fault["msg"].removeprefix("Value error, ")
+    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    message = re.sub("|".join(_PLAIN_WORDS), lambda found: _PLAIN_WORDS[found[0]], message)
     return f"{where}: {message[0].lower()}{message[1:]}."

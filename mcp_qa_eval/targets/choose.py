@@ -20,7 +20,7 @@ from mcp_qa_eval.targets.options import anchor, apply_options
 from mcp_qa_eval.targets.presets import PRESETS, preset
 from mcp_qa_eval.targets.spec import Choice, read_spec
 from mcp_qa_eval.targets.target import SpecTarget
-from mcp_qa_eval.targets.variables import expand
+from mcp_qa_eval.targets.variables import WORKSPACE, expand
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,8 @@ def _named(name: str, settings: TargetSettings) -> Choice:
     if name in settings.targets:
         config = settings.config or Path("mcp-qa-eval.toml")
         where = f"{config}, [targets.{name}]"
-        return _choice(name, expand(settings.targets[name], where), where, config.absolute().parent)
+        folder = config.absolute().parent
+        return _choice(name, expand(settings.targets[name], where, {WORKSPACE: str(folder)}), where, folder)
     if (base := name.partition(":")[0]) in PRESETS:
         name, table = preset(name, settings.transport)
         return Choice(name, read_spec(table, name), f"The target {name}", preset=base)

@@ -51,6 +51,8 @@ async def pulled(api: "APIClient", image: str) -> str:
         except ServerError as error:
             mistaken = re.search("not found|denied|unauthorized|unknown|invalid reference", str(error))
             advice = f"{error}\nCheck the name and tag, `docker login`, and the network."
+            if Path(image, "Dockerfile").is_file():
+                raise SetupError(f"{advice} To build the folder instead, write ./{image}.") from error
             raise (SetupError if mistaken else ServerError)(advice) from error
     return image
 

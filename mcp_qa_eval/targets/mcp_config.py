@@ -1,6 +1,5 @@
 """Reads the server lists of Claude Code, Claude Desktop, Cursor and VS Code."""
 
-import io
 import json
 import os
 import re
@@ -11,7 +10,7 @@ from typing import Any
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.text import did_you_mean, read_text
-from mcp_qa_eval.targets.variables import expand
+from mcp_qa_eval.targets.variables import WORKSPACE, expand, read_variables
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
@@ -88,7 +87,7 @@ def _table(entry: JsonObject, where: str, workspace: Path, prompts: list[JsonObj
     if not table.keys() & {"command", "url"}:
         raise SetupError(f'{where}: it needs a "command" or a "url".')
     known = {
-        "workspaceFolder": str(workspace),
+        WORKSPACE: str(workspace),
         "workspaceRoot": str(workspace),
         "CLAUDE_PROJECT_DIR": str(workspace),
         "CLAUDE_PLUGIN_ROOT": str(workspace),
@@ -107,13 +106,6 @@ def _table(entry: JsonObject, where: str, workspace: Path, prompts: list[JsonObj
     if "command" not in table:
         return {key: value for key, value in table.items() if key not in ("args", "cwd")}
     if isinstance(env, dict):
-        env = {
-            name: value for name, value in (_read_env(workspace, env_file) | env).items() if value is not None
-        }
+        saved = read_variables(workspace / str(env_file)) if env_file else {}
+        env = {name: value for name, value in (saved | env).items() if value is not None}
     return {**table, "env": env}
-
-
-def _read_env(workspace: Path, name: Any) -> dict[str, str | None]:
-    from dotenv import dotenv_values
-
-    return dotenv_values(stream=io.StringIO(read_text(workspace / str(name)))) if name else {}

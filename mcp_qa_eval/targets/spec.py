@@ -235,7 +235,9 @@ def read_spec(table: JsonObject, where: str) -> TargetSpec:
         faults = dict.fromkeys(
             _explain(fault["type"], fault["loc"], fault["msg"]) for fault in error.errors()
         )
-        raise SetupError(f"{where}: {' '.join(faults)}") from None
+        # A flag is already the name of its key.
+        said = " ".join(faults).removeprefix(f"{where.removeprefix('--')}: ")
+        raise SetupError(f"{where}: {said}") from None
 
 
 def _explain(kind: str, location: tuple[int | str, ...], message: str) -> str:

@@ -11,7 +11,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.settings import TargetSettings
 from mcp_qa_eval.targets.choose import choose
 from mcp_qa_eval.targets.naming import KEY_LIKE, URL, secret_arguments
-from mcp_qa_eval.targets.variables import variable_for
+from mcp_qa_eval.targets.variables import WORKSPACE, variable_for
 
 
 def render_table(settings: TargetSettings, name: str) -> str:
@@ -33,7 +33,7 @@ def render_table(settings: TargetSettings, name: str) -> str:
         return f"${{{variable}}}"
 
     def text(value: str, variable: str, secret: bool = False) -> str:
-        return reference(variable) if secret or _holds_secret(value) else value.replace("${", "$${")
+        return reference(variable) if secret or _holds_secret(value) else _portable(value)
 
     words = list(spec.words)
     flags = {secret: flag for flag, secret in secret_arguments(words)}
@@ -55,6 +55,12 @@ def render_table(settings: TargetSettings, name: str) -> str:
     lines = [f"{key} = {_toml(value)}" for key, value in table.items() if value]
     needs = [f"# Set in the environment or in .env: {', '.join(variables)}"] if variables else []
     return "\n".join([f"[targets.{_key(name)}]", *needs, *lines, ""])
+
+
+def _portable(value: str) -> str:
+    """The config is committed, and this folder is elsewhere on the next machine."""
+    here = rf"(?<![^=:,\s]){re.escape(str(Path.cwd()))}(?![^/\\:,])"
+    return re.sub(here, f"${{{WORKSPACE}}}", value.replace("${", "$${"))
 
 
 def _describes_one(settings: TargetSettings) -> bool:

@@ -1,18 +1,41 @@
-"""`${VAR}` references, in the spellings of the editors and clients that write MCP configs."""
+"""Variables: files of them, and `${VAR}` in the spellings of the editors that write MCP configs."""
 
+import io
+import logging
 import os
 import re
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.text import read_text
 
+log = logging.getLogger(__name__)
+
+WORKSPACE = "workspaceFolder"
 _REFERENCE = re.compile(r"\$(\$?)\{(?:(env|input):(?!-))?([^{}]+?)(?::-([^{}]*))?\}")
 
 
 def variable_for(name: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", name.upper())
+
+
+def read_variables(path: Path) -> dict[str, str]:
+    """A file such as `.env`. A line that can't be read is named, but not shown: it may hold a key."""
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    readable = ""
+    for entry in parse_stream(io.StringIO(read_text(path))):
+        text, line = entry.original
+        if entry.error or (entry.key and entry.value is None):
+            line += text[: len(text) - len(text.lstrip())].count("\n")
+            log.warning("%s:%d was skipped. Write NAME=value, and close any quote.", path, line)
+        else:
+            readable += text
+    return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(readable)).items()}
 
 
 def expand(value: Any, where: str, known: Mapping[str, str] = {}, passwords: Collection[str] = ()) -> Any:

@@ -50,11 +50,19 @@ def test_files_as_windows_saves_them(encoding):
         ("min_score = 90", "0.9 or 90%"),
         ("repeat = ", "not valid TOML.*"),
         ("format = 2", "Upgrade"),
+        ("format = 'json'", "Write format = 1"),
+        ("[target.a]\nimage = 'a'", r"\[targets\.NAME\]"),
+        ("targets.a = 'x'", "targets.a: it should be a table"),
+        ("# Mine\nrepeat =\xa02", "line 2.*no-break space"),
+        ("model = “x”", "straight quotes"),
+        ("model = claude", "Put text in quotes"),
+        (r'command = "C:\Users\me"', "single quotes"),
+        ('token = "${NOT_SET}"', "token: .* Set NOT_SET"),
         ("[prices.m]\ninput = 1", r"prices\.m\.output"),
     ],
 )
 def test_a_mistake_in_the_config_names_its_place(config, message):
-    Path("mcp-qa-eval.toml").write_text(config)
+    Path("mcp-qa-eval.toml").write_text(config, encoding="utf-8")
     with pytest.raises(SetupError, match=message):
         load_settings()
 
@@ -69,3 +77,27 @@ def test_shares(written, share):
 def test_every_setting_has_a_flag_or_is_a_table():
     flags = {flag.setting for panel in FLAGS.values() for flag in panel}
     assert set(Settings.model_fields) ^ flags == {"targets", "prices", "lint", "gate"}
+
+
+def test_variables_are_filled_in_outside_the_tables_too(monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "s3cret")
+    Path("mcp-qa-eval.toml").write_text('format = "1"\ntoken = "${SHOP_TOKEN}"\nurl = "${NOT_SET}"')
+    settings = load_settings(target="demo")
+    assert (settings.token, settings.url) == ("s3cret", ())
+
+
+def test_a_replaced_command_takes_its_arguments_with_it():
+    Path("mcp-qa-eval.toml").write_text('command = "python"\nargs = ["server.py"]')
+    assert load_settings().args == ("server.py",)
+    assert load_settings(url="http://127.0.0.1:1/mcp").args == ()
+
+
+def test_what_has_no_effect_in_dotenv_is_named(caplog):
+    Path(".env").write_text("A_KEY: s3cret\n\nsk-s3cret\nMCP_QA_EVAL_MIN_SCOR=1\nMCP_QA_EVAL_REPEAT=2")
+    assert load_settings().repeat == 2
+    assert caplog.messages == [
+        ".env:1 was skipped. Write NAME=value, and close any quote.",
+        ".env:3 was skipped. Write NAME=value, and close any quote.",
+        "The variable MCP_QA_EVAL_MIN_SCOR is no setting, and has no effect."
+        " Did you mean MCP_QA_EVAL_MIN_SCORE?",
+    ]

@@ -179,6 +179,7 @@ async def test_a_table_is_expanded_and_anchored_only_when_chosen(monkeypatch):
         ({"target": URL}, "Give that with --url"),
         ({"target": "notes:full"}, "notes:empty"),
         ({"target": "memos:a b"}, "not an image tag"),
+        ({"url": "localhost:1/mcp"}, "--url: write a whole address"),
         ({"target": "demo", "transport": "sse"}, "does not speak sse"),
         ({"target": "demo", "port": 80}, "--port has no effect on the target demo"),
         ({"server": "a"}, "--mcp-config"),

@@ -46,3 +46,11 @@ def test_an_editors_server_keeps_its_folder():
 def test_a_target_with_a_name_needs_no_table():
     assert render_table(TargetSettings(target="demo"), "x") == ""
     assert render_table(TargetSettings(targets={"mine": {"image": "a"}}), "x") == ""
+
+
+def test_a_path_in_this_folder_is_written_so_that_it_can_move():
+    here = Path.cwd()
+    settings = TargetSettings(command="node", args=[f"{here}/a.js", f"--root={here}", f"{here}-old"])
+    text = render_table(settings, "a")
+    assert f'"${{workspaceFolder}}/a.js", "--root=${{workspaceFolder}}", "{here}-old"]' in text
+    assert meaning(TargetSettings(target="a", **tomllib.loads(text))) == meaning(settings)

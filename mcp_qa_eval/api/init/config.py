@@ -11,7 +11,7 @@ from mcp_qa_eval.core.secrets import is_secret_name
 from mcp_qa_eval.core.settings import TargetSettings
 from mcp_qa_eval.targets import render_table
 from mcp_qa_eval.targets.choose import choose
-from mcp_qa_eval.targets.variables import variable_for
+from mcp_qa_eval.targets.variables import WORKSPACE, variable_for
 
 TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
 
@@ -54,7 +54,7 @@ def _secrets(written: Any, actual: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(written, list):
         for pair in zip(written, actual, strict=True):
             yield from _secrets(*pair)
-    elif isinstance(written, str) and (found := _REFERENCE.fullmatch(written)):
+    elif isinstance(written, str) and (found := _REFERENCE.fullmatch(written)) and found[2] != WORKSPACE:
         yield found[2], actual.removeprefix(found[1])
 
 
