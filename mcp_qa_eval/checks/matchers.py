@@ -14,6 +14,8 @@ from mcp_qa_eval.expressions import ExpressionError, search
 # No leading zeros: 01400513 is an id, and 1400513 is another.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+# Digits, and the Latin, Greek and Cyrillic letters. Chinese and Japanese put no space between words.
+_IN_WORD = r"[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0386-\u052f\u1e00-\u1eff]"
 _DECORATION = "\"'`*“”‘’"
 
 
@@ -54,13 +56,13 @@ def _unordered(expected: str, got: str, match: Match) -> bool:
 
 
 def _contains(expected: str, got: str, _: Match) -> bool:
-    """As whole words and whole numbers: "12" and "2.5" do not contain 2."""
-    before = r"(?<!\d[.,])" if expected[:1].isdigit() else ""
+    """As whole words and whole numbers: "12", "2.5" and "-2" do not contain 2."""
+    before = r"(?<!\d[.,])(?<!(?<!\w)[-−.])" if expected[:1].isdigit() else ""
     after = r"(?![.,]\d)" if expected[-1:].isdigit() else ""
-    if re.match(r"[A-Za-z0-9]", expected):
-        before += r"(?<![A-Za-z0-9])"
-    if re.match(r"[A-Za-z0-9]", expected[-1:]):
-        after += r"(?![A-Za-z0-9])"
+    if re.match(_IN_WORD, expected):
+        before += f"(?<!{_IN_WORD})"
+    if re.match(_IN_WORD, expected[-1:]):
+        after += f"(?!{_IN_WORD})"
     return re.search(before + re.escape(expected) + after, got) is not None
 
 
@@ -101,7 +103,11 @@ def _near_miss(expected: str, got: str) -> str | None:
         return "only spacing or case differs"
     if (bare := _undecorated(expected)) and bare == _undecorated(got):
         return "only quotes, emphasis or a full stop differ"
-    if ", " in expected and _unordered(expected.casefold(), got.casefold(), plain):
+    if (
+        "," in expected
+        and as_number(expected) is None
+        and _unordered(expected.casefold(), got.casefold(), plain)
+    ):
         return "the same items, in another order"
     return None
 

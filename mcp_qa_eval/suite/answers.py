@@ -11,18 +11,20 @@ from mcp_qa_eval.suite.tree import Mistake
 
 _OPTIONS = {"tolerance": "number", "separator": "list", "accept": "one-of"}
 _CUES = (
-    r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|expected|actual|to\ be)"
+    r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|"
+    r"expected|answer|actual|to\ be)"
 )
 # Narrow on purpose: NOT_IMPLEMENTED, [], __init__ and a status named Todo are real answers.
 _PLACEHOLDER = re.compile(
     rf"""
       (?: TODO(?:\s*[:(-].*|_[A-Z_]+)? | TBD\b.* | FIXME\b.* | XXX+ | \?{{2,}} | \.\.\. | …
         | _*(?:REPLACE|FILL|CHANGE)_?(?:ME|WITH|IN|THIS|AFTER|ONCE)(?:[_\s].*)?
-        | _*(?:PLACEHOLDER|TO_BE_(?:FILLED|DETERMINED|VERIFIED)|YOUR_[A-Z_]+_HERE)(?:[_\s:].*)?
+        | _*(?:PLACEHOLDER|TO_BE_(?:FILLED|DETERMINED|VERIFIED)|(?:YOUR_[A-Z_]+|ANSWER|VALUE)_HERE
+            |(?:YOUR|EXPECTED)_(?:ANSWER|VALUE|RESULT))(?:[_\s:].*)?
         | __(?:[A-Z]+_)*(?:VERIFY|FILL|REPLACE|TODO|TBD|PENDING|PLACEHOLDER)(?:_[A-Z]+)*__ )
     | (?i: (?:\[|<|\(|\{{+)\s*{_CUES}(?![a-z,])[^"]*(?:\]|>|\)|\}})
         | [\[<(][^"\[\]<>()]*\b(?:depends\ on|will\ vary|varies|goes\ here)\b[^"]*[\]>)]
-        | (?:(?:the\ |this\ )?(?:answer|result|value)s?\ |it\ )?
+        | (?:(?:the\ |this\ )?(?:answer|result|value)s?\ |it\ |(?:variable|dynamic|varies)\W+)?
           (?:depends\ on|(?:will|may)\ (?:vary|depend)|var(?:y|ies)\ (?:by|with|per|based|depending))\b.*
         | to\ be\ (?:determined|filled|verified)\b.* )
     """,

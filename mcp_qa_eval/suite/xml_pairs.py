@@ -16,7 +16,7 @@ _GROUPS = ("category", "group", "section")
 
 
 def as_cases(file: Node, problems: Problems) -> Node:
-    cases = list(_pairs(file, None))
+    cases = list(_pairs(file, None, problems))
     settings = [
         child
         for root in file.elements
@@ -32,34 +32,37 @@ def as_cases(file: Node, problems: Problems) -> Node:
     return Node("evaluation", 1, "element", children=[*settings, Node("cases", 1, "list", children=cases)])
 
 
-def _pairs(parent: Node, category: Node | None) -> Iterator[Node]:
+def _pairs(parent: Node, category: Node | None, problems: Problems) -> Iterator[Node]:
     """`parent` is no pair itself, though it may hold questions and answers that take turns."""
     loose: Node | None = None
     for node in parent.elements:
         if _is_pair(node):
-            yield from _flush(loose, category)
+            yield from _flush(loose, category, problems)
             loose = None
-            yield from _flush(node, category)
+            yield from _flush(node, category, problems)
         elif _is_text(node) and (
             node.key == "question" or (node.key in ANSWERS and not _awaits_answer(loose))
         ):
-            yield from _flush(loose, category)
+            yield from _flush(loose, category, problems)
             loose = Node(PAIR, node.line, "element", children=[node])
         elif loose and not _holds_question(node):
             loose.children.append(node)
         else:
-            yield from _flush(loose, category)
+            yield from _flush(loose, category, problems)
             loose = None
-            yield from _pairs(node, _category_of(node) or category)
-    yield from _flush(loose, category)
+            if node.key != "description" and node.text.endswith(("?", "？")):
+                advice = "Make it the <question> of a <qa_pair>."
+                problems.warn(node.line, f"{node.shown} looks like a question, and was not read. {advice}")
+            yield from _pairs(node, _category_of(node) or category, problems)
+    yield from _flush(loose, category, problems)
 
 
-def _flush(pair: Node | None, category: Node | None) -> Iterator[Node]:
+def _flush(pair: Node | None, category: Node | None, problems: Problems) -> Iterator[Node]:
     if pair is not None:
         yield _case(pair, category)
         inner = [child for child in pair.children if child.children and _holds_question(child)]
         if inner := [child for child in inner if child.key not in _PROMPTS]:
-            yield from _pairs(replace(pair, children=inner), category)
+            yield from _pairs(replace(pair, children=inner), category, problems)
 
 
 def _is_text(node: Node) -> bool:

@@ -62,6 +62,9 @@ def test_a_different_value_is_no_near_miss(expected, got):
         (Match(kind="list"), "a, b, b", "b,a,b", "a, b"),
         (Match(kind="list", separator=";"), ";", ";", ""),
         (Match(kind="contains"), "2", "There are 2.", "12, or 2.5, or 1,2"),
+        (Match(kind="contains"), "2", "It is item-2.", "-2, or .2"),
+        (Match(kind="contains"), "Ann", "C'est Ann.", "Année"),
+        (Match(kind="contains"), "Иван", "Это Иван.", "Иванов"),
         (Match(kind="contains"), "東京", "それは東京です", "京都"),
         (Match(kind="regex"), r"v\d+", "v12", "v12-rc"),
         (Match(kind="one-of", alternatives=("UK",)), "Britain", "UK", "France"),
@@ -74,3 +77,8 @@ def test_matchers(match, expected, right, wrong):
 
 def test_a_regex_that_cannot_be_applied_is_an_error_and_not_a_wrong_answer():
     assert match_answer("(", "x", Match(kind="regex")).outcome == "error"
+
+
+def test_a_reordered_list_is_a_near_miss_unless_it_reads_as_a_number():
+    assert match_answer("git,dev", "dev,git", Match()).near_miss
+    assert not match_answer("495,178", "178,495", Match()).near_miss

@@ -17,6 +17,14 @@ def with_answer(answer, attributes=""):
             "[live count — depends on the day]",
             "<expected id>",
         ),
+        *(
+            "[ANSWER]",
+            "<answer>",
+            "YOUR_ANSWER",
+            "ANSWER_HERE",
+            "EXPECTED_VALUE",
+            "Variable - depends on data",
+        ),
         *("{{YOUR_NAME}}", "[To be filled in]", "The answer depends on stock", "Varies by account"),
     ],
 )

@@ -160,3 +160,10 @@ def test_a_file_cut_short_says_so(rest):
 )
 def test_a_file_with_no_questions_is_an_error(text, says):
     assert says in only_error(read(text, "q.xml")).message
+
+
+def test_a_question_under_unknown_names_is_not_dropped_in_silence():
+    file = read(evaluation(pair(), "<item><ask>Who?</ask><reply>Al</reply></item>", "<title>Shop</title>"))
+    [problem] = file.problems
+    assert (len(file.questions), problem.line, problem.severity) == (1, 3, "warning")
+    assert problem.message.startswith("<ask> looks like a question")
