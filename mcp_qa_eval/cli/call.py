@@ -24,7 +24,7 @@ def call(
     from mcp_qa_eval.cli.output import print_json, say, stdout
     from mcp_qa_eval.core.tools import ToolCall
 
-    request = ToolCall(name=tool, arguments=_read_arguments(arguments))
+    request = ToolCall(name=tool, arguments=read_arguments(arguments))
     if curl:
         print(complete(curl_for(request, settings)))
         return
@@ -39,7 +39,7 @@ def call(
         raise typer.Exit(ExitStatus.FAILED)
 
 
-def _read_arguments(text: str) -> dict[str, Any]:
+def read_arguments(text: str) -> dict[str, Any]:
     advice = """Give an object, in single quotes: '{"pageSize": 5}'"""
     try:
         arguments = json.loads(text)

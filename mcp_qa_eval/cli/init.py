@@ -1,8 +1,8 @@
-import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mcp_qa_eval.cli.call import read_arguments
 from mcp_qa_eval.cli.options import SERVER, with_settings
 from mcp_qa_eval.core.errors import SetupError
 
@@ -33,7 +33,7 @@ def init(
 
     if arguments is not None and tool is None:
         raise SetupError("--arguments belong to a tool. Name it with --tool.")
-    sent = None if arguments is None else _object(arguments)
+    sent = None if arguments is None else read_arguments(arguments)
     project = complete(init_project(settings, name=name, reads=reads or (), tool=tool, arguments=sent))
     lines = [
         *(f"Wrote to {path}: {gain}." for path, gain in project.changes.items()),
@@ -49,13 +49,3 @@ def init(
         "That tests the wiring. Then add questions that your users would ask, and that name no tool.",
     ]
     say("\n".join(lines), console=stdout)
-
-
-def _object(text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise SetupError("""--arguments takes a JSON object, as in '{"id": 1}'.""")
-    return value

@@ -1,5 +1,6 @@
 """Lets `-a`, `-e` and `-H` take several values, as they do for the mcp-builder script."""
 
+import os
 import re
 from collections.abc import Collection
 from itertools import islice
@@ -7,8 +8,11 @@ from typing import Any
 
 from typer.core import TyperArgument, TyperCommand, TyperOption
 
+from mcp_qa_eval.cli.options import PlainHelp
+
 _LONG = {"-a": "--args", "-e": "--env", "-H": "--header", "--headers": "--header"}
 _LONG |= {long: long for long in _LONG.values()}
+_PAIR_SIGNS = {"--env": "=", "--header": ":"}
 
 
 def _is_option(word: str) -> bool:
@@ -16,10 +20,10 @@ def _is_option(word: str) -> bool:
 
 
 def spread(words: list[str], *, take_a_value: Collection[str], needs_argument: bool) -> list[str]:
-    """`-a x y` becomes `--args=x --args=y`. If that leaves no argument, the last such value is it."""
+    """`-a x y` becomes `--args=x --args=y`. If that leaves no argument, it is among those values."""
     spread: list[str] = []
     collecting: str | None = None
-    last_value: int | None = None
+    values: list[int] = []
     has_argument = False
     rest = iter(words)
     for word in rest:
@@ -29,7 +33,8 @@ def spread(words: list[str], *, take_a_value: Collection[str], needs_argument: b
             has_argument = True
         elif not _is_option(word):
             if collecting:
-                last_value = len(spread)
+                if word.lstrip().startswith("{") or not _is_pair(word, collecting):
+                    values.append(len(spread))
                 spread.append(f"{collecting}={word}")
             else:
                 has_argument = True
@@ -40,12 +45,19 @@ def spread(words: list[str], *, take_a_value: Collection[str], needs_argument: b
             spread += [name, value] if attached else [name, *islice(rest, 1)]
         else:
             spread.append(word)
-    if needs_argument and not has_argument and last_value is not None:
-        spread[last_value] = spread[last_value].partition("=")[2]
+    if needs_argument and not has_argument and values:
+        # `call` ends with a tool and its JSON.
+        ends_with_json = spread[values[-1]].partition("=")[2].lstrip().startswith("{")
+        for at in values[-2 if ends_with_json else -1 :]:
+            spread[at] = spread[at].partition("=")[2]
     return spread
 
 
-class ManyValuesCommand(TyperCommand):
+def _is_pair(word: str, option: str) -> bool:
+    return option in _PAIR_SIGNS and _PAIR_SIGNS[option] in word and not os.path.exists(word)  # noqa: PTH110
+
+
+class ManyValuesCommand(PlainHelp, TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = [param for param in self.params if isinstance(param, TyperOption)]
         valued = {name for option in options if not option.is_flag for name in option.opts}

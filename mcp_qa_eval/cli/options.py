@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperArgument
 
 
 class Flag(NamedTuple):
@@ -147,3 +148,13 @@ def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[...,
         return with_flags
 
     return decorate
+
+
+class PlainHelp:
+    """For a command or a group: help shows no `<bool>` beside a switch, or `<str>` beside an argument."""
+
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, TyperArgument) or parameter.is_flag:
+                parameter.display_type_rich = lambda ctx: None
+        super().format_help(ctx, formatter)  # type: ignore[misc]

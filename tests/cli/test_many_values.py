@@ -19,6 +19,10 @@ from tests.support.quiz import looks_it_up, write_quiz
         ("q.xml -a=-y pkg -a more", "q.xml --args=-y --args=pkg --args=more"),
         ("q.xml -a -1 '--flag value'", "q.xml --args=-1 '--args=--flag value'"),
         ("--headers 'A: b' 'C: d' -m=x q.xml", "'--header=A: b' '--header=C: d' -m x q.xml"),
+        ("-a s.py q.xml -e A=1", "--args=s.py q.xml --env=A=1"),
+        ("-H 'Authorization: Bearer x'", "'--header=Authorization: Bearer x'"),
+        ("-a s.py find '{}'", "--args=s.py find '{}'"),
+        ("""-H 'A: b' find '{"id": 1}'""", """'--header=A: b' find '{"id": 1}'"""),
         ("-c -a q.xml", "-c -a q.xml"),
         ("-a one -- -odd.xml", "--args=one -- -odd.xml"),
     ],
@@ -58,3 +62,10 @@ def test_the_scripts_http_lines(atlas, play, transport):
     )
     assert result.status == 0
     assert atlas.requests[-1][1]["x-team"] == "y"
+
+
+@pytest.mark.parametrize("command", ["call", "demo"])
+def test_help_shows_no_python_types(command):
+    shown = cli(command, "--help").out
+    assert "TOKEN" in shown
+    assert [kind for kind in ("<bool>", "<str>", "<int>") if kind in shown] == []
