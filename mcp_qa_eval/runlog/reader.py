@@ -75,7 +75,8 @@ def load_run(path: Path) -> LoggedRun:
             length += len(line)
     if header is None:
         raise SetupError(
-            f"{path} is not a run log, or its first line is damaged. Give a log that `run` wrote."
+            f"{path} is not a run log, or its first line is damaged. Give the log that `run` wrote: "
+            "a baseline or a JSON report holds no transcripts."
         )
     return LoggedRun(
         path, header, stopped, {key: offsets[key] for key in header.plan() if key in offsets}, length
