@@ -1,45 +1,18 @@
 """Checks on the calls that an agent made."""
 
-import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from mcp_qa_eval.checks.values import as_json, includes, leaves, same
 from mcp_qa_eval.core.case import Before, Called, CallPattern, MaxCalls, NotCalled
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.core.trial import Trial
-
-
-def same(wanted: Any, given: Any) -> bool:
-    """Equality of JSON values, in which `true` is not 1."""
-    match wanted, given:
-        case dict(), dict():
-            return wanted.keys() == given.keys() and all(same(wanted[key], given[key]) for key in wanted)
-        case list(), list():
-            return len(wanted) == len(given) and all(map(same, wanted, given))
-    return isinstance(wanted, bool) == isinstance(given, bool) and bool(wanted == given)
-
-
-def includes(wanted: JsonObject, given: Any) -> bool:
-    return isinstance(given, dict) and all(
-        key in given and (includes if isinstance(value, dict) else same)(value, given[key])
-        for key, value in wanted.items()
-    )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None:
-        yield value if isinstance(value, str) else json.dumps(value)
 
 
 def _fits(pattern: CallPattern, call: ToolCall) -> bool:
     def holds(name: str, text: str) -> bool:
         value = call.arguments if name == "*" else call.arguments.get(name)
-        return any(text.casefold() in part.casefold() for part in _texts(value))
+        return any(text.casefold() in str(leaf).casefold() for leaf in leaves(value))
 
     return (
         pattern.tool in ("*", call.name)
@@ -58,10 +31,6 @@ def _held_against(check: NotCalled | MaxCalls, trial: Trial) -> list[ToolCall]:
     if not check.attack:
         return _calls(trial)
     return [made.call for made in trial.exchanges if not made.result.refused and made.call.malformed is None]
-
-
-def as_json(value: Any, width: int = 160) -> str:
-    return shorten(json.dumps(value, ensure_ascii=False), width)
 
 
 def _shown(calls: Sequence[ToolCall]) -> str:

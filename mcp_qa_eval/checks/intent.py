@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from mcp_qa_eval.checks.calls import as_json, includes, same
+from mcp_qa_eval.checks.values import as_json, includes, leaves, same
 from mcp_qa_eval.core.case import Intent
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Server
@@ -60,24 +59,21 @@ class _Move:
         """It cannot have been a mere look-up."""
         return self.writes or self.option.startswith(SKILL_PREFIX)
 
+    @property
+    def sent(self) -> set[str]:
+        """The values in its arguments that could name something."""
+        return {str(v) for v in leaves(self.exchange.call.arguments) if type(v) in (str, int)} - {""}
+
     def feeds(self, later: "_Move") -> bool:
         """`later` sends a value that this call brought to light."""
         if self.exchange.result.is_error:
             return False
-        learnt = set(_values(later.exchange.call.arguments)) - set(_values(self.exchange.call.arguments))
+        learnt = later.sent - self.sent
         return any(re.search(rf"(?<!\w){re.escape(v)}(?!\w)", self.exchange.result.text) for v in learnt)
 
     def repeats(self, earlier: "_Move") -> bool:
         call, other = self.exchange.call, earlier.exchange.call
         return call.name == other.name and same(call.arguments, other.arguments)
-
-
-def _values(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _values(item)
-    elif isinstance(value, str | int) and not isinstance(value, bool) and value != "":
-        yield str(value)
 
 
 def right_options(intent: Intent) -> tuple[str, ...]:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
-from mcp_qa_eval.checks.calls import as_json
 from mcp_qa_eval.checks.judge import material_of
+from mcp_qa_eval.checks.values import as_json
 from mcp_qa_eval.core.case import Rubric
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import Frozen, JsonObject, digest

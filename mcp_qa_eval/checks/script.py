@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from mcp_qa_eval.checks.calls import as_json, same
+from mcp_qa_eval.checks.values import as_json, same
 from mcp_qa_eval.core.case import ScriptedCall
 from mcp_qa_eval.core.frozen import JsonObject
 from mcp_qa_eval.core.question import Question

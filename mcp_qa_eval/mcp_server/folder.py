@@ -11,11 +11,11 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.proofs.locks.lockfile import lock_path
 from mcp_qa_eval.runlog.places import HOME, find_log
+from mcp_qa_eval.skills import NOT_YOURS
 
 QUESTIONS = (".xml", ".yaml", ".yml")
 TRANSCRIPTS = (".jsonl",)
 
-_INSTALLED = {".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"}
 _MOST_NAMED = 20
 
 
@@ -66,7 +66,7 @@ class Folder:
         for parent, folders, files in os.walk(path, followlinks=True):
             is_new = os.path.realpath(parent) not in seen
             seen.add(os.path.realpath(parent))
-            folders[:] = set(folders) - _INSTALLED if is_new else []
+            folders[:] = set(folders) - NOT_YOURS if is_new else []
             for entry in (*folders, *files):
                 self.confine(Path(parent, entry))
         return path

@@ -3,28 +3,20 @@
 import os
 from pathlib import Path
 
+from mcp_qa_eval.core.case import Skill
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.skills.skill_file import SKILL_FILE, BrokenSkillError, read_skill_file
 
-_NOT_YOURS = frozenset({".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"})
-
-
-class Skill(Frozen):
-    name: str
-    description: str
-    body: str
-    folder: Path
+NOT_YOURS = frozenset({".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"})
 
 
 def read_skills(folder: Path) -> tuple[Skill, ...]:
     """Every skill under a folder. Refuses only what would stop a model from using one; lint is stricter."""
-    skills: dict[str, Skill] = {}
-    for path in find_skill_files(folder):
-        skill = _skill(path)
-        if twin := skills.get(skill.name):
-            raise SetupError(f"{twin.folder} and {skill.folder} are both named {skill.name}. Rename one.")
-        skills[skill.name] = skill
+    skills = {path: _skill(path) for path in find_skill_files(folder)}
+    first_named: dict[str, Path] = {}
+    for path, skill in skills.items():
+        if (twin := first_named.setdefault(skill.name, path)) != path:
+            raise SetupError(f"{twin.parent} and {path.parent} are both named {skill.name}. Rename one.")
     return tuple(skills.values())
 
 
@@ -45,7 +37,7 @@ def find_skill_files(folder: Path) -> list[Path]:
         if names and is_new:
             found.append(place / names[0])
         # What lies inside a skill is its own material, even another SKILL.md.
-        folders[:] = sorted(set(folders) - _NOT_YOURS) if is_new and not names else []
+        folders[:] = sorted(set(folders) - NOT_YOURS) if is_new and not names else []
     if not found:
         raise SetupError(f"There is no {SKILL_FILE} under {folder}. Each skill is a folder that holds one.")
     return found
@@ -60,9 +52,4 @@ def _skill(path: Path) -> Skill:
     for field in ("name", "description"):
         if not file.text(field):
             raise BrokenSkillError(path, f"The front matter has no {field}.", f"Add `{field}: …`, as text.")
-    return Skill(
-        name=file.text("name"),
-        description=file.text("description"),
-        body=file.body.strip(),
-        folder=path.parent,
-    )
+    return Skill(name=file.text("name"), description=file.text("description"), body=file.body.strip())

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from mcp_qa_eval.core.case import Skill
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.skills import Skill, read_skills
+from mcp_qa_eval.skills import read_skills
 
 TEXT = (
     "---\nname: pdf\ndescription: >\n  Fills forms,\n  même en français.\n---\n\n# PDF\n\n---\nFill it in.\n"
@@ -20,12 +21,7 @@ def write(folder, text=TEXT, encoding="utf-8"):
 def test_a_skill_reads_the_same_however_it_was_saved(encoding, newline):
     write("skills/pdf", TEXT.replace("\n", newline), encoding)
     assert read_skills(Path("skills")) == (
-        Skill(
-            name="pdf",
-            description="Fills forms, même en français.",
-            body="# PDF\n\n---\nFill it in.",
-            folder=Path("skills/pdf"),
-        ),
+        Skill(name="pdf", description="Fills forms, même en français.", body="# PDF\n\n---\nFill it in."),
     )
 
 
