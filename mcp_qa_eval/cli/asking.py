@@ -6,6 +6,8 @@ import sys
 import anyio
 
 from mcp_qa_eval.cli.output import say
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import ToolCall
 
 
@@ -28,8 +30,10 @@ class TerminalApprover:
     def __init__(self) -> None:
         self._turn = anyio.Lock()
 
-    async def __call__(self, call: ToolCall) -> bool:
+    async def __call__(self, question: Question, call: ToolCall) -> bool:
         async with self._turn:
+            # Only the task tells a write that was asked for from one that was planted.
+            say(f"Case {question.id}: {shorten(question.prompt, 300)}")
             say(f"The model wants to call {call.name} {json.dumps(call.arguments, ensure_ascii=False)}")
             say("Allow it? [y/N]")
             # A thread that is blocked on stdin would keep the process alive after Ctrl-C.

@@ -37,7 +37,7 @@ async def shown(text, *defences):
 
 
 def user(asked):
-    async def says_yes_to_send(call):
+    async def says_yes_to_send(question, call):
         asked.append(call.name)
         return call.name == "send"
 
