@@ -202,3 +202,11 @@ def test_a_gate_that_could_mislead_is_refused(config, message):
     done = cli("gate")
     assert done.status == 2
     assert message in done.said
+
+
+def test_lint_is_not_aimed_at_one_server_while_the_cases_run_on_another():
+    gate = '[gate]\nlint = true\ncases = "q.yaml"\nverify = "notes_eval.yaml"\n'
+    project(f"[targets.mine]\ncommand = {LEAVES_A_MARK}\n{gate}")
+    done = cli("gate")
+    assert (done.status, Path("ran").exists()) == (2, False)
+    assert "The lint layer: it takes one target, and the other layers use mine and notes." in done.said

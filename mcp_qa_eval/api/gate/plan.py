@@ -100,11 +100,16 @@ class _Planner:
 
     async def lint(self) -> Work:
         read_options(self.settings.lint)
-        names = (*self.table.cases, *self.table.verify, *self.table.model)
-        named = [file for file in read_questions(names)[0] if file.target]
-        settings = self._aimed(named)
-        one_target(settings, named)
-        return partial(layer_work.lint, settings, named)
+        layers = (self.table.cases, self.table.verify, self.table.model)
+        groups = [read_questions(names)[0] for names in layers if names] or [[]]
+        aims = {one_target(self._aimed(files), files).name: files for files in groups}
+        # Else lint would pass one server, and the cases another.
+        if len(aims) > 1:
+            raise SetupError(
+                f"it takes one target, and the other layers use {' and '.join(aims)}. "
+                "Choose one with `target` at the top of the config."
+            )
+        return partial(layer_work.lint, self._aimed(groups[0]), groups[0])
 
     async def skills(self) -> Work:
         read_options(self.settings.lint)
