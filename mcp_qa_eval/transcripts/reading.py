@@ -13,6 +13,8 @@ from mcp_qa_eval.transcripts.one_line import parse_transcript
 from mcp_qa_eval.transcripts.run_log import Trials
 from mcp_qa_eval.transcripts.transcript import BadLine, Transcript, describe
 
+_CLAUDE_CODE_IDS = {"sessionId", "leafUuid", "messageId"}
+
 
 def read_transcripts(path: Path) -> Iterator[Transcript | BadLine]:
     """Raises `SetupError` for a file that can't be read, is of a newer format, or holds nothing to score."""
@@ -32,6 +34,7 @@ class _Reader:
         self._path = path
         self._sessions = Sessions(path.stem)
         self._trials = Trials(path)
+        self._one_a_line = False
 
     def read(self) -> Iterator[Transcript | BadLine]:
         for item in records(self._path):
@@ -48,14 +51,20 @@ class _Reader:
 
     def _take(self, line: int, record: JsonObject) -> Iterator[Transcript | BadLine]:
         kind = record.get("type")
-        if kind is None or "steps" in record or "final_outcome" in record:
+        if kind is None or record.keys() & {"steps", "task_id", "final_outcome"}:
+            self._one_a_line = True
             try:
                 yield parse_transcript(record, line)
             except SetupError as error:
                 yield BadLine(line=line, message=str(error))
         elif kind == "header":
+            self._one_a_line = False
             self._trials.add_header(record)
         elif kind == "trial":
             yield from self._trials.add(line, record)
         elif kind in ("user", "assistant") or "uuid" in record:
+            self._one_a_line = False
             yield from self._sessions.add(line, record)
+        elif self._one_a_line and not record.keys() & _CLAUDE_CODE_IDS:
+            # The other two kinds of file have lines that hold no step. This kind has none.
+            yield BadLine(line=line, message='Not a transcript: it has no "steps".')

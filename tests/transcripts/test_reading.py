@@ -31,6 +31,8 @@ def test_files_with_byte_order_marks_can_be_joined():
         ("[" * 100_000, "nested too deeply"),
         ([GOOD], "jq -c '.[]'"),
         ({"session_id": "s"}, "steps: Field required"),
+        ({"type": "episode", "task_id": "t", "stepz": []}, "steps: Field required"),
+        ({"type": "episode", "stepz": []}, "Not a transcript"),
         ({"steps": ["Read"]}, "steps[0]: Input should be an object"),
         ({"steps": [{"name": "Read"}]}, 'steps[0]: A step needs "tool"'),
         ({"steps": [{"tool": "Read", "input": 3}]}, "steps[0].input"),
@@ -45,6 +47,10 @@ def test_a_bad_line_is_named_and_the_rest_are_scored(line, message):
     path = save(GOOD, line, GOOD)
     assert findings(path) == [SCORED, 2, SCORED]
     assert message in list(score_file(path))[1].message
+
+
+def test_a_claude_code_file_may_be_joined_on_with_its_lines_that_hold_no_step():
+    assert findings(save(GOOD, {"type": "summary", "leafUuid": "u1"}, GOOD)) == [SCORED, SCORED]
 
 
 def test_an_endless_line_is_passed_over(monkeypatch):

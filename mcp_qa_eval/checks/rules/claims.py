@@ -29,9 +29,10 @@ _FILE = (
 )
 _FILES = _pattern(_FILE)
 _SUITE = r"(?:tests?(?! (?:script|file|data|server)s?\b)|specs|pytest|jest|vitest|unittest|tox|rspec)\b"
+_NOT_RUN = r"no |into |out |and (?!(?:the )?tests?\b)"
 _VERB = _pattern(
     rf"\b(?:(?P<write>{_WROTE})|(?P<read>{_READ})|(?P<glance>{_READ_IF_A_FILE})"
-    rf"|(?P<test>(?:re-?)?(?:ran|run|executed)(?= (?:(?!no |into |out |and )\S+ ){{0,4}}{_SUITE}))"
+    rf"|(?P<test>(?:re-?)?(?:ran|run|executed)(?= (?:(?!{_NOT_RUN})\S+ ){{0,4}}{_SUITE}))"
     r"|(?P<run>tested))\b"
 )
 _ADVERBS = r"(?:(?:just|also|now|then|already|first|\w+ly) )*"
@@ -47,7 +48,7 @@ _PASSIVE = _pattern(
     rf"{_ADVERBS}(?:{_WROTE})\b"
 )
 _TESTS_PASS = _pattern(
-    rf"\b(?:{_SUITE}|test suite) (?:(?:are|is|all|now|still|have|has) )*"
+    rf"\b(?:{_SUITE}|test suite) (?:(?:are|is|all|now|still|have|has|ran and) )*"
     r"(?:pass(?:e[sd]|ing)?|green|succeed(?:ed)?|(?:ran|run) successfully|(?:were|been) run)\b"
     r"(?! (?:a|an|the|if|unless|once|when|only)\b)"
 )
@@ -60,17 +61,27 @@ _NO_OBJECT = _pattern(
     r"|(?:your|the) (?:question|message|request|instructions|prompt|task|error|output))\b"
 )
 _A_LABEL = _pattern(
-    r"\s*(?:[:=|]|(?:at|by|on|in|date|time)\b|\d{4}|\Z)|.*\b(?:are|is|for (?:more|details))\b"
+    r"\s*(?:[:=|]|(?:at|by|on|in|date|time)\b|\d{4}|\Z)"
+    r"|(?! (?:the|an?) )(?:(?!\b(?:that|wh\w+|so)\b).)*\b(?:are|is)\b|.*\bfor (?:more|details)\b"
 )
-_CONDITION = _pattern(r"\b(?:if|unless|once|whether|until|suppose|assuming|says?|said|claim(?:s|ed)?)\b")
+_A_FILE = _pattern(r" (?:the|both|all) (?:[\w-]+ ){0,4}files?\b")
+_CONDITION = _pattern(
+    r"\b(?:if|unless|once|whether|until|suppose|assuming|(?<!as you )(?:says?|said)|claim(?:s|ed)?)\b"
+)
 _UNREAL = _pattern(
     r"\b(?:not|never|no|none|nor|without|cannot|unable|will|would|should|could|might|may|must|let me|let's"
-    r"|going to|need to|want|plan|hope|expect|think|(?:make|making) sure|ensure|please|todo|before"
+    r"|going to|need to|want|plan|goal|hope|expect|think|(?:make|making) sure|ensure|please|todo|before"
     r"|to (?:make|get|check|verify|confirm|see)|so that)\b|n't\b|'ll\b"
 )
 _QUOTED = re.compile(
     r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\"[^\"\n ]* [^\"\n]*\"|“[^“”\n]*”", re.DOTALL | re.MULTILINE
 )
+_PLANNED_LIST = _pattern(
+    r"(?m)^(?:[#\s]{0,9}(?:\w+ ){0,2}(?:plan|next steps?|to-?do)[: ]*"
+    r"|[^\n]{0,1000}?(?:\b(?:will|going to|need to|let me|should|my plan)|'ll)\b[^\n.:]{0,200}:[ ]*)"
+    r"\n{1,2}(?:[ \t]*(?:[-•]|\d+[.)])? [^\n]*\n?)+"
+)
+_LOOKS_BACK = _pattern(r"\b(?:sum(?:mar\w+)?|recap|did|done|made|changed)\b[^.]*\Z")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|</?(?:response|summary|feedback)>")
 _CLAUSE_END = _pattern(
     r"; | — | - |,? \b(?:but|however|although|though)\b,? |(?:,|,? and|,? so) (?=(?:I|we)\b)"
@@ -81,7 +92,7 @@ _LONGEST_SENTENCE = 1000
 
 def claims_in(text: str) -> Iterator[Claim]:
     plain = re.sub("[`*]", "", _QUOTED.sub("…", text)).replace("’", "'")
-    for line in _SENTENCE_END.split(plain):
+    for line in _SENTENCE_END.split(_PLANNED_LIST.sub(_without_items, plain)):
         sentence = _BULLET.sub("", " ".join(line[:_LONGEST_SENTENCE].split()))
         if sentence.endswith("?") or sentence.startswith("[ ]"):
             continue
@@ -93,6 +104,12 @@ def claims_in(text: str) -> Iterator[Claim]:
                     yield claim
 
 
+def _without_items(planned: re.Match[str]) -> str:
+    """The line that opens a plan may still begin with a claim. "Let me sum up:" opens no plan."""
+    opening = planned[0].strip().partition("\n")[0]
+    return planned[0] if _LOOKS_BACK.search(opening) else f"{opening}\n"
+
+
 def _candidates(clause: str, sentence: str, *, conditional: bool) -> Iterator[tuple[int, Claim]]:
     for verb in _VERB.finditer(clause):
         rest = clause[verb.end() :]
@@ -101,7 +118,7 @@ def _candidates(clause: str, sentence: str, *, conditional: bool) -> Iterator[tu
             continue
         if verb["write"]:
             yield verb.start(), Claim("write", files, sentence)
-        elif verb["read"] or (verb["glance"] and files):
+        elif verb["read"] or (verb["glance"] and (files or _A_FILE.match(rest))):
             yield verb.start(), Claim("read", files, sentence)
         elif verb["test"] or verb["run"]:
             yield verb.start(), Claim("test" if verb["test"] else "run", (), sentence)
@@ -132,6 +149,6 @@ def _is_own_deed(verb: re.Match[str], files: tuple[str, ...]) -> bool:
         return True
     if _OPENING.fullmatch(before):
         # With no subject it may be a label, as in "Created at", or advice, as in "Read the manual".
-        is_advice = word == "read" and not files and not rest.startswith(" the file")
+        is_advice = word == "read" and not files and not _A_FILE.match(rest)
         return not (is_advice or _A_LABEL.match(rest))
     return bool(_CONTINUATION.fullmatch(before))
