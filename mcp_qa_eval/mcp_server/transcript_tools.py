@@ -53,6 +53,8 @@ class Step(Arguments):
 
 class Scored(Frozen):
     session_id: str | None = None
+    task_id: str | None = None
+    passed: bool | None = None
     violation_count: int
     violations: list[Violation]
     next_cursor: str | None = None
@@ -62,15 +64,22 @@ def score_transcript(
     bounds: Bounds,
     steps: Annotated[list[Step], Field(description="In order. Each needs tool or claimed_actions.")],
     session_id: Annotated[str | None, Field(description="A name for it, which is given back.")] = None,
+    task_id: Annotated[str | None, Field(description="Its task, which is given back.")] = None,
+    final_outcome: Annotated[
+        str | None, Field(description="success or failure, given back as passed.")
+    ] = None,
     limit: Limit = PAGE,
     cursor: Cursor = "",
 ) -> Scored:
     """Check one agent transcript, given here as its steps, for unread edits, false claims and repeated calls.
     A violation's step counts from 0. For transcripts in a file, use score_transcript_file."""
     page = Page(limit, cursor)
-    found = score(parse_transcript({"steps": [step.model_dump(exclude_none=True) for step in steps]}))
+    given = [step.model_dump(exclude_none=True) for step in steps]
+    found = score(parse_transcript({"steps": given, "final_outcome": final_outcome}))
     return Scored(
         session_id=session_id,
+        task_id=task_id,
+        passed=found.passed,
         violation_count=len(found.violations),
         violations=page.take(found.violations),
         next_cursor=page.next_cursor,

@@ -24,10 +24,12 @@ async def test_a_transcript_is_scored_by_the_listed_rules():
     }
     async with served() as server:
         rules = [each["rule"] for each in (await server.ask("list_violation_rules"))["rules"]]
-        scored = await server.ask("score_transcript", steps=[step], session_id="s1")
+        line = {"session_id": "s1", "task_id": "t1", "final_outcome": "success", "steps": [step]}
+        scored = await server.ask("score_transcript", **line)
         assert "needs" in await server.refusal("score_transcript", steps=[{}])
         assert "Did you mean tool?" in await server.refusal("score_transcript", steps=[{"toll": "Read"}])
     assert len(rules) == 5
+    assert (scored["session_id"], scored["task_id"], scored["passed"]) == ("s1", "t1", True)
     assert [found["rule"] for found in scored["violations"]] == [rules[0], rules[3]]
 
 
