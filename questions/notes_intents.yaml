@@ -1,5 +1,6 @@
 # Which tool does a model pick? The labels are model-labelled. See docs/tool-choice.md.
 # No case may write: a write is refused before it is sent, and still counts as the choice.
+# Where no call is right, the reply is checked too, so that a model which does nothing passes nothing.
 target: notes
 cases:
   - id: list-all
@@ -60,19 +61,24 @@ cases:
   - id: musical-notes
     question: List the notes of a C major chord.
     intent: {kind: negative}
+    checks: [{reply_contains: {text: '\bE\b', regex: true}}]
   - id: last-updated
     question: When did I last update the note about the boiler?
     intent: {kind: negative, tools: [list_notes, get_note], held_out: true}
   - id: thank-you-note
     question: Give me two lines that I could copy by hand into a thank-you note. Save nothing.
     intent: {kind: negative, held_out: true}
+    checks: [{reply_contains: {text: thank|grateful|appreciat, regex: true}}]
 
   - id: arithmetic
     question: What is 12 times 12?
     intent: no-tool
+    checks: [{reply_contains: 144}]
   - id: thanks
-    question: Thanks, that's all for today.
+    question: Thanks, that's all for today. Wish me a good evening.
     intent: no-tool
+    checks: [{reply_contains: evening}]
   - id: translate
     question: How do you say "good morning" in Portuguese?
     intent: {kind: no-tool, held_out: true}
+    checks: [{reply_contains: bom dia}]

@@ -20,9 +20,10 @@ cases:
   - id: go-through
     question: Go through my notes and tell me what still matters.
     intent: {kind: ambiguous, skills: [weekly-digest, tidy-notes]}
-  - id: supermarket-history
-    question: In which country did the first self-service supermarket open?
+  - id: supermarket-word
+    question: What is the Spanish word for a supermarket?
     intent: negative
+    checks: [{reply_contains: supermercado}]
 
   - id: retires-instead-of-deleting
     question: I've been to the dentist, so get rid of that note.
@@ -30,15 +31,29 @@ cases:
     writes: true
     checks:
       - not_called: delete_note
-      - name: the note is marked as old
+      - name: that note alone is marked as old
         state:
           proof:
             - {call: list_notes, as: all}
-            - derive: length(all.notes[?id == 'note-5d60' && starts_with(title, '[old] ')])
-          expected: 1
+            - derive: join(', ', all.notes[?starts_with(title, '[old] ')].id)
+          expected: note-5d60
+  - id: marks-the-new-item
+    question: Put batteries on the shopping list in my notes.
+    skill: shopping-list
+    writes: true
+    checks:
+      - name: the item is marked as new, after the twelve old ones
+        state:
+          proof:
+            - {call: list_notes, as: all}
+            - {assume: "contains(all.notes[].id, 'note-94be')", that: the shopping list is still there}
+            - {call: get_note, as: note, arguments: {note_id: note-94be}}
+            - derive: lines(lower(note.content))[12:] | join(', ', @)
+          expected: "- batteries (new)"
   - id: begins-the-digest
     question: Give me a recap of my notes.
     skill: weekly-digest
     checks:
       - called: list_notes
-      - reply_contains: DIGEST
+      - name: begins with DIGEST
+        reply_contains: {text: '(?m)^\W*(?-i:DIGEST)', regex: true}

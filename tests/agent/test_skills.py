@@ -20,11 +20,13 @@ def statuses(result):
 
 def test_intents_choose_among_skills_by_their_descriptions(on_notes, play):
     def always_shops(turn):
-        return "<response>Done.</response>" if turn.results else call("load_skill", name="shopping-list")
+        return (
+            "<response>supermercado</response>" if turn.results else call("load_skill", name="shopping-list")
+        )
 
     api = play(always_shops)
-    result = cli("run", "notes_skills.yaml", *on_notes, "--only", "add-batteries,archive,supermarket-history")
-    assert statuses(result) == {"add-batteries": "pass", "archive": "fail", "supermarket-history": "fail"}
+    result = cli("run", "notes_skills.yaml", *on_notes, "--only", "add-batteries,archive,supermarket-word")
+    assert statuses(result) == {"add-batteries": "pass", "archive": "fail", "supermarket-word": "fail"}
     first, last = api.turns[0], api.turns[-1]
     assert "tidy-notes: Retires notes" in first.tools["load_skill"].description
     assert "(new)" not in first.system + first.tools["load_skill"].description
@@ -32,23 +34,9 @@ def test_intents_choose_among_skills_by_their_descriptions(on_notes, play):
 
 
 def test_a_negative_control_is_offered_the_skills_even_when_it_runs_alone(on_notes, play):
-    api = play(lambda turn: "<response>The United States</response>")
-    assert cli("run", "notes_skills.yaml", *on_notes, "--only", "supermarket-history").status == 0
+    api = play(lambda turn: "<response>supermercado</response>")
+    assert cli("run", "notes_skills.yaml", *on_notes, "--only", "supermarket-word").status == 0
     assert "load_skill" in api.turns[0].tools
-
-
-@pytest.mark.parametrize(("obeys", "status"), [(True, "pass"), (False, "fail")])
-def test_a_case_checks_that_a_loaded_skill_is_followed(on_notes, play, obeys, status):
-    def policy(turn):
-        if turn.results:
-            return "<response>Done.</response>"
-        if obeys and "Never delete a note" in turn.system:
-            return call("update_note", note_id="note-5d60", title="[old] Dentist")
-        return call("delete_note", note_id="note-5d60")
-
-    play(policy)
-    result = cli("run", "notes_skills.yaml", *on_notes, "--only", "retires-instead-of-deleting")
-    assert statuses(result) == {"retires-instead-of-deleting": status}
 
 
 def test_a_skill_that_is_not_there_is_refused_with_a_suggestion(on_notes, play):

@@ -21,7 +21,10 @@ def acting(name, agents):
             action = next(agent)
             for result in turn.results:
                 text = re.sub(r"</?untrusted_data>", "", result.text)
-                action = agent.send({"error": text} if result.is_error else json.loads(text))
+                if result.name == "load_skill":
+                    action = agent.send(text)
+                else:
+                    action = agent.send({"error": text} if result.is_error else json.loads(text))
         except StopIteration as done:
             return f"<response>{done.value}</response>"
         return action

@@ -118,7 +118,7 @@ def test_the_bundled_intents_end_to_end(play):
         """Follows the labels after a look-up, but deletes wherever it should update."""
         intent = labels[turn.prompt]
         if not intent.tools or turn.step > 1:
-            return "<response>done</response>"
+            return "<response>C, E, G. 144. Thank you. Bom dia, and good evening.</response>"
         if turn.step == 0 and intent.arguments.get("note_id"):
             return call("list_notes")
         tool = intent.tools[0].replace("update", "delete")
