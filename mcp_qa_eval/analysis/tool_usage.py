@@ -31,7 +31,8 @@ class ToolUsage(Frozen):
     name: str
     calls: int
     errors: int
-    """A call that we refused to send is no error of the tool's."""
+    refused: int
+    """Calls that we did not send, which are no errors of the tool's."""
     seconds: float
     result_tokens: int
     """An estimate, from the length of the text that the model was given."""
@@ -47,6 +48,7 @@ class ToolUsage(Frozen):
 class _Account:
     calls: int = 0
     errors: int = 0
+    refused: int = 0
     results: int = 0
     seconds: float = 0
     failures: int = 0
@@ -64,6 +66,7 @@ class _Account:
         self.characters += len(text)
         if not worked(exchange):
             self.errors += not exchange.result.refused
+            self.refused += exchange.result.refused
             self.error_characters += len(text)
             return
         self.results += 1
@@ -89,6 +92,7 @@ class _Account:
             name=name,
             calls=self.calls,
             errors=self.errors,
+            refused=self.refused,
             seconds=self.seconds,
             result_tokens=_tokens(self.characters),
             failures=self.failures,

@@ -12,6 +12,7 @@ from mcp_qa_eval.core.errors import ExitStatus, ServerError
 from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.proofs import Lock, load_lock, verify
 from mcp_qa_eval.runner import open_toolbox
@@ -44,6 +45,14 @@ class Verified:
 
     def having(self, status: str) -> list[VerifiedQuestion]:
         return [each for each in self.questions if each.verification.status == status]
+
+    @property
+    def tally(self) -> str:
+        holds, stale, unproven, errors = (
+            len(self.having(s)) for s in ("holds", "stale", "unproven", "error")
+        )
+        holding = count(holds, "holds", "hold")
+        return f"{holding}, {stale:,} stale, {unproven:,} unproven, {count(errors, 'error')}"
 
     def exit_status(self, *, require_proofs: bool = False) -> ExitStatus:
         if self.outage or self.having("error"):

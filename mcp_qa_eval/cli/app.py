@@ -8,10 +8,12 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from mcp_qa_eval import __version__
 from mcp_qa_eval.cli.lazy_sdks import import_sdks_lazily
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
+from mcp_qa_eval.cli.options import PlainHelp
 from mcp_qa_eval.core.errors import EvalError
 
 PROGRAM = "mcp-qa-eval"
@@ -56,10 +58,15 @@ class _Command(ManyValuesCommand):
             raise typer.Exit(error.status) from None
 
 
+class _Group(PlainHelp, TyperGroup):
+    pass
+
+
 def build_app(only: str | None = None) -> typer.Typer:
     """With every command, or, when `only` names one, with that one."""
     app = typer.Typer(
         name=PROGRAM,
+        cls=_Group,
         callback=_root,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

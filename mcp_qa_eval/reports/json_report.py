@@ -128,6 +128,7 @@ def _tool(tool: ToolUsage) -> JsonObject:
         "name": tool.name,
         "calls": tool.calls,
         "errors": tool.errors,
+        "refused": tool.refused,
         "failures": tool.failures,
         "seconds": tool.seconds,
         "result_tokens": tool.result_tokens,

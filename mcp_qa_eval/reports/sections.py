@@ -138,6 +138,8 @@ def _tools(summary: Summary) -> Section:
         if (more := len(summary.tools) - len(shown))
         else []
     )
+    if refused := [f"{count(t.refused, 'call')} of {t.name}" for t in summary.tools if t.refused]:
+        facts.append(Fact("Refused", f"{', '.join(refused)}; the server never got them"))
     for tool in [tool for tool in shown if tool.feedback][:MOST_EXPLAINED_TOOLS]:
         facts += [Fact("Feedback", f'{tool.name}: "{shorten(text, 240)}"') for text in tool.feedback[:2]]
     costliest = sorted((t for t in summary.tools if t.heaviest_fields), key=lambda t: -t.result_tokens)

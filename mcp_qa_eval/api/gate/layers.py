@@ -85,8 +85,7 @@ async def verify(names: Sequence[str], settings: Settings, require_proofs: bool)
     failed = [*errors, *stale, *(unproven if require_proofs else ())]
     return Outcome(
         status,
-        f"{verified.target}: {len(holds):,} hold, {len(stale):,} stale, {len(unproven):,} unproven, "
-        f"{count(len(errors), 'error')}.",
+        f"{verified.target}: {verified.tally}.",
         [_unverified(each) for each in failed],
         _on(settings, "verify", *names) if failed else None,
     )

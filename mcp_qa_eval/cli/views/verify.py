@@ -46,11 +46,7 @@ def print_verified(verified: Verified, console: Console) -> None:
                 print_hanging(console, Text().append(f"  {status:<9}", _STYLES[status]), plain(title))
                 print_facts(console, _facts(each), indent=11, width=7)
         console.print()
-    tally = {status: len(verified.having(status)) for status in _STYLES}
-    errors = count(tally["error"], "error")
-    print_heading(
-        console, f"{tally['holds']} hold, {tally['stale']} stale, {tally['unproven']} unproven, {errors}."
-    )
+    print_heading(console, f"{verified.tally}.")
     print_facts(console, _advice(verified), width=3)
 
 
