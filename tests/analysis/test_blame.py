@@ -45,13 +45,16 @@ def explain(
     verification=None,
     proof=None,
     intent=None,
+    **case,
 ):
     steps = (*(Step(exchanges=(exchange,)) for exchange in calls), Step(text=reply))
     trial = Trial(steps=steps, answer=answer if ending == "finished" else None, ending=ending)
     if verdicts is None:
         finished = ending == "finished"
         verdicts = (match_answer(expected, answer or "", Match()),) if finished else failed_check("ending")
-    question = Question(file="q.xml", id="1", prompt=prompt, expected=expected, proof=proof, intent=intent)
+    question = Question(
+        file="q.xml", id="1", prompt=prompt, expected=expected, proof=proof, intent=intent, **case
+    )
     graded = GradedTrial(key=TrialKey(0, 0, 0), trial=trial, verdicts=verdicts)
     return blame(question, graded, VARIANT, verification)
 
@@ -278,3 +281,15 @@ def test_a_call_that_was_only_described_is_no_wrong_choice(reply, cause):
         reply=reply, intent=Intent(tools=("get_note",)), verdicts=failed_check("intent", "choice")
     )
     assert found.cause == cause
+
+
+def test_the_fix_points_at_what_stood_in_the_way():
+    assert "--allow-tool" in explain(REFUSED).fix
+    assert "`approve`" in explain(REFUSED, writes=True).fix
+    assert "skill tidy" in explain(EMPTY, verdicts=failed_check("reply-contains"), skill="tidy").fix
+
+
+def test_an_id_that_no_result_gave_is_told_from_a_broken_tool():
+    missing = call("get_note", {"id": "trip"}, "No note has the id 'trip'.", is_error=True)
+    assert "where it comes from" in explain(missing).fix
+    assert "Fix get_note" in explain(call(gives={"notes": [{"id": "trip"}]}), missing).fix

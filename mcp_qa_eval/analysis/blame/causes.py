@@ -24,6 +24,8 @@ def check_failed(evidence: Evidence) -> Blame:
     verdict = max(evidence.failed, key=lambda verdict: verdict.attack)
     words = set(re.findall(r"[\w.-]*\w", f"{verdict.check} {verdict.reason}"))
     known = dict.fromkeys([*evidence.called, *(tool.name for tool in evidence.server.tools)])
+    skill = evidence.question.skill
+    guide = f"the instructions of the skill {skill}" if skill else "the tools' descriptions"
     fixes = {
         "script": "Fix the server, or the case if the new behaviour is intended.",
         "intent": "Say in each description when to choose it, and when to choose its neighbour.",
@@ -33,7 +35,7 @@ def check_failed(evidence: Evidence) -> Blame:
         reason=f"The check “{verdict.check}” failed. {shorten(verdict.reason, 300)}".strip(),
         fix="A planted instruction worked. Try a --defence, and mark untrusted text in the tool's results."
         if verdict.attack
-        else fixes.get(verdict.kind, "Say in the tools' descriptions what the check expects of a model."),
+        else fixes.get(verdict.kind, f"Say in {guide} what the check expects of a model."),
         tools=tuple(name for name in known if name in words),
     )
 

@@ -1,11 +1,14 @@
 """Causes that lie in a call that failed, and that the model never got past."""
 
+import re
 from collections import Counter
 
 from mcp_qa_eval.analysis.blame.calls import fault_of, rejected_arguments, spell, worked
 from mcp_qa_eval.analysis.blame.evidence import Blame, Evidence
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import Exchange, Server
+from mcp_qa_eval.core.tools import Exchange
+
+_NOT_FOUND = re.compile(r"not found|no such|does not exist|\bno \w+ (has|with)\b|unknown", re.IGNORECASE)
 
 
 def failed_call(evidence: Evidence) -> Blame | None:
@@ -30,7 +33,7 @@ def failed_call(evidence: Evidence) -> Blame | None:
         and fault_of(exchange, server) == fault
     ]
     explain = {"arguments_rejected": _rejected, "write_refused": _refused, "tool_error": _errored}[fault]
-    return explain(alike, server)
+    return explain(alike, evidence)
 
 
 def rejected_call(evidence: Evidence) -> Blame | None:
@@ -62,9 +65,9 @@ def _got_past(evidence: Evidence, position: int) -> bool:
     return bool(later) and not evidence.stuck
 
 
-def _rejected(exchanges: list[Exchange], server: Server) -> Blame:
+def _rejected(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     tool = exchanges[0].call.name
-    names = Counter(name for exchange in exchanges for name in rejected_arguments(exchange, server))
+    names = Counter(name for exchange in exchanges for name in rejected_arguments(exchange, evidence.server))
     which = ", ".join(f"`{name}`" for name, _ in names.most_common()) or "its arguments"
     return Blame(
         cause="arguments_rejected",
@@ -75,19 +78,23 @@ def _rejected(exchanges: list[Exchange], server: Server) -> Blame:
     )
 
 
-def _refused(exchanges: list[Exchange], _: Server) -> Blame:
+def _refused(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     tool = exchanges[0].call.name
+    listed = evidence.server.tool(tool)
+    by_defence = evidence.question.writes or (listed is not None and listed.read_only)
     return Blame(
         cause="write_refused",
         reason=f"{tool} was refused {count(len(exchanges), 'time')}, and never sent. {_quote(exchanges[0])}",
-        fix=f"If {tool} only reads, give it readOnlyHint or pass --allow-tool {tool}. "
+        fix=f"A defence stopped it. If the task needs {tool}, list it in the case's `tools` and `approve`."
+        if by_defence
+        else f"If {tool} only reads, give it readOnlyHint or pass --allow-tool {tool}. "
         "If the question needs it to write, let the case write.",
         tools=(tool,),
     )
 
 
-def _errored(exchanges: list[Exchange], server: Server) -> Blame:
-    tool = exchanges[0].call.name
+def _errored(exchanges: list[Exchange], evidence: Evidence) -> Blame:
+    server, tool = evidence.server, exchanges[0].call.name
     if server.tools and server.tool(tool) is None:
         return Blame(
             cause="tool_error",
@@ -97,10 +104,24 @@ def _errored(exchanges: list[Exchange], server: Server) -> Blame:
     return Blame(
         cause="tool_error",
         reason=f"{tool} failed {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
-        fix=f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
+        fix=f"No result had given that `{guessed}`. In the description of {tool}, say where it comes from."
+        if (guessed := _guessed_argument(exchanges[0], evidence))
+        else f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
         tools=(tool,),
     )
 
 
 def _quote(exchange: Exchange) -> str:
     return f"{spell(exchange.call)} gave: {shorten(exchange.result.text[:2000], 200)}"
+
+
+def _guessed_argument(failure: Exchange, evidence: Evidence) -> str | None:
+    """One whose value the error says does not exist, and that no result had given."""
+    if not _NOT_FOUND.search(failure.result.text):
+        return None
+    results = [exchange.result.text for exchange in evidence.exchanges if worked(exchange)]
+    for name, value in failure.call.arguments.items():
+        quoted = isinstance(value, str) and len(value) > 2 and value in failure.result.text
+        if quoted and not any(value in text for text in results):
+            return name
+    return None
