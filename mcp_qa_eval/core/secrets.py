@@ -7,7 +7,7 @@ exchange) and must be hidden everywhere from then on.
 import base64
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -21,6 +21,11 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SCHEME = re.compile(r"(?:bearer|basic|token)\s+(\S+)", re.IGNORECASE)
+_KEY = re.compile(r"\w[\w+/=.~-]{19,}", re.ASCII)
+_RUN = re.compile(r"[A-Za-z0-9]{12,}")
+# An id looks as random as a key, but the model must be able to read it in results and send it back.
+_ID_NAME = re.compile(r"(?i:(?:^|[_-])(?:id|sha|commit|version))$|[a-z]Id$")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 _hidden: list[str] = []
 
@@ -46,12 +51,22 @@ def is_secret_name(name: str) -> bool:
 
 
 def hide_named(values: Mapping[str, str]) -> None:
-    """Register those headers or variables whose names say that they are secret."""
+    """Register those headers or variables that are secret by their name, or by the look of their value."""
     for name, value in values.items():
         if is_secret_name(name) or _SCHEME.fullmatch(value):
             hide(value)
+            hide_keys_among(re.split(r'[\s;,:="]+', value))  # One cookie of several may be echoed alone.
         elif "://" in value:
             hide_in_url(value)
+        elif not (_ID_NAME.search(name) or _UUID.fullmatch(value)):
+            hide_keys_among([value])
+
+
+def hide_keys_among(words: Iterable[str]) -> None:
+    """Register the long words in which letters and digits mix as they do in a generated key."""
+    for word in filter(_KEY.fullmatch, words):
+        if any(not (run.isalpha() or run.isdigit()) for run in _RUN.findall(word)):
+            hide(word)
 
 
 def hide_in_url(url: str) -> None:
@@ -61,6 +76,7 @@ def hide_in_url(url: str) -> None:
         return
     hide(parts.password)
     hide(unquote(parts.password or ""))
+    hide_keys_among([parts.username or ""])
     hide_named(dict(parse_qsl(parts.query)))
 
 

@@ -22,6 +22,7 @@ def hide_credentials(endpoint: HttpEndpoint | StdioEndpoint) -> None:
                 secrets.hide_named({name: value if joined else following})
         return
     secrets.hide_in_url(endpoint.url)
+    secrets.hide_keys_among(endpoint.url.partition("?")[0].split("/")[3:])  # Hosted servers put keys there.
     secrets.hide((endpoint.token or "").strip())
     secrets.hide_named({name: value.strip() for name, value in endpoint.headers.items()})
     if endpoint.oauth:

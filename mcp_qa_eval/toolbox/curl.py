@@ -41,7 +41,8 @@ def curl_line(endpoint: HttpEndpoint, call: ToolCall) -> str:
 def _address(url: str) -> list[str]:
     parts = urlsplit(url)
     start = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    pieces, plain = [], secrets.redact(start)
+    *keyed, plain = secrets.redact(start).split(secrets.REDACTED)
+    pieces = [_ending_in(text, f"MCP_URL_KEY{n + 1 if n else ''}") for n, text in enumerate(keyed)]
     for position, pair in enumerate(parts.query.split("&") if parts.query else ()):
         name, _, value = pair.partition("=")
         plain += "&" if position else "?"

@@ -36,3 +36,37 @@ def test_innocent_names(name):
 def test_the_secrets_in_a_url():
     secrets.hide_in_url("https://me:hunter%232@host.test/mcp?api_key=abcdef&team=search")
     assert secrets.redact("hunter#2 abcdef search") == "[redacted] [redacted] search"
+
+
+RANDOM = "q8Zr2LmX0vB7nK4tYw9Pd3Hs"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("X-Custom", RANDOM),
+        ("Cookie", f"theme=darkest; sid={RANDOM}"),
+        ("Authorization", f"ApiKey {RANDOM}"),
+        ("UPSTREAM", f"https://host.test/?code={RANDOM}"),
+        ("UPSTREAM", f"https://{RANDOM}@host.test/"),
+    ],
+)
+def test_a_generated_key_is_hidden_whatever_it_is_called(name, value):
+    secrets.hide_named({name: value})
+    assert secrets.redact(f"{RANDOM} darkest") == "[redacted] darkest"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("X-Workspace-Id", RANDOM),
+        ("projectId", RANDOM),
+        ("X-Tenant", "123e4567-e89b-12d3-a456-42661417400a"),
+        ("DATA", f"/tmp/{RANDOM}"),
+        ("MODEL", "claude-sonnet-4-5-20250929"),
+        ("DATABASE", "CustomerAccounts_202401150930"),
+    ],
+)
+def test_ids_paths_and_names_stay_readable(name, value):
+    secrets.hide_named({name: value})
+    assert secrets.redact(value) == value

@@ -32,6 +32,7 @@ def test_the_line_works_when_pasted(server, url):
         ({"headers": {"authorization": f"Basic {TOKEN}"}}, '"authorization: Basic $MCP_TOKEN"'),
         ({"oauth": OAuth(browser=True)}, '"Authorization: Bearer $MCP_TOKEN"'),
         ({"url": f"http://me:{TOKEN}@localhost/mcp"}, 'http://localhost/mcp -u "me:$MCP_PASSWORD"'),
+        ({"url": "http://localhost/s/q8Zr2LmX0vB7nK4tYw9Pd3Hs/mcp"}, '"http://localhost/s/$MCP_URL_KEY"/mcp'),
         ({"ca_bundle": "my ca.pem"}, "--cacert 'my ca.pem'"),
     ],
 )
