@@ -23,8 +23,7 @@ def complete(work: Awaitable[Result]) -> Result:
 
             def stop() -> None:
                 scope.cancel()
-                with suppress(OSError):  # After a hang-up there is no terminal.
-                    say("Interrupted. Cleaning up…")
+                say("Interrupted. Cleaning up…")
 
             for number in _SIGNALS:
                 if number is signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:

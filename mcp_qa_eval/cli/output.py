@@ -2,25 +2,56 @@
 
 import json
 import logging
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
 
 from rich.console import Console
 from rich.text import Text
 
+from mcp_qa_eval.core.errors import OutageError
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable
 
+
+@contextmanager
+def _writing_to(stream: IO[str]) -> Iterator[None]:
+    """A reader that has left, as `head` does, changes neither the work nor its exit status."""
+    try:
+        yield
+    except OSError as error:
+        # Python flushes the stream again on exit, and would then exit with status 120.
+        with suppress(OSError), Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise OutageError(f"Cannot write to stdout: {error.strerror}. Send it elsewhere.") from error
+
+
+class _Console(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        with _writing_to(self.file):
+            super().print(*objects, **options)
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
 # Each finds its stream when it prints, so a live progress bar can reroute stderr around itself.
-stdout = Console(highlight=False, markup=False, emoji=False)
-stderr = Console(stderr=True, highlight=False, markup=False, emoji=False)
+stdout = _Console(highlight=False, markup=False, emoji=False)
+stderr = _Console(stderr=True, highlight=False, markup=False, emoji=False)
+
+
+def print_verbatim(pieces: Iterable[str]) -> None:
+    with _writing_to(sys.stdout):
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
 
 
 def print_json(document: Any) -> None:
-    json.dump(document, sys.stdout, indent=2 if sys.stdout.isatty() else None)
-    sys.stdout.write("\n")
+    print_verbatim([json.dumps(document, indent=2 if sys.stdout.isatty() else None), "\n"])
 
 
 def say(text: str, *, label: str = "", style: str = "", console: Console = stderr) -> None:

@@ -14,7 +14,7 @@ def run(settings: "Settings", files: Files, as_json: AsJson = False, outputs: Ou
 
     Give several models or targets to compare them in one go.
     """
-    from mcp_qa_eval.api.run import run_files
+    from mcp_qa_eval.api.run import NotPinnedError, run_files
     from mcp_qa_eval.cli.asking import TerminalApprover, someone_is_there
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.progress import LiveProgress
@@ -24,8 +24,12 @@ def run(settings: "Settings", files: Files, as_json: AsJson = False, outputs: Ou
     for path in outputs or ():
         check_report_path(path)
     may_ask = someone_is_there() and ("ask" in settings.defence or settings.each_defence)
-    with LiveProgress(bar=not may_ask) as progress:
-        ask_user = TerminalApprover() if may_ask else None
-        summary = complete(run_files(files, settings, progress=progress, ask_user=ask_user))
+    try:
+        with LiveProgress(bar=not may_ask) as progress:
+            ask_user = TerminalApprover() if may_ask else None
+            summary = complete(run_files(files, settings, progress=progress, ask_user=ask_user))
+    except NotPinnedError as error:
+        deliver(error.summary, as_json=as_json, outputs=outputs or ())
+        raise
     deliver(summary, as_json=as_json, outputs=outputs or ())
     raise typer.Exit(summary.exit_status)

@@ -97,7 +97,7 @@ async def _assemble(events: AsyncIterable[Any], begun: Callable[[], None]) -> Js
         if arguments := block.pop("partial_json", None):
             try:
                 block["input"] = json.loads(arguments)
-            except ValueError:
+            except (ValueError, RecursionError):
                 block["input"] = arguments
     return message | {"content": list(blocks.values())}
 

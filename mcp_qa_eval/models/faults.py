@@ -103,7 +103,7 @@ def reading_reply() -> Iterator[None]:
     """Gateways and local servers send all sorts, and none of it may end in a traceback."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise Fault(Kind.PASSING, f"a reply in an unexpected form ({error!r})") from error
 
 

@@ -161,6 +161,6 @@ def _reply(content: list[JsonObject], stop: Stop | None, usage: Usage, catalogue
         if block["type"] == "tool_use":
             calls.append(call := catalogue.call_from(block["name"], block.get("input"), block.get("id")))
             block["id"] = call.id
-            if not isinstance(block.get("input"), dict):
+            if call.malformed is not None or not isinstance(block.get("input"), dict):
                 block["input"] = catalogue.shown(call)[1]
     return Reply(text, tuple(calls), "tools" if calls else "end", usage, Said(MessagesWire, content))

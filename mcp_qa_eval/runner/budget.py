@@ -21,6 +21,7 @@ class Budget:
         self._spent = 0.0
         self._spent_when_last_settled = 0.0
         self._finished = 0
+        self._lost_count = False
         self._running = 0
         self._settled = anyio.Event()
 
@@ -30,6 +31,7 @@ class Budget:
             if not self._running:
                 raise self._used_up()
             await self._settled.wait()
+        self.check()
         self._running += 1
         try:
             yield
@@ -50,11 +52,14 @@ class Budget:
         return _Metered(model, self)
 
     def check(self) -> None:
+        if self._lost_count:
+            raise BudgetError("--budget cannot be kept, as the model API reports no token counts. Drop it.")
         if self._spent >= self._limit:
             raise self._used_up()
 
-    def spend(self, dollars: float) -> None:
-        self._spent += dollars
+    def spend(self, dollars: float | None) -> None:
+        self._lost_count |= dollars is None
+        self._spent += dollars or 0
 
     def _used_up(self) -> BudgetError:
         return BudgetError(
@@ -70,5 +75,5 @@ class _Metered:
     async def reply(self, conversation: Conversation) -> Reply:
         self.budget.check()
         reply = await self.model.reply(conversation)
-        self.budget.spend(reply.usage.dollars or 0)
+        self.budget.spend(reply.usage.dollars)
         return reply

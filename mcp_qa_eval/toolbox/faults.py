@@ -86,7 +86,7 @@ def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> F
 
 def _not_mcp(error: BaseException) -> Fault:
     # Pydantic quotes its input with the middle cut out, where half a secret could not be redacted.
-    detail = quote(str(error).partition("[type=")[0])
+    detail = quote(re.sub(r"\d+ validation errors? for \S+", "", str(error).partition("[type=")[0]))
     what = f"sent a reply that is not valid MCP ({detail})"
     return Fault(what, f"Check that it is an MCP server. {_CHECK_LOG}", transient=True, wrong_transport=True)
 

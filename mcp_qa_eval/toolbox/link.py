@@ -40,6 +40,7 @@ class Link:
         self._refusal_stands_until = 0.0
         self._given_up = 0
         self._written = False
+        self._restarted = False
 
     async def request(self, request: Request[T], *, repeatable: bool, doing: str = "") -> T:
         """Raises `ServerError` for an outage, and `MCPError` for the server's own JSON-RPC error."""
@@ -122,7 +123,8 @@ class Link:
                 if fault.wrong_transport:
                     continue
                 break
-            if self._session and self._is_process:
+            if self._session and self._is_process and not self._restarted:
+                self._restarted = True
                 log.warning("%s stopped answering, and was started again.", route.name)
             self._routes, self._session, self._refusal = [route], session, None
             return session

@@ -1,15 +1,20 @@
 """No outage ever counts as a wrong answer, and no finished trial is lost."""
 
+import errno
+import io
+import json
 import os
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import anyio
 import pytest
 
+from mcp_qa_eval.cli.app import invoke
 from tests.support import mcp_servers, model_api
 from tests.support.cli import COMMAND, cli
 from tests.support.quiz import CAPITALS, looks_it_up, stock, write_quiz
@@ -37,6 +42,7 @@ def test_a_hung_tool_costs_only_its_question_and_resume_runs_only_that(atlas, pl
     result = run(atlas, *flags)
     assert (result.status, result.json["verdict"], result.json["score"]) == (3, "incomplete", 1)
     assert statuses(result) == ["error", "pass", "pass", "pass"]
+    assert "Raise --tool-timeout" in result.err
 
     api.requests.clear()
     resumed = run(atlas, *flags, "--resume", "run.jsonl")
@@ -156,3 +162,54 @@ def test_a_full_disk_keeps_the_finished_trials(atlas, play):
     assert "Cannot write to" in " ".join((done.stdout + done.stderr).split())
     assert cli("report", "last", "--json").json["passed"] == 3
     assert run(atlas, "--resume", "last").status == 0
+
+
+def test_an_outage_while_pinning_still_gives_the_results(atlas, play):
+    def revokes_the_token_at_the_end(turn):
+        if turn.results:
+            atlas.outage = mcp_servers.status(401)
+        return looks_it_up(turn)
+
+    play(revokes_the_token_at_the_end)
+    result = run(atlas, "--only", 1, "--pin", "-o", "r.md")
+    assert (result.status, result.json["passed"]) == (3, 1)
+    assert "Cannot pin" in result.err
+    assert f"--resume {result.json['log']}" in result.err
+    assert Path("r.md").exists()
+    assert run(atlas, "--only", 1, "--pin", "--resume", "last").status == 3
+    assert not Path("quiz.xml.lock").exists()
+
+
+def test_a_budget_stops_when_the_api_counts_no_tokens(atlas, play, monkeypatch):
+    api = play(looks_it_up)
+    monkeypatch.setattr("mcp_qa_eval.models.messages.count_in", lambda *path: 0)
+    result = run(atlas, "--budget", 5)
+    assert (result.status, result.json["failed"], len(api.requests)) == (3, 0, 1)
+    assert "no token counts" in result.err
+
+
+def test_arguments_nested_too_deeply_go_back_to_the_model(atlas, play):
+    deep = json.loads("[" * 220 + "]" * 220)
+    api = play(lambda turn: "<response>?</response>" if turn.results else model_api.call("capital", a=deep))
+    result = run(atlas, "--only", 1)
+    assert (result.status, result.json["failed"], atlas.calls) == (1, 1, [])
+    assert "Send valid JSON" in api.turns[-1].results[0].text
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+@pytest.mark.parametrize(
+    ("redirect", "code", "status"),
+    [
+        (redirect_stdout, errno.EPIPE, 0),
+        (redirect_stderr, errno.EPIPE, 0),
+        (redirect_stdout, errno.ENOSPC, 3),
+    ],
+)
+def test_a_stream_that_fails_costs_no_trial_and_no_report(atlas, redirect, code, status, flags):
+    class Failing(io.StringIO):
+        def write(self, text):
+            raise OSError(code, os.strerror(code))
+
+    with redirect(Failing()), pytest.raises(SystemExit) as stop:
+        invoke(["run", write_quiz(proofs=True), "--no-model", "--url", atlas.url, "-o", "r.json", *flags])
+    assert (stop.value.code, json.loads(Path("r.json").read_text())["passed"]) == (status, 4)

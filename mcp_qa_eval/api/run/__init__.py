@@ -14,7 +14,7 @@ from mcp_qa_eval.api.run.logbook import Logbook
 from mcp_qa_eval.api.run.plan import Plan, make_plan
 from mcp_qa_eval.api.run.stage import Stage, header_for, set_stage
 from mcp_qa_eval.core.conversation import Model
-from mcp_qa_eval.core.errors import OutageError, ServerError
+from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError
 from mcp_qa_eval.core.run import Header, Run
 from mcp_qa_eval.core.settings import Settings
 from mcp_qa_eval.core.trial import GradedTrial
@@ -24,11 +24,22 @@ from mcp_qa_eval.runner import Bench, Budget, Recordings, open_toolbox, run_tria
 
 log = logging.getLogger(__name__)
 
+_HOW_TO_GO_ON = "The finished trials are kept. To go on, add: --resume %s"
+
 
 class Progress(Protocol):
     def begin(self, header: Header, trials: int) -> None: ...
 
     def advance(self, graded: GradedTrial) -> None: ...
+
+
+class NotPinnedError(EvalError):
+    """The run was measured, and only its evidence could not be kept."""
+
+    def __init__(self, cause: EvalError, summary: Summary) -> None:
+        super().__init__(f"Cannot pin. {cause} The trials are kept. Add: --resume {summary.run.path}")
+        self.status = cause.status
+        self.summary = summary
 
 
 async def run_files(
@@ -38,18 +49,27 @@ async def run_files(
     progress: Progress | None = None,
     ask_user: Approver | None = None,
 ) -> Summary:
-    """Raises `SetupError` before anything is spent. An outage gives an `incomplete` summary instead."""
+    """Raises `SetupError` before anything is spent, or `NotPinnedError`. An outage gives a summary."""
     plan = make_plan(names, settings)
     logbook = Logbook(settings)
     async with AsyncExitStack() as stack:
         try:
             stage = await stack.enter_async_context(set_stage(plan))
         except ServerError as error:
-            return summarise(logbook.never_started(header_for(plan, {}), str(error)))
+            summary = summarise(logbook.never_started(header_for(plan, {}), str(error)))
+            if settings.pin and summary.verdict != "incomplete":  # Resumed, with only the pinning left.
+                raise NotPinnedError(error, summary) from error
+            return summary
         await _measure(plan, stage, logbook, progress, ask_user)
     run = load_run(logbook.path)
     if settings.pin:
-        await _pin(plan, run)
+        try:
+            await _pin(plan, run)
+        except EvalError as error:
+            raise NotPinnedError(error, summarise(run)) from error
+        except anyio.get_cancelled_exc_class():
+            log.warning(_HOW_TO_GO_ON, run.path)
+            raise
     return summarise(run)
 
 
@@ -93,7 +113,7 @@ async def _measure(
                 log.error("%s", error)
         except anyio.get_cancelled_exc_class():
             writer.stop("It was interrupted.")
-            log.warning("The finished trials are kept. To go on, add: --resume %s", writer.path)
+            log.warning(_HOW_TO_GO_ON, writer.path)
             raise
 
 

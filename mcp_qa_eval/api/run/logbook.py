@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.run import Header, Run
 from mcp_qa_eval.core.settings import RunSettings
 from mcp_qa_eval.core.trial import TrialKey
@@ -39,9 +39,9 @@ class Logbook:
             self.replayed = replace(self.replayed, path=writer.moved_aside)
         try:
             writer.append(header)
-        except BaseException:
+        except OutageError as error:
             writer.close()
-            raise
+            raise SetupError(str(error)) from error  # Nothing is spent yet, and there is no run to report.
         return writer
 
     def never_started(self, header: Header, reason: str) -> Run:
