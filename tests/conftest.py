@@ -88,7 +88,8 @@ def play():
 
 
 @pytest.fixture(scope="session")
-def _scripted():
+def scripted():
+    """One `ScriptedServer` with its `url`, for a fixture to reset."""
     from tests.support.mcp_servers import ScriptedServer, serving
 
     server = ScriptedServer()
@@ -98,8 +99,8 @@ def _scripted():
 
 
 @pytest.fixture
-def atlas(_scripted):
+def atlas(scripted):
     """The server of `tests.support.quiz`, freshly stocked, with its `url`."""
     from tests.support.quiz import stock
 
-    return stock(_scripted)
+    return stock(scripted)

@@ -21,12 +21,12 @@ def call(
     """Call one tool and print its result."""
     from mcp_qa_eval.api.spot_checks import call_tool, curl_for
     from mcp_qa_eval.cli.interrupts import complete
-    from mcp_qa_eval.cli.output import print_json, say, stdout
+    from mcp_qa_eval.cli.output import print_json, print_verbatim, say, stdout
     from mcp_qa_eval.core.tools import ToolCall
 
     request = ToolCall(name=tool, arguments=read_arguments(arguments))
     if curl:
-        print(complete(curl_for(request, settings)))
+        print_verbatim([complete(curl_for(request, settings)), "\n"])
         return
     result = complete(call_tool(request, settings))
     if as_json:

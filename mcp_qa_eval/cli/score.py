@@ -26,15 +26,13 @@ def score(
 
     Try it on the bundled sample: mcp-qa-eval score sample_transcripts.jsonl
     """
-    import sys
-
     from mcp_qa_eval.api.score import score_transcripts
-    from mcp_qa_eval.cli.output import stdout
+    from mcp_qa_eval.cli.output import print_verbatim, stdout
     from mcp_qa_eval.cli.views.score import print_scoring, scoring_json
 
     scoring, ks = score_transcripts(file), sorted(set(k or ()))
     if as_json:
-        sys.stdout.writelines(scoring_json(scoring, ks))
+        print_verbatim(scoring_json(scoring, ks))
     else:
         print_scoring(scoring, ks, stdout)
     raise typer.Exit(scoring.totals.exit_status)

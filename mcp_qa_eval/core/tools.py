@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal, Protocol
 
 from mcp_qa_eval.core.frozen import Frozen, JsonObject
+from mcp_qa_eval.core.json_values import nests_too_deep
 
 
 class Tool(Frozen):
@@ -81,9 +82,10 @@ class ToolResult(Frozen):
         if self.structured is not None:
             return self.structured
         try:
-            return json.loads(self.text)
+            data = json.loads(self.text)
         except (ValueError, RecursionError):
             return self.text
+        return self.text if nests_too_deep(data) else data
 
 
 class Exchange(Frozen):

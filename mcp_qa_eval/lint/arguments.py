@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import objects_in
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.lint import names, schemas
 
@@ -39,7 +40,7 @@ def takes_address(tool: Tool) -> bool:
     root = tool.input_schema
     return any(
         _is_address(name, each)
-        for node in schemas.nodes(root)
+        for node in objects_in(root)
         for name, schema in schemas.properties(node, root).items()
         if schema.get("type") != "boolean"
         for each in (schema, schemas.plain(schema.get("items"), root))

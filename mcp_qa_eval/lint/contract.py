@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
 from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import objects_in
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, Tool
 from mcp_qa_eval.lint import names, schemas
@@ -172,7 +173,7 @@ def _annotations(tool: Tool, ledger: Ledger) -> None:
 def _paging(tool: Tool, ledger: Ledger) -> None:
     if names.verb(tool.name) not in names.LISTS:
         return
-    declared = (node["properties"] for node in schemas.nodes(tool.input_schema) if "properties" in node)
+    declared = (node["properties"] for node in objects_in(tool.input_schema) if "properties" in node)
     arguments = [name for each in declared if isinstance(each, dict) for name in each]
     pages = any(_PAGING.intersection(names.words(name)) for name in arguments)
     if not pages and not _promises_little(tool.output_schema):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
-from urllib.parse import unquote
 
 from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import objects_in, pointed_at
 from mcp_qa_eval.core.secrets import REDACTED
 from mcp_qa_eval.core.text import shorten
 
@@ -47,7 +47,7 @@ def plain(node: Any, root: JsonObject) -> JsonObject:
 
 def _wrapped(schema: JsonObject, root: JsonObject) -> tuple[str, Any]:
     if isinstance(reference := schema.get("$ref"), str):
-        return "$ref", _pointed_at(reference, root)
+        return "$ref", pointed_at(reference, root)
     for key in ("allOf", "anyOf", "oneOf"):
         if isinstance(branches := schema.get(key), list):
             real = [each for each in branches if each != {"type": "null"}]
@@ -55,38 +55,15 @@ def _wrapped(schema: JsonObject, root: JsonObject) -> tuple[str, Any]:
     return "", None
 
 
-def _pointed_at(reference: str, root: JsonObject) -> Any:
-    anchor, *steps = unquote(reference).split("/")
-    node: Any = root if anchor == "#" else None
-    try:
-        for step in steps:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return node
-
-
-def nodes(value: Any) -> Iterator[JsonObject]:
-    """Every object inside a JSON value."""
-    waiting = [value]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, dict):
-            yield node
-            waiting += node.values()
-        elif isinstance(node, list):
-            waiting += node
-
-
 def invalidity(schema: JsonObject) -> str | None:
     """Why this is not a JSON Schema, in the dialect that it declares."""
     from jsonschema import SchemaError
 
-    references = (node.get("$ref") for node in nodes(schema))
+    references = (node.get("$ref") for node in objects_in(schema))
     inside = dict.fromkeys(each for each in references if isinstance(each, str) and each.startswith("#/"))
     # A reference may lead where the dialect expects no schema, and so would check none.
     for reference in ("#", *inside):
-        if (part := _pointed_at(reference, schema)) is None:
+        if (part := pointed_at(reference, schema)) is None:
             return f"it refers to {shorten(reference)}, which it does not contain"
         try:
             # Formats go unchecked, since Python cannot compile every pattern that JavaScript can.

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import nests_too_deep
 from mcp_qa_eval.core.tools import Tool, ToolCall
 from mcp_qa_eval.models.tool_names import LONGEST, NOT_IN_TOOL_NAME, accepted_names, name_problems
 from mcp_qa_eval.models.tool_schemas import adapt_schema
 
 Declare = Callable[[str, str, JsonObject], JsonObject]
 """Writes a name, a description and a schema in one API's form."""
-
-_DEEPEST_ARGUMENTS = 100  # The SDKs and the log give up at about 200.
 
 
 class Catalogue:
@@ -50,7 +49,7 @@ class Catalogue:
         name = self._server_names.get(shown_name, shown_name)
         call_id = call_id or f"call_{uuid.uuid4().hex[:24]}"
         parsed = _parsed(arguments)
-        if not isinstance(parsed, dict) or _nests_deeper(parsed, _DEEPEST_ARGUMENTS):
+        if not isinstance(parsed, dict) or nests_too_deep(parsed):
             written = arguments if isinstance(arguments, str) else json.dumps(arguments)
             return ToolCall(name=name, id=call_id, malformed=written)
         adapted = self._schemas.get(name)
@@ -70,10 +69,3 @@ def _parsed(arguments: Any) -> Any:
         except (ValueError, RecursionError):
             return arguments
     return {} if arguments is None else arguments
-
-
-def _nests_deeper(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_nests_deeper(item, levels - 1) for item in items)

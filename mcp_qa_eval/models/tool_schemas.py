@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from mcp_qa_eval.core.frozen import JsonObject, digest
+from mcp_qa_eval.core.json_values import objects_in, pointed_at
 from mcp_qa_eval.models import schema_keywords as keywords
 from mcp_qa_eval.models.tool_names import NOT_IN_PROPERTY_KEY, accepted_names, name_problems
 
@@ -221,19 +222,8 @@ def _merged_properties(parts: list[JsonObject], union: str) -> JsonObject:
     return {key: schemas[0] if len(schemas) == 1 else {union: schemas} for key, schemas in forms.items()}
 
 
-def _objects(root: Any) -> Iterator[JsonObject]:
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, dict):
-            yield node
-            waiting += node.values()
-        elif isinstance(node, list):
-            waiting += node
-
-
 def _property_keys(root: JsonObject) -> Iterator[str]:
-    for node in _objects(root):
+    for node in objects_in(root):
         if isinstance(node.get("properties"), dict):
             yield from node["properties"]
         if isinstance(node.get("required"), list):
@@ -243,14 +233,8 @@ def _property_keys(root: JsonObject) -> Iterator[str]:
 def _resolve(root: JsonObject, reference: str) -> Any:
     """What a reference within this schema points at, or None."""
     if not reference.startswith("#"):
-        return next((node for node in _objects(root) if node.get("$id") == reference), None)
-    anchor, *steps = unquote(reference[1:]).split("/")
-    if anchor:
-        return next((node for node in _objects(root) if node.get("$anchor") == anchor), None)
-    node: Any = root
-    try:
-        for step in steps:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return node if keywords.is_schema(node) else None
+        return next((node for node in objects_in(root) if node.get("$id") == reference), None)
+    if anchor := unquote(reference[1:]).partition("/")[0]:
+        return next((node for node in objects_in(root) if node.get("$anchor") == anchor), None)
+    found = pointed_at(reference, root)
+    return found if keywords.is_schema(found) else None

@@ -11,29 +11,22 @@ import pytest
 from mcp_qa_eval.audit import live
 from mcp_qa_eval.suite import read_file
 from tests.support.cli import cli
-from tests.support.mcp_servers import RpcError, ScriptedServer, serving, status, tool
+from tests.support.mcp_servers import RpcError, status, tool
 
 CONFIG = Path("mcp-qa-eval.toml")
 QUESTIONS = Path("questions/scripted.xml")
 TOKEN = "s3cret'token\\value"
 
 
-@pytest.fixture(scope="module")
-def scripted():
-    server = ScriptedServer()
-    with serving(server) as url:
-        yield server, url
-
-
 @pytest.fixture
 def server(scripted):
     tools = [tool("wipe", read_only=False), tool("get_env"), tool("get_shop")]
-    return scripted[0].reset(tools, {"get_shop": {"name": "Corner Books"}})
+    return scripted.reset(tools, {"get_shop": {"name": "Corner Books"}})
 
 
 @pytest.fixture
 def init(server, scripted):
-    return lambda *flags: in_own_process("init", "--url", scripted[1], *flags)
+    return lambda *flags: in_own_process("init", "--url", scripted.url, *flags)
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +79,7 @@ def test_a_secret_goes_only_to_a_private_ignored_file(init, server, flags):
 def test_it_finds_an_mcp_json_and_keeps_its_variable(server, scripted, monkeypatch):
     server.token = TOKEN
     monkeypatch.setenv("SHOP_KEY", TOKEN)
-    entry = {"url": scripted[1], "headers": {"Authorization": "Bearer ${SHOP_KEY}"}}
+    entry = {"url": scripted.url, "headers": {"Authorization": "Bearer ${SHOP_KEY}"}}
     Path(".mcp.json").write_text(json.dumps({"mcpServers": {"Shop": entry}}))
     outcome = in_own_process("init")
     assert "comes from .mcp.json" in outcome.said

@@ -80,6 +80,7 @@ def test_a_write_is_refused_and_recorded_unless_allowed(atlas, play, flags, sent
     assert [name for name, _ in atlas.calls] == sent
     trial = json.loads(Path(log).read_text().splitlines()[1])["trial"]
     assert trial["steps"][0]["exchanges"][0]["result"]["refused"] == (not sent)
+    assert ("Refused 1 call of rename" in cli("report", "last").said) == (not sent)
 
 
 def test_when_no_tool_may_run_nothing_is_spent(atlas, play):

@@ -75,3 +75,10 @@ def test_a_damaged_lock_stops_a_run_before_it_spends_and_is_left_alone(atlas, pl
     result = cli("run", write_quiz(), "--url", atlas.url, "--pin", "--no-verify")
     assert (result.status, api.requests, Path("quiz.xml.lock").read_text()) == (2, [], "<<<<<<< HEAD")
     assert "quiz.xml.lock" in result.err
+
+
+def test_a_result_nested_absurdly_deep_is_pinned_as_text(atlas, play):
+    atlas.handlers["capital"] = "[" * 300 + '"Lima"' + "]" * 300
+    play(lambda turn: "<response>Lima</response>" if turn.results else looks_it_up(turn))
+    assert cli("run", write_quiz(answers={"Peru": "Lima"}), "--url", atlas.url, "--pin").status == 0
+    assert verify(atlas, "--require-proofs").status == 0

@@ -1,24 +1,17 @@
 import pytest
 
-from tests.support.mcp_servers import ScriptedServer, serving, tool
-
-
-@pytest.fixture(scope="package")
-def running():
-    server = ScriptedServer()
-    with serving(server) as url:
-        yield server, url
+from tests.support.mcp_servers import tool
 
 
 @pytest.fixture
-def server(running):
+def server(scripted):
     tools = [tool("add", a="integer", b="integer"), tool("save", read_only=False)]
-    return running[0].reset(tools, {"add": lambda a, b: a + b, "save": "saved"})
+    return scripted.reset(tools, {"add": lambda a, b: a + b, "save": "saved"})
 
 
 @pytest.fixture
-def url(running, server):
-    return running[1]
+def url(scripted, server):
+    return scripted.url
 
 
 @pytest.fixture(params=["/mcp", "/sse"])

@@ -33,7 +33,7 @@ class Progress(Protocol):
     def advance(self, graded: GradedTrial) -> None: ...
 
 
-class NotPinnedError(EvalError):
+class NotPinnedError(OutageError):
     """The run was measured, and only its evidence could not be kept."""
 
     def __init__(self, cause: EvalError, summary: Summary) -> None:

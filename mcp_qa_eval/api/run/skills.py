@@ -35,7 +35,7 @@ def skills_for(
         folder = next(file.path.parent for file in files if file.name == naming[0].file) / "skills"
         if not folder.is_dir():
             raise SetupError(f"{naming[0].file} names skills. Say where they are with --skills FOLDER.")
-    skills = tuple(Skill(**skill.model_dump()) for skill in read_skills(folder))
+    skills = read_skills(folder)
     known = [skill.name for skill in skills]
     for question in naming:
         for name in _named(question):

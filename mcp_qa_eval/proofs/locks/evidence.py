@@ -10,6 +10,7 @@ from typing import Any
 import pydantic_core
 
 from mcp_qa_eval.core.frozen import digest
+from mcp_qa_eval.core.json_values import nests_too_deep
 from mcp_qa_eval.core.secrets import redact_data
 from mcp_qa_eval.core.tools import ToolResult
 
@@ -63,7 +64,9 @@ def _json(text: str) -> Any:
             document, end = decoder.raw_decode(text, position)
             documents.append(document)
             position = space.end() if (space := _SPACE.match(text, end)) else end
-    except ValueError:
+    except (ValueError, RecursionError):
+        return None
+    if nests_too_deep(documents):
         return None
     if len(documents) == 1:
         return documents[0]
