@@ -1,12 +1,13 @@
 """Reads the question files that a command was given."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Problem, Question, QuestionFile
-from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.text import count, read_bytes
 from mcp_qa_eval.suite import find_files, read_file, select
 
 log = logging.getLogger(__name__)
@@ -16,6 +17,10 @@ _MOST_SHOWN = 20
 
 def locate(file: QuestionFile, problem: Problem) -> str:
     return f"{file.name}:{problem.line}" if problem.line else file.name
+
+
+def fingerprint(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()[:16]
 
 
 def inspect_files(names: Sequence[str | Path]) -> list[QuestionFile]:

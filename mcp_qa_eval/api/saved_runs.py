@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_qa_eval.analysis import make_baseline, read_baseline
+from mcp_qa_eval.api.questions import fingerprint
 from mcp_qa_eval.checks import regrade_answer
 from mcp_qa_eval.core.case import Match, MatchKind
 from mcp_qa_eval.core.errors import SetupError
@@ -80,18 +81,22 @@ def revise(run: Run, *, match: MatchKind | None, gate: Gate | None, reread: bool
     return _Revised(
         run,
         header.but(
-            questions=_as_pinned_today(header.questions) if reread else header.questions,
+            questions=_as_pinned_today(header) if reread else header.questions,
             match=Match(kind=match) if match else header.match,
             gate=gate or header.gate,
         ),
     )
 
 
-def _as_pinned_today(recorded: Sequence[Question]) -> tuple[Question, ...]:
+def _as_pinned_today(header: Header) -> tuple[Question, ...]:
+    recorded = header.questions
     today: dict[tuple[str, str, str], list[Question]] = {}
     for name in dict.fromkeys(question.file for question in recorded):
         with suppress(SetupError):  # A log is often read far from its question files.
-            for question in read_file(find_files([name])[0]).questions:
+            path = find_files([name])[0]
+            if not path.is_file() or fingerprint(path) == header.sources.get(name):
+                continue
+            for question in read_file(path).questions:
                 today.setdefault((name, question.identity, question.prompt), []).append(question)
 
     def repinned(old: Question) -> Question:

@@ -84,6 +84,8 @@ class Header(Frozen):
     version: str
     started: datetime
     questions: tuple[Question, ...]
+    sources: dict[str, str] = {}
+    """Each question file's fingerprint, by its name, so that a report need not parse an unchanged one."""
     variants: tuple[Variant, ...]
     conditions: Conditions = Conditions.model_construct()
     match: Match = Match.model_construct()

@@ -27,6 +27,12 @@ def test_report_gives_what_the_run_gave(atlas, api):
     assert (reported.status, reported.json) == (1, ran.json)
 
 
+def test_report_does_not_parse_a_question_file_that_is_unchanged(atlas, api, monkeypatch):
+    run(atlas)
+    monkeypatch.setattr("mcp_qa_eval.api.saved_runs.read_file", lambda path: pytest.fail("it was parsed"))
+    assert cli("report", "last").status == 0
+
+
 def test_an_older_log_is_moved_aside(atlas, api):
     run(atlas, "--log", "run.jsonl")
     first = Path("run.jsonl").read_bytes()

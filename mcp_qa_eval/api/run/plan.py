@@ -9,7 +9,7 @@ from typing import get_args
 
 from mcp_qa_eval.agent import SYSTEM_PROMPT
 from mcp_qa_eval.analysis import check_baseline
-from mcp_qa_eval.api.questions import read_questions
+from mcp_qa_eval.api.questions import fingerprint, read_questions
 from mcp_qa_eval.api.run.skills import among_skills, skills_for
 from mcp_qa_eval.api.saved_runs import gate_from
 from mcp_qa_eval.api.verify import Locks, load_locks
@@ -33,6 +33,7 @@ _ADD_A_MODEL = "Set ANTHROPIC_API_KEY, or choose another model with --model"
 class Plan:
     settings: Settings
     files: Sequence[QuestionFile]
+    sources: dict[str, str]
     questions: tuple[Question, ...]
     targets: Sequence[Target]
     models: tuple[str, ...]
@@ -67,6 +68,7 @@ def make_plan(names: Sequence[str | Path], settings: Settings) -> Plan:
     plan = Plan(
         settings=settings,
         files=files,
+        sources={file.name: fingerprint(file.path) for file in files if file.path.is_file()},
         questions=tuple(questions),
         targets=targets,
         models=models,

@@ -84,6 +84,7 @@ def header_for(plan: Plan, seen: Mapping[str, tuple[Server, dict[int, Verificati
         version=__version__,
         started=datetime.now(UTC),
         questions=plan.questions,
+        sources=plan.sources,
         variants=tuple(_variants(plan, seen)),
         conditions=plan.conditions,
         match=Match(kind=plan.settings.match or "exact"),
