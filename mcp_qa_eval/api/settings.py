@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.core.settings import TARGET_KEYS, Settings
 from mcp_qa_eval.core.text import did_you_mean, read_text
 from mcp_qa_eval.targets.variables import WORKSPACE, expand, read_variables
 
@@ -28,7 +28,7 @@ _TABLES = {"targets", "prices", "lint", "gate"}
 _PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log", "baseline", "replay")
 # Choosing one of these ways replaces whichever a weaker source chose, rather than adding to it.
 _RIVALS = (
-    {"target", "image", "compose", "mcp_config", "url", "command"},
+    set(TARGET_KEYS),
     {"model", "no_model"},
 )
 # These go when the setting that they complete is replaced.

@@ -11,6 +11,8 @@ from mcp_qa_eval.core.frozen import Frozen, JsonObject
 from mcp_qa_eval.core.run import Defence
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
+TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
+"""The settings that each choose a target."""
 
 
 def _share(value: Any) -> float:

@@ -19,7 +19,7 @@ from mcp_qa_eval.api.spot_checks import one_target
 from mcp_qa_eval.api.verify import load_locks
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
-from mcp_qa_eval.core.settings import DEFAULT_MODEL, GateSettings, Settings
+from mcp_qa_eval.core.settings import DEFAULT_MODEL, TARGET_KEYS, GateSettings, Settings
 from mcp_qa_eval.lint import read_options
 from mcp_qa_eval.models import open_model
 from mcp_qa_eval.runlog import find_log
@@ -29,7 +29,6 @@ from mcp_qa_eval.targets.command_line import find_program, split_command
 Work = Callable[[], Awaitable[Outcome]]
 
 _SHELL_SYNTAX = re.compile(r"&&?|\|\|?|\d?[<>].*|;")
-_WAYS_TO_A_TARGET = ("target", "image", "compose", "mcp_config", "url", "command")
 _LIMITS = tuple(GateSettings.model_fields)
 _FOR_THE_MODEL_ALONE = ("log", "resume", "replay", *_LIMITS)
 
@@ -165,7 +164,7 @@ class _Planner:
     def _aimed(self, files: Sequence[QuestionFile]) -> Settings:
         """Files that name no target are for the config's, if it has just one."""
         settings = self.settings
-        chosen = any(getattr(settings, way) for way in _WAYS_TO_A_TARGET) or any(f.target for f in files)
+        chosen = any(getattr(settings, way) for way in TARGET_KEYS) or any(f.target for f in files)
         return settings if chosen or len(settings.targets) != 1 else settings.but(target=(*settings.targets,))
 
     def _choosing(self, names: Sequence[str], *, scripted: bool) -> Settings:

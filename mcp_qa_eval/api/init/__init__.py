@@ -12,7 +12,7 @@ from pathlib import Path
 
 import anyio
 
-from mcp_qa_eval.api.init.config import TARGET_KEYS, gives_target, target_table
+from mcp_qa_eval.api.init.config import gives_target, target_table
 from mcp_qa_eval.api.init.files import ENV_FILE, append_all
 from mcp_qa_eval.api.init.question import Draft
 from mcp_qa_eval.api.init.reads import draft_questions, first_that_holds
@@ -21,7 +21,7 @@ from mcp_qa_eval.api.spot_checks import one_target
 from mcp_qa_eval.audit import live
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.core.settings import TARGET_KEYS, Settings
 from mcp_qa_eval.core.text import read_text
 from mcp_qa_eval.runner import open_toolbox
 from mcp_qa_eval.suite import render_question

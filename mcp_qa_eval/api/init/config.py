@@ -8,12 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mcp_qa_eval.core.secrets import is_secret_name
-from mcp_qa_eval.core.settings import TargetSettings
+from mcp_qa_eval.core.settings import TARGET_KEYS, TargetSettings
 from mcp_qa_eval.targets import render_table
 from mcp_qa_eval.targets.choose import choose
 from mcp_qa_eval.targets.variables import WORKSPACE, variable_for
-
-TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
 
 _REFERENCE = re.compile(r"(.*)(?<!\$)\$\{(\w+)\}", re.DOTALL)
 _NEEDS = "# Set in the environment or in .env: "
