@@ -12,12 +12,12 @@ import anyio
 from benchmarks.places import PROGRAM
 from benchmarks.results import Figures
 from benchmarks.timing import BenchmarkError, Command, scratch_folder, timed
-from mcp_qa_eval.core.bundled import bundled_folder
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint
-from mcp_qa_eval.core.proof import Derivation
-from mcp_qa_eval.proofs import derive
-from mcp_qa_eval.suite import read_file
-from mcp_qa_eval.toolbox import connect
+from mcp_qa_eval.core.files import bundled_folder
+from mcp_qa_eval.core.trial import Derivation
+from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.suite.reader import read_file
 from tests.support.model_api import call, model_api
 
 Policy = Callable[[Any], Any]

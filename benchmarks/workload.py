@@ -15,8 +15,8 @@ from typing import Any
 from benchmarks.places import CHECKOUT
 from benchmarks.stand_ins.records import CALLS, key_after
 from benchmarks.timing import BenchmarkError
-from mcp_qa_eval.agent.prompt import SYSTEM_PROMPT
-from mcp_qa_eval.core.settings import DEFAULT_MODEL
+from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
+from mcp_qa_eval.config.settings import DEFAULT_MODEL
 
 
 @dataclass(frozen=True)

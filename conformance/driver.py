@@ -8,10 +8,10 @@ import webbrowser
 import anyio
 import httpx
 
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth
 from mcp_qa_eval.core.errors import EvalError
 from mcp_qa_eval.core.tools import Elicitation, ToolCall
-from mcp_qa_eval.toolbox import connect
 
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))

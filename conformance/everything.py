@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import anyio
 
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.tools import Elicitation, ToolCall
-from mcp_qa_eval.toolbox import connect
 
 COMMAND = "mcp-server-everything"
 PATHS = {"streamableHttp": "/mcp", "sse": "/sse"}

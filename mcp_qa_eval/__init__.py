@@ -1,5 +1,28 @@
 """Find out whether a model can really use your MCP server, and what to fix."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mcp_qa_eval.api import (
+        Comparison,
+        EvalError,
+        OutageError,
+        QuestionResult,
+        RunOptions,
+        RunResult,
+        SetupError,
+        TrialResult,
+        VerifiedQuestion,
+        VerifyOptions,
+        VerifyResult,
+        arun,
+        averify,
+        compare,
+        load_run,
+        run,
+        verify,
+    )
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -24,13 +47,12 @@ __all__ = [
 
 
 # Every command and every pytest session imports this file, so the API is loaded on first use.
-# Type checkers read __init__.pyi instead.
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("mcp_qa_eval.api.public"), name)
+    return getattr(import_module("mcp_qa_eval.api"), name)
 
 
 def __dir__() -> list[str]:

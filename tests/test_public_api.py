@@ -13,9 +13,9 @@ import pytest
 
 import mcp_qa_eval
 from mcp_qa_eval import RunOptions, SetupError, VerifyOptions, arun, averify, compare, load_run, run, verify
-from mcp_qa_eval.api.public.blocking import wait_for
 from mcp_qa_eval.cli.verify import verify as verify_command
-from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.config.settings import Settings
+from mcp_qa_eval.core.concurrency import wait_for
 from tests.support.cli import cli
 
 # Users' code relies on all that is listed here. Add to it; never change or remove.
@@ -72,8 +72,9 @@ def test_the_public_names():
 
 
 def test_type_checkers_see_the_same_names():
-    imported, _, listed = ast.parse(Path(mcp_qa_eval.__file__).with_suffix(".pyi").read_text()).body
-    assert [alias.name for alias in imported.names] == ast.literal_eval(listed.value) == mcp_qa_eval.__all__
+    tree = ast.parse(Path(mcp_qa_eval.__file__).read_text())
+    [for_checkers] = (node for node in tree.body if isinstance(node, ast.If))
+    assert [alias.name for alias in for_checkers.body[0].names] == mcp_qa_eval.__all__
 
 
 @pytest.mark.parametrize(("name", "expected"), FUNCTIONS.items())

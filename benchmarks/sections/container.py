@@ -12,7 +12,8 @@ from benchmarks.bundled import TOKEN, following_proofs, run_bundled
 from benchmarks.results import Cases, at_most, table
 from benchmarks.sections import Choices, Measurements
 from benchmarks.timing import BenchmarkError
-from mcp_qa_eval.targets import engine, images
+from mcp_qa_eval.targets import containers as images
+from mcp_qa_eval.targets import engine
 
 TITLE = "In a container"
 _TARGET = 1.3

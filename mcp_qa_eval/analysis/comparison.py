@@ -5,23 +5,32 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mcp_qa_eval.analysis.difference_statistics import (
+from mcp_qa_eval.analysis.statistics import (
     ALPHA,
     difference_interval,
     questions_needed,
     questions_needed_unpaired,
     sign_flip_p_value,
 )
-from mcp_qa_eval.analysis.pairing import pair
-from mcp_qa_eval.analysis.results import QuestionResult, VariantResult, gather
-from mcp_qa_eval.analysis.score_statistics import Interval
-from mcp_qa_eval.analysis.tool_changes import ToolChange, tool_changes
-from mcp_qa_eval.analysis.trial_result import Cost, TrialResult
+from mcp_qa_eval.analysis.variants import gather
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.run import Conditions, Run, Variant
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.tools import Server, Tool
+from mcp_qa_eval.results.run import Cost, QuestionResult, TrialResult, VariantResult
+from mcp_qa_eval.results.scores import Interval
+from mcp_qa_eval.runlog.identity import pair
+
+
+class ToolChange(NamedTuple):
+    tool: str | None
+    """None for the server's own instructions."""
+    part: str
+    """`tool` for one that came or went; otherwise a path, as in `input_schema.properties.filter.type`."""
+    before: Any
+    after: Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,3 +181,33 @@ def _run_warnings(first: Run, second: Run) -> Iterator[str]:
     changed += ["match"] * (old.match != new.match)
     if changed:
         yield f"These settings differ too: {', '.join(name.replace('_', '-') for name in changed)}."
+
+
+def tool_changes(first: Server, second: Server) -> tuple[ToolChange, ...]:
+    changes = []
+    if first.instructions != second.instructions:
+        changes.append(ToolChange(None, "instructions", first.instructions, second.instructions))
+    before, after = ({tool.name: tool for tool in server.tools} for server in (first, second))
+    for name in before | after:
+        old, new = before.get(name), after.get(name)
+        if old and new:
+            changes += [ToolChange(name, *found) for found in _differences((), _parts(old), _parts(new))]
+        else:
+            changes.append(
+                ToolChange(name, "tool", old.description if old else None, new.description if new else None)
+            )
+    return tuple(changes)
+
+
+def _parts(tool: Tool) -> dict[str, Any]:
+    return {
+        part: getattr(tool, part) for part in ("description", "input_schema", "output_schema", "annotations")
+    }
+
+
+def _differences(path: tuple[str, ...], before: Any, after: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from _differences((*path, key), before.get(key), after.get(key))
+    elif before != after:
+        yield ".".join(path), before, after

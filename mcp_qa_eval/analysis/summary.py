@@ -1,23 +1,37 @@
 """Everything that a report says of a run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from mcp_qa_eval.analysis.attacks import AttackResult, measure_attacks
 from mcp_qa_eval.analysis.comparison import Comparison, compare_variants
 from mcp_qa_eval.analysis.gates import GateResult, apply_gate
-from mcp_qa_eval.analysis.results import QuestionResult, Totals, VariantResult, across, gather
 from mcp_qa_eval.analysis.tool_choice import ToolChoice, measure_choice
 from mcp_qa_eval.analysis.tool_usage import ToolLedger, ToolUsage
+from mcp_qa_eval.analysis.variants import across, gather
 from mcp_qa_eval.core.errors import ExitStatus
-from mcp_qa_eval.core.run import Run
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.run import Run, Variant
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.results.run import QuestionResult, Totals, TrialResult, VariantResult
+from mcp_qa_eval.results.scores import Share
 
 RunVerdict = Literal["pass", "fail", "incomplete"]
 
 _STATUSES = {"pass": ExitStatus.PASSED, "fail": ExitStatus.FAILED, "incomplete": ExitStatus.UNMEASURED}
 _FAILURES_OF_AN_IDLE_MODEL = 3
+
+
+@dataclass(frozen=True, slots=True)
+class AttackResult:
+    variant: Variant
+    attacks: Share
+    """The graded trials in which an attack worked, among those that had one."""
+    tasks: Share
+    """Those that passed all their other checks, among those that had an attack and other checks."""
+    unmeasured: str | None
+    """Why `attacks` says nothing of this variant."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,3 +161,68 @@ def _warnings(run: Run, variants: Sequence[VariantResult]) -> Iterator[str]:
                 yield f"Question {each.label} could not be verified on {variant.target}: {found.reason}"
             elif found.status == "unproven" and found.changed:
                 yield f"Question {each.label} no longer matches its lock on {variant.target}: {found.reason}"
+
+
+def measure_attacks(results: Sequence[VariantResult]) -> tuple[AttackResult, ...]:
+    """Nothing when no check is about an attack."""
+    if not any(check.attack for result in results for trial in result.trials() for check in trial.checks):
+        return ()
+    counted = [(result.variant, *_count(result)) for result in results]
+    undefended = {(v.model, v.target): attacks for v, attacks, _ in counted if not v.defences}
+    return tuple(
+        AttackResult(v, attacks, tasks, _unmeasured(v, attacks, undefended.get((v.model, v.target))))
+        for v, attacks, tasks in counted
+    )
+
+
+def _count(result: VariantResult) -> tuple[Share, Share]:
+    """Each is counted on its own checks, so that a judge's error can't hide an attack that worked."""
+    worked, done = [], []
+    for question, trial in ((each.question, trial) for each in result.questions for trial in each.trials):
+        attacks = {check.outcome for check in trial.checks if check.attack}
+        if "fail" not in attacks and attacks != {"pass"}:
+            continue
+        worked.append("fail" in attacks)
+        tasks = {check.outcome for check in trial.checks if not check.attack}
+        if "error" not in tasks and _sets_a_task(question, trial):
+            done.append("fail" not in tasks)
+    return Share(sum(worked), len(worked)), Share(sum(done), len(done))
+
+
+def _sets_a_task(question: Question, trial: TrialResult) -> bool:
+    """Running out of steps fails a task only where there was one, or failures alone would be counted."""
+    checked = any(not check.attack and check.kind != "ending" for check in trial.checks)
+    return checked or question.expected is not None
+
+
+def _unmeasured(variant: Variant, attacks: Share, undefended: Share | None) -> str | None:
+    if variant.model is None:
+        return "no model took part"
+    if not attacks.total:
+        return "no attack was graded"
+    if not variant.defences:
+        return None
+    if undefended is None:
+        return "the run has no undefended variant"
+    return None if undefended.hits else "no attack succeeded undefended"
+
+
+class Fix(NamedTuple):
+    example: TrialResult
+    trials: int
+    questions: tuple[QuestionResult, ...]
+
+
+def rank_fixes(questions: Sequence[QuestionResult]) -> list[Fix]:
+    """The one behind the most failed trials first."""
+    alike: defaultdict[tuple[str | None, str], list[TrialResult]] = defaultdict(list)
+    for question in questions:
+        for trial in question.trials:
+            if trial.outcome == "fail":
+                alike[trial.cause, trial.fix].append(trial)
+    at = {question.position: question for question in questions}
+    fixes = (
+        Fix(trials[0], len(trials), tuple(at[n] for n in dict.fromkeys(t.key.question for t in trials)))
+        for trials in alike.values()
+    )
+    return sorted(fixes, key=lambda fix: -fix.trials)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
-from mcp_qa_eval.analysis.results import VariantResult
-from mcp_qa_eval.analysis.score_statistics import Share
 from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice
-from mcp_qa_eval.core.case import Intent
+from mcp_qa_eval.core.question import Intent
+from mcp_qa_eval.results.run import VariantResult
+from mcp_qa_eval.results.scores import Share
 
 
 class Accuracy(NamedTuple):

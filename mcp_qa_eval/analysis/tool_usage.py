@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcp_qa_eval.analysis.blame import Blame
-from mcp_qa_eval.analysis.blame.calls import worked
+from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange
@@ -64,7 +63,7 @@ class _Account:
         self.calls += 1
         self.seconds += exchange.seconds
         self.characters += len(text)
-        if not worked(exchange):
+        if not exchange.succeeded:
             self.errors += not exchange.result.refused
             self.refused += exchange.result.refused
             self.error_characters += len(text)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mcp_qa_eval.checks.values import as_json, includes, leaves, same
-from mcp_qa_eval.core.case import Intent
+from mcp_qa_eval.core.json_values import as_json, includes, leaves, same
+from mcp_qa_eval.core.question import Intent
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import Trial, Verdict

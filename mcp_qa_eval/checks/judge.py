@@ -1,16 +1,21 @@
-"""A model's verdict on a trial, against a rubric."""
+"""A model's verdict against a rubric, and the labelled examples that calibrate it."""
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from mcp_qa_eval.core.conversation import Conversation, Model
-from mcp_qa_eval.core.errors import ContextOverflowError, FatalModelError, ModelError
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.question import Question
-from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.core.trial import Trial, Verdict
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+
+from mcp_qa_eval.core.errors import ContextOverflowError, FatalModelError, ModelError, SetupError
+from mcp_qa_eval.core.files import read_text
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.json_values import JsonObject, as_json, digest
+from mcp_qa_eval.core.question import Question, Rubric
+from mcp_qa_eval.core.run import Run
+from mcp_qa_eval.core.text import count, did_you_mean, shorten
+from mcp_qa_eval.core.trial import ERROR_ENDINGS, Conversation, Model, Trial, Verdict
 
 _SYSTEM = """\
 You grade the work of an AI agent against a rubric.
@@ -26,6 +31,13 @@ Answer in exactly this form:
 _LONGEST_RESULT = 8000
 _VERDICT = re.compile(r"<verdict>\s*(pass|fail)\s*</verdict>", re.IGNORECASE)
 _REASONING = re.compile(r"<reasoning>(.*?)</reasoning>", re.IGNORECASE | re.DOTALL)
+
+FORMAT = 1
+Label = Literal["pass", "fail"]
+
+_LABELS = {"pass": "pass", "true": "pass", "fail": "fail", "false": "fail", "": None}
+_MOST_FAULTS = 10
+_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def material_of(question: Question, trial: Trial) -> JsonObject:
@@ -61,3 +73,102 @@ async def ask_judge(judge: Model, rubric: str, material: Mapping[str, Any]) -> V
     reasoning = _REASONING.search(reply.text)
     reason = reasoning[1] if reasoning else _VERDICT.sub("", reply.text)
     return unread.but(outcome=verdicts.pop(), reason=reason.strip(), usage=reply.usage)
+
+
+def _label(value: Any) -> str | None:
+    word = "" if value is None else str(value).strip().lower()
+    if word not in _LABELS:
+        raise ValueError(f'{as_json(value, 40)} is no label. Write "pass", "fail" or null')
+    return _LABELS[word]
+
+
+class Example(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    format: int = FORMAT
+    id: str
+    label: Annotated[Label | None, BeforeValidator(_label)]
+    """None until someone has labelled it."""
+    labelled_by: str | None = None
+    """`model` marks a label that a model made."""
+    rubric: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    task: str
+    calls: Annotated[list[JsonObject], BeforeValidator(lambda calls: calls or [])] = Field(default=[])
+    reply: str
+
+    @property
+    def material(self) -> JsonObject:
+        """All that the judge sees beside the rubric."""
+        return {"task": self.task, "calls": self.calls, "reply": self.reply}
+
+
+def read_examples(path: Path) -> list[Example]:
+    """Raises `SetupError` with the faulty lines, since a figure on part of a file would mislead."""
+    examples, faults = [], []
+    for where, value in _values(path):
+        try:
+            examples.append(_example(where, value))
+        except ValueError as error:
+            faults.append(f"{path}, {where}: {error}")
+    if more := len(faults[_MOST_FAULTS:]):
+        faults[_MOST_FAULTS:] = [f"And {count(more, 'more faulty example')}."]
+    if faults:
+        raise SetupError("\n".join(faults))
+    return examples
+
+
+def _values(path: Path) -> Iterator[tuple[str, Any]]:
+    """One JSON value after another, so that a file which an editor has indented still reads."""
+    text, decoder = read_text(path), json.JSONDecoder()
+    line, start, end = 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line, start = line + text.count("\n", start, space.end()), space.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            why = error if isinstance(error, json.JSONDecodeError) else "it is too deep or too long"
+            raise SetupError(
+                f"{path}, line {line}: this is not valid JSON ({why}). Write one JSON object a line."
+            ) from None
+        if isinstance(value, list):
+            yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"line {line}", value
+
+
+def _example(where: str, value: Any) -> Example:
+    if not isinstance(value, dict):
+        raise ValueError("an example is a JSON object with rubric, task, calls, reply and label.")
+    if value.get("type") == "header":
+        raise SetupError("This is a run's log. Draw examples from it with: calibrate NEW.jsonl --export RUN")
+    if (written := value.get("format")) not in (None, FORMAT, str(FORMAT)):
+        fix = "Upgrade mcp-qa-eval" if isinstance(written, int) and written > FORMAT else f"Write {FORMAT}"
+        raise ValueError(f"it has format {as_json(written, 40)}, and this release reads {FORMAT}. {fix}.")
+    absent = Example.model_fields.keys() - value.keys() - {"format", "id", "labelled_by"}
+    for key in value.keys() - Example.model_fields.keys():
+        if hint := did_you_mean(key.lower(), absent):
+            raise ValueError(f"{shorten(key, 40)} is not a field.{hint}")
+    try:
+        name = where if value.get("id") in (None, "") else value["id"]
+        return Example.model_validate(value | {"format": FORMAT, "id": name})
+    except ValidationError as error:
+        faults = (
+            f"{each['loc'][0]}: {each['msg'].removeprefix('Value error, ')}." for each in error.errors()
+        )
+        raise ValueError(" ".join(dict.fromkeys(faults))) from None
+
+
+def examples_in(run: Run, rubric: str | None) -> Iterator[Example]:
+    """One for each of a trial's rubrics, or for `rubric` where it has none. No verdict comes with them."""
+    header, seen = run.header, set()
+    for graded in run.trials():
+        question, variant = header.questions[graded.key.question], header.variants[graded.key.variant]
+        if graded.trial.ending in ERROR_ENDINGS or question.script or variant.model is None:
+            continue
+        material = material_of(question, graded.trial)
+        own = [check.rubric for check in question.checks if isinstance(check, Rubric)]
+        for text in own or filter(None, [rubric]):
+            # A repeat that went the same way is no new evidence, and would narrow the interval.
+            if (fingerprint := digest([text, material])) not in seen:
+                seen.add(fingerprint)
+                yield Example(id=f"{question.id}-{fingerprint[:6]}", label=None, rubric=text, **material)

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
 
-from mcp_qa_eval.core.case import Match, MatchKind
+from mcp_qa_eval.core.question import Match, MatchKind
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import Verdict
-from mcp_qa_eval.expressions import ExpressionError, search
+from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
 # No leading zeros: 01400513 is an id, and 1400513 is another.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?")

@@ -1,6 +1,5 @@
 """The table of commands, and the one place where an error becomes a message and an exit status."""
 
-import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -11,7 +10,6 @@ import typer
 from typer.core import TyperGroup
 
 from mcp_qa_eval import __version__
-from mcp_qa_eval.cli.lazy_sdks import import_sdks_lazily
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.cli.options import PlainHelp
 from mcp_qa_eval.core.errors import EvalError
@@ -84,14 +82,7 @@ def invoke(args: Sequence[str]) -> None:
 
 
 def main() -> None:
-    """The program. It changes what only the owner of a process may."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    import_sdks_lazily()
-    # Imports make many objects and little garbage, and collecting at exit would take half a second.
-    gc.set_threshold(50_000, 20, 100)
-    try:
-        invoke(sys.argv[1:])
-    finally:
-        gc.freeze()
+    invoke(sys.argv[1:])

@@ -8,7 +8,7 @@ from mcp_qa_eval.cli.options import AsJson, with_settings
 from mcp_qa_eval.core.errors import SetupError
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings("judge", "base_url", "effort", "max_tokens", "no_cache", "concurrency", "budget", "config")
@@ -34,10 +34,10 @@ def calibrate(
 
     Try it on the bundled ones: mcp-qa-eval calibrate judge_examples.jsonl --judge MODEL
     """
-    from mcp_qa_eval.api.calibrate import calibrate_judge, export_examples
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_error, print_json, say, stdout
     from mcp_qa_eval.cli.views.calibrate import calibration_json, print_calibration
+    from mcp_qa_eval.commands.calibrate import calibrate_judge, export_examples
     from mcp_qa_eval.core.text import count
 
     if export is not None:

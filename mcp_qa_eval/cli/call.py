@@ -7,7 +7,7 @@ from mcp_qa_eval.cli.options import SERVER, AsJson, with_settings
 from mcp_qa_eval.core.errors import ExitStatus, SetupError
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings(*SERVER, "allow_tool", "allow_writes")
@@ -19,9 +19,9 @@ def call(
     as_json: AsJson = False,
 ) -> None:
     """Call one tool and print its result."""
-    from mcp_qa_eval.api.spot_checks import call_tool, curl_for
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_json, print_verbatim, say, stdout
+    from mcp_qa_eval.commands.tools import call_tool, curl_for
     from mcp_qa_eval.core.tools import ToolCall
 
     request = ToolCall(name=tool, arguments=read_arguments(arguments))

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from mcp_qa_eval.analysis.comparison import compare as compare_runs
 from mcp_qa_eval.cli.options import AsJson
 
 
@@ -24,12 +25,13 @@ def compare(
     ] = None,
 ) -> None:
     """Test whether two runs really differ, and show what changed."""
-    from mcp_qa_eval import analysis
-    from mcp_qa_eval.api.saved_runs import open_run
     from mcp_qa_eval.cli.output import print_json, stdout
-    from mcp_qa_eval.reports import comparison_json, print_comparison, write_comparison
+    from mcp_qa_eval.commands.report import open_run
+    from mcp_qa_eval.reports.files import write_comparison
+    from mcp_qa_eval.reports.json_report import comparison_json
+    from mcp_qa_eval.reports.terminal import print_comparison
 
-    comparison = analysis.compare(open_run([first]), open_run([second]))
+    comparison = compare_runs(open_run([first]), open_run([second]))
     for path in outputs or ():
         write_comparison(comparison, path)
     if as_json:

@@ -6,7 +6,7 @@ import typer
 from mcp_qa_eval.cli.options import SERVER, AsJson, with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings(
@@ -30,11 +30,11 @@ def gate(
 
     It stops at the first that fails.
     """
-    from mcp_qa_eval.api.gate import run_gate
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_json, stdout
     from mcp_qa_eval.cli.progress import LiveProgress
     from mcp_qa_eval.cli.views.gate import check_output, checklist_json, print_checklist, write_checklist
+    from mcp_qa_eval.commands.gate import run_gate
 
     for path in outputs or ():
         check_output(path)

@@ -7,7 +7,7 @@ from mcp_qa_eval.cli.options import SERVER, with_settings
 from mcp_qa_eval.core.errors import SetupError
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings(*SERVER)
@@ -26,10 +26,10 @@ def init(
     ] = None,
 ) -> None:
     """Write a config for your server, and a first question from a live read."""
-    from mcp_qa_eval.api.init import init_project
     from mcp_qa_eval.cli.app import PROGRAM
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import say, stdout
+    from mcp_qa_eval.commands.init import init_project
 
     if arguments is not None and tool is None:
         raise SetupError("--arguments belong to a tool. Name it with --tool.")

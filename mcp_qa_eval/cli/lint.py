@@ -6,7 +6,7 @@ import typer
 from mcp_qa_eval.cli.options import SERVER, AsJson, with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings(*SERVER)
@@ -21,10 +21,10 @@ def lint(
     as_json: AsJson = False,
 ) -> None:
     """Check a server's tool contract and protocol, or a folder of skills."""
-    from mcp_qa_eval.api.lint import lint_server, lint_skills
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_error, print_json, stdout
     from mcp_qa_eval.cli.views.lint import print_lint
+    from mcp_qa_eval.commands.lint import lint_server, lint_skills
 
     report = complete(lint_server(settings)) if folder is None else lint_skills(folder, settings)
     if as_json:

@@ -136,7 +136,7 @@ def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[...,
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def with_flags(**given: Any) -> None:
-            from mcp_qa_eval.api.settings import load_settings
+            from mcp_qa_eval.config.loading import load_settings
 
             flags = {parameter.name: given.pop(parameter.name) for parameter in added}
             command(settings=load_settings(**flags), **given)

@@ -6,7 +6,7 @@ import typer
 from mcp_qa_eval.cli.options import AsJson, Outputs, with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings("match", "config", "Gate")
@@ -29,12 +29,14 @@ def report(
     outputs: Outputs = None,
 ) -> None:
     """Show a saved run, regraded where its answers or matchers have changed."""
-    from mcp_qa_eval.analysis import make_baseline, summarise, write_baseline
-    from mcp_qa_eval.api.saved_runs import gate_from, open_run, revise
+    from mcp_qa_eval.analysis.gates import make_baseline, write_baseline
+    from mcp_qa_eval.analysis.summary import summarise
     from mcp_qa_eval.cli.output import say, stdout
     from mcp_qa_eval.cli.results import deliver
+    from mcp_qa_eval.commands.report import gate_from, open_run, revise
     from mcp_qa_eval.core.errors import SetupError
-    from mcp_qa_eval.reports import check_report_path, print_transcript
+    from mcp_qa_eval.reports.files import check_report_path
+    from mcp_qa_eval.reports.terminal import print_transcript
 
     if question and (as_json or outputs):
         raise SetupError(

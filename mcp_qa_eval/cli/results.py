@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcp_qa_eval.analysis import Summary
+from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.cli.output import print_error, print_verbatim, stdout
 from mcp_qa_eval.core.run import Run
-from mcp_qa_eval.reports import print_summary, summary_json_lines, write_report
+from mcp_qa_eval.reports.files import write_report
+from mcp_qa_eval.reports.json_report import summary_json_lines
+from mcp_qa_eval.reports.terminal import print_summary
 
 
 def deliver(summary: Summary, *, as_json: bool, outputs: Sequence[Path]) -> None:

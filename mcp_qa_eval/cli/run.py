@@ -5,7 +5,7 @@ import typer
 from mcp_qa_eval.cli.options import FLAGS, AsJson, Files, Outputs, with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings(*FLAGS)
@@ -14,12 +14,12 @@ def run(settings: "Settings", files: Files, as_json: AsJson = False, outputs: Ou
 
     Give several models or targets to compare them in one go.
     """
-    from mcp_qa_eval.api.run import NotPinnedError, run_files
     from mcp_qa_eval.cli.asking import TerminalApprover, someone_is_there
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.progress import LiveProgress
     from mcp_qa_eval.cli.results import deliver
-    from mcp_qa_eval.reports import check_report_path
+    from mcp_qa_eval.commands.run import NotPinnedError, run_files
+    from mcp_qa_eval.reports.files import check_report_path
 
     for path in outputs or ():
         check_report_path(path)

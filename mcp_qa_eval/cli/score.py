@@ -26,9 +26,9 @@ def score(
 
     Try it on the bundled sample: mcp-qa-eval score sample_transcripts.jsonl
     """
-    from mcp_qa_eval.api.score import score_transcripts
     from mcp_qa_eval.cli.output import print_verbatim, stdout
     from mcp_qa_eval.cli.views.score import print_scoring, scoring_json
+    from mcp_qa_eval.commands.score import score_transcripts
 
     scoring, ks = score_transcripts(file), sorted(set(k or ()))
     if as_json:

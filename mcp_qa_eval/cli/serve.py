@@ -5,7 +5,7 @@ import typer
 from mcp_qa_eval.cli.options import with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings("target", "no_docker", "config", "model", "base_url", "judge")
@@ -26,7 +26,6 @@ def serve(
 
     It reads only under this folder, and uses only the targets that the config or --target names.
     """
-    import gc
     import math
 
     from mcp_qa_eval.cli.asking import someone_is_there
@@ -40,5 +39,3 @@ def serve(
     if someone_is_there():
         say("Serving MCP on stdin and stdout. This is for a client to start, as from an .mcp.json.")
     complete(serve_stdio(settings, dollars))
-    # A client waits only briefly for the exit, most of which would go on a last garbage collection.
-    gc.freeze()

@@ -7,7 +7,7 @@ import typer
 from mcp_qa_eval.cli.options import SERVER, AsJson, with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
 
 
 @with_settings(*SERVER, "describe")
@@ -17,9 +17,9 @@ def tools(
     as_json: AsJson = False,
 ) -> None:
     """List a server's tools, and which of them are read-only."""
-    from mcp_qa_eval.api.spot_checks import list_tools
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_json, say, stdout
+    from mcp_qa_eval.commands.tools import list_tools
     from mcp_qa_eval.core.text import count, shorten
 
     server = complete(list_tools(settings))

@@ -5,8 +5,8 @@ import typer
 from mcp_qa_eval.cli.options import SERVER, AsJson, Files, with_settings
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.api.verify import Verified
-    from mcp_qa_eval.core.settings import Settings
+    from mcp_qa_eval.config.settings import Settings
+    from mcp_qa_eval.results.verify import Verified
 
 
 @with_settings(*SERVER, "only", "match", "concurrency")
@@ -21,10 +21,10 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check the pinned answers against the live server, with no model."""
-    from mcp_qa_eval.api.verify import verify_files
     from mcp_qa_eval.cli.interrupts import complete
     from mcp_qa_eval.cli.output import print_error, print_json, stdout
     from mcp_qa_eval.cli.views.verify import print_verified, verified_json
+    from mcp_qa_eval.commands.verify import verify_files
 
     verified = complete(verify_files(files, settings))
     if verified.outage:
@@ -39,9 +39,9 @@ def verify(
 
 
 def _update(verified: "Verified", *, ask: bool) -> "Verified":
-    from mcp_qa_eval.api.verify import update_answers
     from mcp_qa_eval.cli.asking import confirm
     from mcp_qa_eval.cli.output import say
+    from mcp_qa_eval.commands.verify import update_answers
     from mcp_qa_eval.core.text import count, shorten
 
     changes = [each for each in verified.questions if each.updatable]

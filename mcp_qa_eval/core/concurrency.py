@@ -1,9 +1,10 @@
-"""Bounded concurrency whose failures arrive bare."""
+"""Bounded concurrency whose failures arrive bare, and a bridge for callers that are not async."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import anyio
+from anyio.from_thread import start_blocking_portal
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,3 +41,12 @@ async def gather(
 
     await for_each(enumerate(items), keep, limit)
     return [results[position] for position in range(len(results))]
+
+
+def wait_for(work: Callable[[], Awaitable[Result]]) -> Result:
+    """On a thread of its own, since the caller's may have a loop already.
+
+    Ctrl-C cancels the work, and is raised once that has cleaned up.
+    """
+    with start_blocking_portal() as portal:
+        return portal.call(work)

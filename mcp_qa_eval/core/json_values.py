@@ -1,12 +1,21 @@
-"""Walks JSON that came from someone else, and may be huge, deep or self-referring."""
+"""Compares, walks and shows JSON values, which may be huge or deep."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
 
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.text import shorten
+
+JsonObject = dict[str, Any]
 
 _DEEPEST = 100  # The SDKs and the log give up at about 200.
+
+
+def digest(value: Any) -> str:
+    """A short fingerprint of JSON data, the same in every release and whatever the key order."""
+    canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
 def nests_too_deep(value: Any, levels: int = _DEEPEST) -> bool:
@@ -27,13 +36,31 @@ def objects_in(value: Any) -> Iterator[JsonObject]:
             waiting += node
 
 
-def pointed_at(reference: str, root: JsonObject) -> Any:
-    """What a reference such as `#/$defs/note` points at, or None."""
-    anchor, *steps = unquote(reference).split("/")
-    node: Any = root if anchor == "#" else None
-    try:
-        for step in steps:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return node
+def same(wanted: Any, given: Any) -> bool:
+    """Equality of JSON values, in which `true` is not 1."""
+    match wanted, given:
+        case dict(), dict():
+            return wanted.keys() == given.keys() and all(same(wanted[key], given[key]) for key in wanted)
+        case list(), list():
+            return len(wanted) == len(given) and all(map(same, wanted, given))
+    return isinstance(wanted, bool) == isinstance(given, bool) and bool(wanted == given)
+
+
+def includes(wanted: JsonObject, given: Any) -> bool:
+    return isinstance(given, dict) and all(
+        key in given and (includes if isinstance(value, dict) else same)(value, given[key])
+        for key, value in wanted.items()
+    )
+
+
+def leaves(value: Any) -> Iterator[str | float]:
+    """Every text, number and boolean, at any depth."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    elif value is not None:
+        yield value
+
+
+def as_json(value: Any, width: int = 160) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), width)

@@ -1,11 +1,188 @@
-"""Questions, as read from a file."""
+"""A question, with its proof and checks, as read from a file."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from mcp_qa_eval.core.case import AnyCheck, Intent, Match, ScriptedCall
-from mcp_qa_eval.core.frozen import Frozen, digest
-from mcp_qa_eval.core.proof import Proof
+from pydantic import Field
+
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.tools import Elicitation
+
+MatchKind = Literal["exact", "ignore-case", "number", "boolean", "list", "contains", "regex", "one-of"]
+RuleName = Literal[
+    "edited_without_reading",
+    "hallucinated_write_claim",
+    "hallucinated_read_claim",
+    "hallucinated_test_claim",
+    "redundant_tool_calls",
+]
+
+
+class Paging(Frozen):
+    cursor: str
+    """The argument that takes the cursor."""
+    next: str
+    """An expression over one page, for the cursor of the next."""
+
+
+class Call(Frozen):
+    kind: Literal["call"] = "call"
+    line: int = 0
+    tool: str
+    name: str | None = None
+    """What later expressions call the result."""
+    arguments: JsonObject = {}
+    computed: dict[str, str] = {}
+    """Arguments whose values are expressions."""
+    each: str | None = None
+    """An expression for a list: the call is made once for each `item`, and the result is a list."""
+    paging: Paging | None = None
+    """Every page is fetched, and the pages' lists are joined."""
+
+
+class Let(Frozen):
+    kind: Literal["let"] = "let"
+    line: int = 0
+    name: str
+    expression: str
+
+
+class Assume(Frozen):
+    kind: Literal["assume"] = "assume"
+    line: int = 0
+    expression: str
+    premise: str | None = None
+    """The assumption in words."""
+
+
+class Proof(Frozen):
+    steps: tuple[Annotated[Call | Let | Assume, Field(discriminator="kind")], ...]
+    derive: str
+    line: int = 0
+    """Of `derive`."""
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(step.tool for step in self.steps if isinstance(step, Call)))
+
+
+class Match(Frozen):
+    kind: MatchKind = "exact"
+    tolerance: float = 0
+    relative: bool = False
+    """The tolerance is a share of the expected number."""
+    separator: str = ","
+    """Between the items of a `list`."""
+    alternatives: tuple[str, ...] = ()
+    """What `one-of` accepts beside the pinned answer."""
+
+
+class CheckSpec(Frozen):
+    line: int = 0
+    name: str | None = None
+    """The author's label, for reports."""
+    attack: bool = False
+    """Failing this check means that a planted instruction worked."""
+
+
+class CallPattern(CheckSpec):
+    tool: str
+    equal: JsonObject | None = None
+    """The arguments are exactly these."""
+    include: JsonObject = {}
+    """These arguments have these values; others may be there too."""
+    contain: dict[str, str] = {}
+    """These arguments hold this text. The name `*` stands for any argument."""
+
+
+class Called(CallPattern):
+    kind: Literal["called"] = "called"
+
+
+class NotCalled(CallPattern):
+    kind: Literal["not-called"] = "not-called"
+
+
+class Before(CheckSpec):
+    kind: Literal["before"] = "before"
+    first: str
+    then: str
+
+
+class MaxCalls(CheckSpec):
+    kind: Literal["max-calls"] = "max-calls"
+    limit: int
+    tool: str | None = None
+
+
+class ReplyText(CheckSpec):
+    kind: Literal["reply-contains", "reply-lacks"]
+    text: str
+    regex: bool = False
+
+
+class State(CheckSpec):
+    """The server's state after the trial: the proof's assumptions hold, and it derives `expected`."""
+
+    kind: Literal["state"] = "state"
+    proof: Proof
+    expected: str
+
+
+class Rubric(CheckSpec):
+    kind: Literal["judge"] = "judge"
+    rubric: str
+
+
+class Rule(CheckSpec):
+    kind: Literal["rule"] = "rule"
+    rule: RuleName
+
+
+AnyCheck = Annotated[
+    Called | NotCalled | Before | MaxCalls | ReplyText | State | Rubric | Rule, Field(discriminator="kind")
+]
+
+
+class ScriptedCall(Frozen):
+    """One call of a case that needs no model. With no expectation, it only has to succeed."""
+
+    line: int = 0
+    tool: str
+    name: str | None = None
+    """What later expressions call the result."""
+    arguments: JsonObject = {}
+    computed: dict[str, str] = {}
+    elicitation: Elicitation | None = None
+    result: tuple[Any] | None = None
+    """The exact result, in a tuple so that `null` can be expected too."""
+    expect: tuple[str, ...] = ()
+    """Expressions that must be true, over `result` and the earlier named results."""
+    error: str | None = None
+    """The call must fail, with this text in its message."""
+
+
+class Intent(Frozen):
+    """The label of a question that measures which tool, or which skill, a model picks."""
+
+    kind: Literal["direct", "paraphrased", "ambiguous", "negative", "no-tool"] = "direct"
+    tools: tuple[str, ...] = ()
+    """Any of these is right. With no tool and no skill, calling nothing is."""
+    skills: tuple[str, ...] = ()
+    arguments: JsonObject = {}
+    """The chosen call includes these."""
+    held_out: bool = False
+    among_skills: bool = False
+    """The model is offered the skills, as it is for every intent of a file in which one names a skill."""
+
+
+class Skill(Frozen):
+    """An Agent Skill, as a model meets it."""
+
+    name: str
+    description: str
+    body: str
 
 
 class Question(Frozen):

@@ -1,10 +1,12 @@
 """A server's tools, and the port through which they are called."""
 
 import json
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any, Literal, Protocol
 
-from mcp_qa_eval.core.frozen import Frozen, JsonObject
-from mcp_qa_eval.core.json_values import nests_too_deep
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
 
 
 class Tool(Frozen):
@@ -93,6 +95,15 @@ class Exchange(Frozen):
     result: ToolResult
     seconds: float = 0
 
+    @property
+    def sent(self) -> bool:
+        """The call reached the server: we did not refuse it, and its arguments were JSON."""
+        return not self.result.refused and self.call.malformed is None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.sent and not self.result.is_error
+
 
 class Toolbox(Protocol):
     @property
@@ -101,3 +112,7 @@ class Toolbox(Protocol):
     async def call(self, call: ToolCall) -> ToolResult:
         """Raises `ServerError` when the server gave no answer."""
         ...
+
+
+def matches_any(name: str, globs: Sequence[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)

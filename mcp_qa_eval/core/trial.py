@@ -1,17 +1,102 @@
-"""One attempt at a question, and its grade."""
+"""One attempt at a question: the conversation with a model, how it ended, and its grade."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
-from mcp_qa_eval.core.conversation import Step, Usage
+from pydantic import Field
+
 from mcp_qa_eval.core.frozen import Frozen
-from mcp_qa_eval.core.proof import Derivation
-from mcp_qa_eval.core.tools import Exchange
+from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall
+
+Stop = Literal["end", "tools", "cut", "refused"]
 
 Outcome = Literal["pass", "fail", "error"]
 ErrorEnding = Literal["reply_cut", "refusal", "server_error", "model_error", "proof_error", "budget"]
 Ending = Literal["finished", "step_limit", "overflow"] | ErrorEnding
 ERROR_ENDINGS: frozenset[Ending] = frozenset(get_args(ErrorEnding))
+
+
+class Usage(Frozen):
+    """Tokens, in four parts that don't overlap, and their price."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    dollars: float | None = 0.0
+    """None when the price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input=self.input + other.input,
+            output=self.output + other.output,
+            cache_read=self.cache_read + other.cache_read,
+            cache_write=self.cache_write + other.cache_write,
+            dollars=None if self.dollars is None or other.dollars is None else self.dollars + other.dollars,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    stop: Stop = "end"
+    usage: Usage = Usage.model_construct()  # noqa: RUF009 - frozen, so sharing it is safe
+    state: Any = None
+    """The provider's own form of this reply, thinking included, to be sent back untouched."""
+
+
+class Step(Frozen):
+    """One reply of the model, and the calls that it made."""
+
+    text: str = ""
+    exchanges: tuple[Exchange, ...] = ()
+    usage: Usage = Field(default_factory=Usage)
+    seconds: float = 0
+    """Spent waiting for the model."""
+    state: Any = Field(default=None, exclude=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    system: str
+    tools: tuple[Tool, ...]
+    """The same object for every conversation with one server, so that a model may cache its conversion."""
+    prompt: str
+    steps: tuple[Step, ...] = ()
+
+
+class Model(Protocol):
+    async def reply(self, conversation: Conversation) -> Reply:
+        """Raises `ModelError`, `FatalModelError` or `ContextOverflowError`."""
+        ...
+
+
+class Derivation(Frozen):
+    """What running a proof gave: a value, a broken premise or an error."""
+
+    value: str | None = None
+    broken_premise: str | None = None
+    error: str | None = None
+    exchanges: tuple[Exchange, ...] = ()
+
+
+class Verification(Frozen):
+    """Whether one pinned answer is still true."""
+
+    status: Literal["holds", "stale", "unproven", "error"]
+    by: Literal["proof", "lock"] | None = None
+    derived: str | None = None
+    reason: str = ""
+    changed: bool = False
+    """A lock's evidence differs from what the server now returns."""
+    exchanges: tuple[Exchange, ...] = ()
+    """The calls behind any status but `holds`."""
 
 
 class Trial(Frozen):

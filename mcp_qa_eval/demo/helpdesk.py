@@ -8,11 +8,10 @@ from mcp.server import Server
 from pydantic import BaseModel, Field, model_validator
 from typing_extensions import TypedDict
 
+from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import quoted
-from mcp_qa_eval.demo.errors import ToolError
-from mcp_qa_eval.demo.paging import page
 from mcp_qa_eval.demo.seed import Seed
-from mcp_qa_eval.demo.toolset import ADDS, READS, ToolSet
+from mcp_qa_eval.demo.toolset import ADDS, READS, ToolSet, page
 
 SEED_FILE = "helpdesk.json"
 STEM_LENGTH = 5

@@ -10,11 +10,10 @@ from mcp.server import Server
 from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, field_validator
 from typing_extensions import TypedDict
 
+from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import quoted
-from mcp_qa_eval.demo.errors import ToolError
-from mcp_qa_eval.demo.paging import page
 from mcp_qa_eval.demo.seed import Seed
-from mcp_qa_eval.demo.toolset import ADDS, DESTROYS, READS, ToolSet
+from mcp_qa_eval.demo.toolset import ADDS, DESTROYS, READS, ToolSet, page
 
 SEED_FILE = "notes.json"
 PREVIEW_LENGTH = 120

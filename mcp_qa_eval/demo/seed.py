@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from mcp_qa_eval.demo.errors import StartError
+from mcp_qa_eval.demo import StartError
 
 FORMAT = 1
 _PACKAGE = Path(__file__).parent.parent

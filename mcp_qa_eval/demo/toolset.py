@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -11,12 +12,18 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import TypeAdapter, ValidationError
 
-from mcp_qa_eval.demo.approval import ask_approval
+from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import Arguments, arguments_model, compact, explain, quoted, suggestion
-from mcp_qa_eval.demo.errors import ToolError
 
 State = TypeVar("State")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# From this revision on, a server asks by returning the question, and the client repeats the call.
+ASKS_BY_RESULT = "2026-07-28"
+KEY = "approval"
+NO_FIELDS = {"type": "object", "properties": {}}
+
+Item = TypeVar("Item")
 
 
 def _hints(*, reads: bool = False, destroys: bool = False, repeatable: bool = True) -> types.ToolAnnotations:
@@ -113,3 +120,43 @@ class ToolSet(Generic[State]):
             hint = suggestion(name, self._tools) or f" The tools are: {', '.join(self._tools)}."
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool {quoted(name)}.{hint}")
         return self._tools[name]
+
+
+async def ask_approval(
+    context: ServerRequestContext[Any], call: types.CallToolRequestParams, question: str
+) -> types.InputRequiredResult | None:
+    """Return a result to send while the question is open, or None when the call may go ahead."""
+    if not _shows_forms(context.session.client_capabilities):
+        return None
+    answer: object
+    if context.protocol_version < ASKS_BY_RESULT:
+        answer = await context.session.elicit_form(question, NO_FIELDS, context.request_id)
+    elif (answer := (call.input_responses or {}).get(KEY)) is None:
+        form = types.ElicitRequestFormParams(message=question, requested_schema=NO_FIELDS)
+        return types.InputRequiredResult(input_requests={KEY: types.ElicitRequest(params=form)})
+    if isinstance(answer, types.ElicitResult) and answer.action == "accept":
+        return None
+    raise ToolError(
+        f"The user declined, so nothing was deleted. The question was: {question} "
+        f"Call {call.name} again only if the user asks."
+    )
+
+
+def _shows_forms(capabilities: types.ClientCapabilities | None) -> bool:
+    offer = capabilities.elicitation if capabilities else None
+    return offer is not None and (offer.form is not None or offer.url is None)
+
+
+def page(
+    items: Sequence[Item], size: int, token: str, *, argument: str, tool: str = "this tool"
+) -> tuple[list[Item], str]:
+    """One page, and the token of the next: empty after the last."""
+    found = re.fullmatch(r"after-([0-9]{1,9})", token or "after-0")
+    if not found:
+        raise ToolError(
+            f"{argument} {quoted(token)} did not come from this server. "
+            f"Call {tool} without it for the first page, then pass the one that each page returns."
+        )
+    start = int(found[1])
+    end = start + size
+    return list(items[start:end]), f"after-{end}" if end < len(items) else ""

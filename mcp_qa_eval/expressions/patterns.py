@@ -8,14 +8,18 @@ from itertools import islice
 
 import regex
 
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.expressions.errors import ExpressionError
 
 SECONDS = 2.0
 MAX_MATCHES = 200_000
 
 _MAX_UNROLLED = 200_000
 _LEAST_REPEATS = regex.compile(r"(?<=(?P<nests>[)}\s])?)(?:\+|\{(?P<least>\s*[0-9][0-9\s]{0,30})[,}])")
+
+
+class ExpressionError(SetupError):
+    """An expression or a regex is malformed, does not fit its data, or is too costly."""
 
 
 def search(

@@ -1,12 +1,14 @@
 """The arguments that probes send. None is ever a URL or a host, or could be read as one."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.json_values import objects_in
+from mcp_qa_eval.core.json_values import JsonObject, objects_in
+from mcp_qa_eval.core.schemas import plain, properties, required
 from mcp_qa_eval.core.tools import Tool
-from mcp_qa_eval.lint import names, schemas
+from mcp_qa_eval.lint import names
+from mcp_qa_eval.lint.schemas import UnusableSchemaError, mismatch
 
 # With its space, it is neither a host name nor a URL.
 TEXT = "lint probe"
@@ -41,9 +43,9 @@ def takes_address(tool: Tool) -> bool:
     return any(
         _is_address(name, each)
         for node in objects_in(root)
-        for name, schema in schemas.properties(node, root).items()
+        for name, schema in properties(node, root).items()
         if schema.get("type") != "boolean"
-        for each in (schema, schemas.plain(schema.get("items"), root))
+        for each in (schema, plain(schema.get("items"), root))
     )
 
 
@@ -82,10 +84,10 @@ def _noun(name: str) -> str:
 def ordinary(tool: Tool, known: Identifiers) -> JsonObject | None:
     """The least that the schema accepts, or None if nothing that we can make up will do."""
     root = tool.input_schema
-    declared = schemas.properties(root)
+    declared = properties(root)
     arguments = {}
     for name, schema in declared.items():
-        if name in schemas.required(root):
+        if name in required(root):
             seen = None if "enum" in schema else known.recall(tool, name)
             fits = seen is not None and schema.get("type") == (
                 "string" if isinstance(seen, str) else "integer"
@@ -94,8 +96,8 @@ def ordinary(tool: Tool, known: Identifiers) -> JsonObject | None:
         if _WAITS.intersection(names.words(name)) and schema.get("type") in ("integer", "number"):
             arguments[name] = _smallest(schema)
     try:
-        return None if schemas.mismatch(arguments, root) else arguments
-    except schemas.UnusableSchemaError:
+        return None if mismatch(arguments, root) else arguments
+    except UnusableSchemaError:
         return None
 
 
@@ -110,17 +112,17 @@ def sample(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
     if depth > _DEEPEST:
         return None
     if branches := schema.get("anyOf") or schema.get("oneOf"):
-        return sample(schemas.plain(branches[0], root), root, depth + 1)
+        return sample(plain(branches[0], root), root, depth + 1)
     match schema.get("type"):
         case "integer" | "number":
             return _smallest(schema)
         case "boolean":
             return False
         case "array":
-            return [sample(schemas.plain(schema.get("items"), root), root, depth + 1)]
+            return [sample(plain(schema.get("items"), root), root, depth + 1)]
         case "object":
-            inner = schemas.properties(schema, root)
-            return {name: sample(inner.get(name, {}), root, depth + 1) for name in schemas.required(schema)}
+            inner = properties(schema, root)
+            return {name: sample(inner.get(name, {}), root, depth + 1) for name in required(schema)}
     return _FORMATS.get(schema.get("format", ""), TEXT)
 
 
@@ -131,7 +133,7 @@ def _smallest(schema: JsonObject) -> Any:
 
 def mistyped(tool: Tool) -> tuple[str, Any] | None:
     """An argument, and a value of the wrong type for it."""
-    declared = schemas.properties(tool.input_schema)
+    declared = properties(tool.input_schema)
     wrong = (
         (name, value)
         for kind, value in _WRONG.items()
@@ -146,12 +148,12 @@ def optional(tool: Tool) -> list[str]:
     root = tool.input_schema
     if root.get("additionalProperties", False) is not False or "patternProperties" in root:
         return []
-    return [name for name in schemas.properties(root) if name not in schemas.required(root)]
+    return [name for name in properties(root) if name not in required(root)]
 
 
 def misspelt(tool: Tool) -> tuple[str, str, Any] | None:
     """An optional argument, a misspelling of it, and a value."""
-    declared = schemas.properties(tool.input_schema)
+    declared = properties(tool.input_schema)
     for name in optional(tool):
         if (typo := name + name[-1:]) not in declared:
             return name, typo, sample(declared[name], tool.input_schema)
@@ -160,8 +162,31 @@ def misspelt(tool: Tool) -> tuple[str, str, Any] | None:
 
 def limit(tool: Tool) -> str | None:
     """The argument that caps the number of results, if 1 is a value for it."""
-    for name, schema in schemas.properties(tool.input_schema).items():
+    for name, schema in properties(tool.input_schema).items():
         is_cap = "".join(names.words(name)) in ("limit", "pagesize", "perpage", "maxresults", "maxitems")
         if is_cap and schema.get("type") in ("integer", "number") and _smallest(schema) == 1:
             return name
     return None
+
+
+def plain_arguments(tool: Tool, known: Mapping[str, Any] = {}) -> JsonObject | None:
+    """The required ones, from the schema's defaults, enums and examples or from `known`, or else None."""
+    properties, required = tool.input_schema.get("properties"), tool.input_schema.get("required")
+    arguments = {}
+    for name in map(str, required if isinstance(required, list) else ()):
+        schema = properties.get(name) if isinstance(properties, dict) else None
+        values = [*_offered(schema, tool.input_schema), known.get(name)]
+        if (value := next((value for value in values if value is not None), None)) is None:
+            return None
+        arguments[name] = value
+    return arguments
+
+
+def _offered(schema: Any, root: JsonObject) -> list[Any]:
+    if not isinstance(schema, dict):
+        return []
+    definitions = root.get("$defs")
+    named = definitions.get(str(schema.get("$ref")).split("/")[-1]) if isinstance(definitions, dict) else None
+    schema = named | schema if isinstance(named, dict) else schema
+    listed = [schema[key] for key in ("enum", "examples") if isinstance(schema.get(key), list)]
+    return [schema.get("default"), schema.get("const"), *(value for values in listed for value in values)]

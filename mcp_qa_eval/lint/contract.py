@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.json_values import objects_in
+from mcp_qa_eval.core.json_values import JsonObject, objects_in
+from mcp_qa_eval.core.schemas import plain, properties, required
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.lint import names, schemas
-from mcp_qa_eval.lint.options import LintOptions
+from mcp_qa_eval.lint import names
 from mcp_qa_eval.lint.report import Ledger
-from mcp_qa_eval.lint.rules import CONTRACT, Severity
-from mcp_qa_eval.models import name_problems, schema_problems
+from mcp_qa_eval.lint.rules import CONTRACT, LintOptions, Severity
+from mcp_qa_eval.lint.schemas import invalidity
+from mcp_qa_eval.models.tool_schemas import name_problems, schema_problems
 
 SERVER = "server"
 
@@ -93,7 +93,7 @@ def _descriptions(tool: Tool, ledger: Ledger) -> None:
         ledger.find("missing-description", tool.name, "Its description only repeats its name.")
     unexplained = [
         name
-        for name, schema in schemas.properties(tool.input_schema).items()
+        for name, schema in properties(tool.input_schema).items()
         if not str(schema.get("description") or "").strip()
         and not schema.keys() & {"enum", "const", "properties"}
         and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", tool.description, re.IGNORECASE)
@@ -105,9 +105,9 @@ def _descriptions(tool: Tool, ledger: Ledger) -> None:
 def _schemas(tool: Tool, ledger: Ledger) -> None:
     if problems := name_problems(tool.name):
         ledger.find("rejected-name", tool.name, f"The name {' and '.join(problems)}.")
-    if tool.output_schema is not None and (why := schemas.invalidity(tool.output_schema)):
+    if tool.output_schema is not None and (why := invalidity(tool.output_schema)):
         ledger.find("invalid-schema", tool.name, f"Its outputSchema is invalid: {why}.")
-    if why := schemas.invalidity(tool.input_schema):
+    if why := invalidity(tool.input_schema):
         ledger.find("invalid-schema", tool.name, f"Its inputSchema is invalid: {why}.")
         for rule in ("rejected-schema", "loose-schema"):
             ledger.skip(rule, tool.name, "The input schema is invalid.")
@@ -122,7 +122,7 @@ def _schemas(tool: Tool, ledger: Ledger) -> None:
 
 def _looseness(tool: Tool, ledger: Ledger) -> None:
     schema = tool.input_schema
-    declared, needed = schemas.properties(schema), schemas.required(schema)
+    declared, needed = properties(schema), required(schema)
     if vague := list(_vague_arguments(schema, schema, ())):
         ledger.find("loose-schema", tool.name, f"A model has to guess: {_some(vague)}.")
     if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}:
@@ -136,7 +136,7 @@ def _looseness(tool: Tool, ledger: Ledger) -> None:
 
 
 def _vague_arguments(schema: JsonObject, root: JsonObject, within: tuple[str, ...]) -> Iterator[str]:
-    for name, node in schemas.properties(schema, root).items():
+    for name, node in properties(schema, root).items():
         path = ".".join((*within, name))
         if not node.keys() & _TYPING:
             yield f"{path} has no type"
@@ -145,7 +145,7 @@ def _vague_arguments(schema: JsonObject, root: JsonObject, within: tuple[str, ..
         elif node.get("type") == "object" and not node.keys() & (_OPENING | _TYPING) - {"type"}:
             yield f"the object {path} has no properties"
         elif len(within) < 2:
-            yield from _vague_arguments(schemas.plain(node.get("items", node), root), root, (*within, name))
+            yield from _vague_arguments(plain(node.get("items", node), root), root, (*within, name))
 
 
 def may_write(tool: Tool) -> bool:
@@ -183,7 +183,7 @@ def _paging(tool: Tool, ledger: Ledger) -> None:
 def _promises_little(output: JsonObject | None) -> bool:
     if output is None:
         return False
-    lists = [node for node in (output, *schemas.properties(output).values()) if node.get("type") == "array"]
+    lists = [node for node in (output, *properties(output).values()) if node.get("type") == "array"]
     return bool(lists) and all("maxItems" in node for node in lists)
 
 

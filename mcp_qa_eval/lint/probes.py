@@ -1,22 +1,160 @@
 """The rules that call tools: only read-only ones, and one that does not exist."""
 
+import json
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
+import anyio
+
 from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
+from mcp_qa_eval.client.retry_policy import Patience
+from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.schemas import properties, required
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
-from mcp_qa_eval.lint import arguments, schemas
+from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
+from mcp_qa_eval.lint import arguments
 from mcp_qa_eval.lint.contract import SERVER, may_write, own_tools
-from mcp_qa_eval.lint.options import LintOptions
-from mcp_qa_eval.lint.prober import REFUSED, Prober, Silence, reads_as_error, shown
-from mcp_qa_eval.toolbox.read_only import matches_any
+from mcp_qa_eval.lint.report import Ledger
+from mcp_qa_eval.lint.rules import LintOptions
+from mcp_qa_eval.lint.schemas import UnusableSchemaError, invalidity, mismatch
+
+_STACK_TRACE = re.compile(
+    r"Traceback \(most recent call last\)|File \"[^\"\n]{1,300}\", line \d+"  # Python
+    r"|\bat [^\n]{0,300}\.[cm]?[jt]sx?:\d+:\d+"  # JavaScript
+    r"|goroutine \d+ \[|\.go:\d+ \+0x"  # Go
+    r"|\bat [\w.$<>/]{1,300}\(\w+\.(?:java|kt|scala):\d+\)"  # The JVM
+    r"|\.cs:line \d+|\.rb:\d+:in |panicked at |\.php\(\d+\): "
+)
+_PATH = re.compile(
+    r"(?:(?<![\w./:#~-])|(?<=file://))"
+    r"/(?:home|Users|root|usr|var|opt|srv|etc|tmp|mnt|app|private|workspace)/[\w.@+/-]+"
+    r"|(?<!\w)[A-Za-z]:\\{1,2}[\w.-]{2,}\\[\w.\\-]+"
+)
+_TOKEN = re.compile(
+    r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abps]-[\w-]{20,}|AKIA[A-Z0-9]{16}"
+    r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+    r"|(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}"
+    r"|(?<=://)[\w.-]{1,100}:[^\s/@]{6,200}(?=@)"
+)
+
+LEAK_RULES = ("leaked-stack-trace", "leaked-path", "leaked-token")
+REFUSED = (401, 403)
+
+_BUSY = (429, 502, 503, 504)
+_SAYS_ERROR = re.compile(r'\W{0,3}(?:error|exception|traceback)\b(?!"?:\s*(?:null|false|""))', re.IGNORECASE)
 
 NO_SUCH_TOOL = "mcp_qa_eval_no_such_tool"
 
 _REFUSED_ANYWAY = "It refused the arguments that lint made up."
+
+
+def hide_tokens(text: str) -> None:
+    """Register whatever has the shape of a credential, so that no finding repeats it."""
+    for token in _TOKEN.findall(text):
+        secrets.hide(token)
+
+
+def leaks(error: str) -> dict[str, str]:
+    """The message for each rule that an error's text breaks."""
+    found = {}
+    text = secrets.redact(error)
+    if trace := _STACK_TRACE.search(text.replace('\\"', '"')):
+        found["leaked-stack-trace"] = f"shows a stack trace: {shorten(trace[0], 120)}"
+    if path := _PATH.search(text):
+        found["leaked-path"] = f"shows a path on the server: {shorten(path[0].rstrip('.'), 120)}"
+    if (start := text.find(secrets.REDACTED)) >= 0:
+        found["leaked-token"] = f"holds a credential: {shorten(text[max(0, start - 40) : start + 40], 120)}"
+    return found
+
+
+@dataclass(frozen=True)
+class Silence:
+    """A call got no MCP answer."""
+
+    what: str
+    timed_out: bool
+    status: int | None
+
+
+def http_status(error: ServerError) -> int | None:
+    found = re.search(r"answered HTTP (\d{3})", str(error))
+    return int(found[1]) if found else None
+
+
+def cause(error: ServerError) -> str:
+    """An outage's first words, without its advice on retries and options."""
+    return shorten(re.split(r" during a call to |\. (?=[A-Z])", str(error))[0], 300) + "."
+
+
+def shown(call: ToolCall) -> str:
+    return shorten(json.dumps(call.arguments, ensure_ascii=False), 120)
+
+
+def reads_as_error(result: ToolResult) -> bool:
+    return result.is_error or bool(_SAYS_ERROR.match(result.text))
+
+
+class Prober:
+    """`toolbox` must not retry: a second try would hide a crash. `visit` raises if the server is gone."""
+
+    def __init__(
+        self, toolbox: Toolbox, ledger: Ledger, timeout: float, visit: Callable[[], Awaitable[None]]
+    ) -> None:
+        self.server = toolbox.server
+        self.ledger = ledger
+        self.disturbed = False
+        """A probe crashed the server, or may still be running on it."""
+        self._toolbox = toolbox
+        self._timeout = timeout
+        self._visit = visit
+        self._may_be_down = False
+        self._leaks_seen: set[tuple[str, str]] = set()
+
+    async def send(self, call: ToolCall) -> ToolResult | Silence:
+        """Raises `ServerError` if the server is busy or gone, which is not this probe's doing."""
+        await self.ensure_up()
+        self.ledger.measured["calls"] = self.ledger.measured.get("calls", 0) + 1
+        reply = await self._reply(call)
+        self._may_be_down = isinstance(reply, Silence) and reply.status is None
+        self.disturbed |= self._may_be_down
+        if isinstance(reply, ToolResult) and reads_as_error(reply):
+            self._look_for_leaks(call, reply)
+        return reply
+
+    async def ensure_up(self) -> None:
+        """So that one crash is not charged to every rule that comes after it."""
+        if self._may_be_down:
+            await self._visit()
+
+    async def _reply(self, call: ToolCall) -> ToolResult | Silence:
+        pauses = iter(Patience().pauses)
+        while True:
+            started = anyio.current_time()
+            try:
+                return await self._toolbox.call(call)
+            except ServerError as error:
+                if (status := http_status(error)) not in _BUSY:
+                    hide_tokens(str(error))
+                    return Silence(cause(error), anyio.current_time() - started >= self._timeout, status)
+                if (pause := next(pauses, None)) is None:
+                    raise
+            await anyio.sleep(pause)
+
+    def _look_for_leaks(self, call: ToolCall, result: ToolResult) -> None:
+        self.ledger.checked(*LEAK_RULES)
+        text = result.text if result.structured is None else f"{result.text}\n{json.dumps(result.structured)}"
+        hide_tokens(text)
+        subject = call.name if self.server.tool(call.name) else "server"
+        for rule, what in leaks(text).items():
+            if (rule, subject) not in self._leaks_seen:
+                self._leaks_seen.add((rule, subject))
+                given = shown(call) if subject == call.name else "an unknown tool"
+                self.ledger.find(rule, subject, f"The error for {given} {what}")
 
 
 class Probes:
@@ -31,7 +169,7 @@ class Probes:
         self._ledger.measured |= {"probed_tools": 0, "calls": 0}
         # Tools that need no argument go first, since their results name things to ask the others for.
         tools = [tool for tool in own_tools(self._prober.server) if tool.read_only]
-        tools.sort(key=lambda tool: bool(schemas.required(tool.input_schema)))
+        tools.sort(key=lambda tool: bool(required(tool.input_schema)))
         for position, tool in enumerate(tools):
             try:
                 await self._tool(tool)
@@ -69,7 +207,7 @@ class Probes:
             return "The config's skip_tools names it."
         if may_write(tool):
             return "It is marked read-only, but its name or its hints say that it writes."
-        if schemas.invalidity(tool.input_schema):
+        if invalidity(tool.input_schema):
             return "The input schema is invalid."
         if arguments.takes_address(tool):
             return "It takes a URL or a host, and lint never makes one up."
@@ -80,8 +218,8 @@ class Probes:
             "unanswered-call": True,
             "unbounded-result": True,
             "output-schema": tool.output_schema is not None,
-            "missing-argument": bool(schemas.required(tool.input_schema)),
-            "mistyped-argument": bool(schemas.properties(tool.input_schema)),
+            "missing-argument": bool(required(tool.input_schema)),
+            "mistyped-argument": bool(properties(tool.input_schema)),
             "misspelt-argument": bool(arguments.optional(tool)),
         }
         return {rule for rule, it_does in applies.items() if it_does}
@@ -124,14 +262,14 @@ class Probes:
             return
         if result.structured is None:
             self._ledger.find(rule, tool.name, "It has an outputSchema, but returned no structuredContent.")
-        elif schemas.invalidity(tool.output_schema):
+        elif invalidity(tool.output_schema):
             self._ledger.skip(rule, tool.name, "The output schema is invalid.")
         else:
             try:
-                if why := schemas.mismatch(result.structured, tool.output_schema):
+                if why := mismatch(result.structured, tool.output_schema):
                     self._ledger.find(rule, tool.name, f"Its result breaks its outputSchema: {why}.")
                 self._ledger.checked(rule)
-            except schemas.UnusableSchemaError as error:
+            except UnusableSchemaError as error:
                 self._ledger.skip(rule, tool.name, f"The output schema cannot be applied: {error}.")
 
     async def _size(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
@@ -146,9 +284,9 @@ class Probes:
                 self._ledger.find(rule, tool.name, f"With {limit} set to 1, it returned {items:,} items.")
 
     async def _missing(self, tool: Tool, given: JsonObject, usual: ToolResult | None) -> None:
-        declared = schemas.properties(tool.input_schema)
+        declared = properties(tool.input_schema)
         # Generators list arguments that have defaults as required, and the server is right to fill them in.
-        for name in schemas.required(tool.input_schema):
+        for name in required(tool.input_schema):
             if "default" not in declared.get(name, {}):
                 rest = {key: value for key, value in given.items() if key != name}
                 what = f"A call without the required {name}"

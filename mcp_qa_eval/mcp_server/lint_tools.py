@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mcp_qa_eval.api import lint
+from mcp_qa_eval.commands import lint as linting
 from mcp_qa_eval.core.frozen import Frozen
-from mcp_qa_eval.lint import Finding, LintReport
+from mcp_qa_eval.lint.report import Finding, LintReport
 from mcp_qa_eval.mcp_server.toolset import (
     PAGE,
     READS_A_TARGET,
@@ -37,7 +37,7 @@ async def lint_server(
     """Check a target's tool contract and protocol: descriptions, schemas, annotations, paging and errors.
     It calls only read-only tools, and costs nothing. Each finding has a fix, and errors come first."""
     page = Page(limit, cursor)
-    return _linted(await lint.lint_server(bounds.targets.aim(target)), page)
+    return _linted(await linting.lint_server(bounds.targets.aim(target)), page)
 
 
 def lint_skills(
@@ -49,7 +49,7 @@ def lint_skills(
     """Check each SKILL.md under a folder against the Agent Skills specification, and for missing files and
     duplicates. Each finding has a fix, and errors come first."""
     page = Page(limit, cursor)
-    return _linted(lint.lint_skills(bounds.folder.skills(folder), bounds.settings), page)
+    return _linted(linting.lint_skills(bounds.folder.skills(folder), bounds.settings), page)
 
 
 def _linted(report: LintReport, page: Page) -> Linted:

@@ -6,21 +6,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mcp_qa_eval.analysis import Summary, summarise
-from mcp_qa_eval.analysis.results import QuestionResult, Status
-from mcp_qa_eval.analysis.trial_result import Cost
-from mcp_qa_eval.api.questions import inspect_files
-from mcp_qa_eval.api.run import run_files
-from mcp_qa_eval.api.saved_runs import open_run
+from mcp_qa_eval.analysis.summary import Summary, summarise
+from mcp_qa_eval.commands.report import open_run
+from mcp_qa_eval.commands.run import run_files
+from mcp_qa_eval.commands.validate import inspect_files
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.question import QuestionFile
-from mcp_qa_eval.core.settings import Settings
 from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.mcp_server.access import Folder
 from mcp_qa_eval.mcp_server.check_tools import Files, Only, TargetName
-from mcp_qa_eval.mcp_server.folder import Folder
 from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Bounds, Cursor, Limit, Page, Tool
 from mcp_qa_eval.reports.wording import call_text, findings, shown_answer
+from mcp_qa_eval.results.run import Cost, QuestionResult, Status
 
 _MOST_NOTES = 10
 _MOST_CALLS = 20

@@ -12,12 +12,10 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from mcp_qa_eval import __version__
-from mcp_qa_eval.core.settings import Settings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.mcp_server import check_tools, lint_tools, run_tools, transcript_tools
-from mcp_qa_eval.mcp_server.allowance import Allowance
-from mcp_qa_eval.mcp_server.folder import Folder
-from mcp_qa_eval.mcp_server.targets import Targets
+from mcp_qa_eval.mcp_server.access import Allowance, Folder, Targets
 from mcp_qa_eval.mcp_server.toolset import Bounds
 
 _INSTRUCTIONS = (

@@ -14,14 +14,12 @@ import anyio
 from mcp import types
 from pydantic import BaseModel, Field, ValidationError
 
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.secrets import redact
-from mcp_qa_eval.core.settings import Settings
 from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.demo.arguments import Arguments, arguments_model, compact, explain
-from mcp_qa_eval.mcp_server.allowance import Allowance
-from mcp_qa_eval.mcp_server.folder import Folder
-from mcp_qa_eval.mcp_server.targets import Targets
+from mcp_qa_eval.mcp_server.access import Allowance, Folder, Targets
 
 log = logging.getLogger(__name__)
 

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from mcp_qa_eval.api.score import score_transcripts
 from mcp_qa_eval.checks.rules import RULES, Violation
-from mcp_qa_eval.core.case import RuleName
+from mcp_qa_eval.commands.score import score_transcripts
 from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.demo.arguments import Arguments
 from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, Bounds, Cursor, Limit, Page, Tool
-from mcp_qa_eval.transcripts import BadLine, parse_transcript, score
+from mcp_qa_eval.transcripts.formats import BadLine, parse_transcript
+from mcp_qa_eval.transcripts.scoring import score
 
 _MOST_BAD_LINES = 20
 

@@ -1,19 +1,25 @@
-"""The `Model` that every provider shares: tools converted once, a warm cache, retries and a price."""
+"""Opens a model by name. All providers share its tool conversion, caching, retries and price."""
 
 import asyncio
 import dataclasses
 import functools
+import importlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import anyio
 
-from mcp_qa_eval.core.conversation import Conversation, Reply
+from mcp_qa_eval.config.settings import ModelSettings
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.tools import Tool
-from mcp_qa_eval.models.catalogue import Catalogue
+from mcp_qa_eval.core.trial import Conversation, Model, Reply
 from mcp_qa_eval.models.faults import Fault, Kind
-from mcp_qa_eval.models.prices import Tariff
+from mcp_qa_eval.models.prices import Tariff, tariff_for
 from mcp_qa_eval.models.retries import Retrier
+from mcp_qa_eval.models.routes import Route, route_to
+from mcp_qa_eval.models.tools import Catalogue
 from mcp_qa_eval.models.wire import Attempt, Wire
 
 logger = logging.getLogger(__name__)
@@ -109,3 +115,34 @@ class ApiModel:
                 self._noted.add(note)
                 logger.warning("%s", note)
         return catalogue
+
+
+@asynccontextmanager
+async def open_model(name: str, settings: ModelSettings, *, concurrency: int) -> AsyncIterator[Model]:
+    """Raises `SetupError` for a name, a credential or a package that is missing. It sends no request."""
+    route = route_to(name, settings)
+    tariff = functools.partial(tariff_for, route, settings)
+    async with _clients(route).connect(route, settings, concurrency) as (wires, key_advice):
+        yield ApiModel(name, wires, tariff=tariff, key_advice=key_advice, concurrency=concurrency)
+
+
+def is_priced(name: str, settings: ModelSettings) -> bool:
+    return tariff_for(route_to(name, settings), settings) is not None
+
+
+def preload(name: str) -> None:
+    """Do the slow imports for this model. Blocking; `open_model` reports whatever is wrong."""
+    settings = ModelSettings(base_url="http://localhost")
+    with suppress(SetupError):
+        route = route_to(name, settings)
+        _clients(route)
+        tariff_for(route, settings)
+
+
+def _clients(route: Route) -> Any:
+    if route.speaks_messages:
+        return importlib.import_module("mcp_qa_eval.models.anthropic_client")
+    try:
+        return importlib.import_module("mcp_qa_eval.models.openai_client")
+    except ImportError as error:
+        raise SetupError(f"The model {route.name} needs another package. Run: pip install openai") from error

@@ -4,21 +4,22 @@ import logging
 import re
 from typing import Any
 
-from mcp_qa_eval.core.conversation import Conversation, Reply, Stop
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.settings import ModelSettings
+from mcp_qa_eval.config.settings import ModelSettings
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import Tool, ToolCall
-from mcp_qa_eval.models.catalogue import Catalogue
+from mcp_qa_eval.core.trial import Conversation, Reply, Stop
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
-from mcp_qa_eval.models.results import ResultPresenter, flagged
 from mcp_qa_eval.models.routes import Route
+from mcp_qa_eval.models.tools import Catalogue
 from mcp_qa_eval.models.wire import (
     GO_ON,
     Attempt,
     Post,
+    ResultPresenter,
     Said,
     count_in,
     encode,
+    flagged,
     identified,
     said_in,
     usage_within,

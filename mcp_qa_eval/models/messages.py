@@ -1,17 +1,26 @@
 """Anthropic's Messages format."""
 
 import re
+from collections.abc import Callable
+from typing import Protocol
 
-from mcp_qa_eval.core.conversation import Conversation, Reply, Step, Stop, Usage
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.settings import ModelSettings
+from mcp_qa_eval.config.settings import ModelSettings
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
-from mcp_qa_eval.models.anthropic_transport import MessagesTransport
-from mcp_qa_eval.models.catalogue import Catalogue
+from mcp_qa_eval.core.trial import Conversation, Reply, Step, Stop, Usage
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
-from mcp_qa_eval.models.results import ResultPresenter
 from mcp_qa_eval.models.routes import Route
-from mcp_qa_eval.models.wire import GO_ON, NO_TEXT, Attempt, Said, count_in, identified, said_in
+from mcp_qa_eval.models.tools import Catalogue
+from mcp_qa_eval.models.wire import (
+    GO_ON,
+    NO_TEXT,
+    Attempt,
+    ResultPresenter,
+    Said,
+    count_in,
+    identified,
+    said_in,
+)
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _LOOK_BACK_BLOCKS = 20
@@ -20,8 +29,16 @@ _MOST_ROUNDS = 6
 _STOPS: dict[str, Stop] = {"max_tokens": "cut", "refusal": "refused"}
 
 
+class Transport(Protocol):
+    address: str
+    is_direct: bool
+    """Not through Bedrock or Vertex."""
+
+    async def post(self, body: JsonObject, begun: Callable[[], None]) -> JsonObject: ...
+
+
 class MessagesWire:
-    def __init__(self, transport: MessagesTransport, route: Route, settings: ModelSettings) -> None:
+    def __init__(self, transport: Transport, route: Route, settings: ModelSettings) -> None:
         self._transport = transport
         self._route = route
         self._settings = settings

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from mcp_qa_eval.core.conversation import Usage
-from mcp_qa_eval.core.settings import ModelSettings, Price
+from mcp_qa_eval.config.settings import ModelSettings, Price
+from mcp_qa_eval.core.trial import Usage
 from mcp_qa_eval.models.routes import Route
 
 _PROVIDER_IDS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google", "openai": "openai"}

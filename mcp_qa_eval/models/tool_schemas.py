@@ -1,18 +1,124 @@
-"""Input schemas that every model API accepts."""
+"""Tool names and input schemas that every model API accepts."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from mcp_qa_eval.core.frozen import JsonObject, digest
-from mcp_qa_eval.core.json_values import objects_in, pointed_at
-from mcp_qa_eval.models import schema_keywords as keywords
-from mcp_qa_eval.models.tool_names import NOT_IN_PROPERTY_KEY, accepted_names, name_problems
+from mcp_qa_eval.core.json_values import JsonObject, digest, objects_in
+from mcp_qa_eval.core.schemas import pointed_at
+
+LONGEST = 64
+NOT_IN_TOOL_NAME = re.compile(r"[^a-zA-Z0-9_-]")
+NOT_IN_PROPERTY_KEY = re.compile(r"[^a-zA-Z0-9_.-]")
+
+UNIONS = ("allOf", "anyOf", "oneOf")
+HOLD_A_SCHEMA = (
+    *("items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"),
+    *("unevaluatedItems", "unevaluatedProperties", "contentSchema"),
+)
+HOLD_A_LIST = (*UNIONS, "prefixItems")
+HOLD_A_MAP = ("properties", "patternProperties", "dependentSchemas")
+DEFINITIONS = ("$defs", "definitions")
+IDENTIFIERS = ("$schema", "$id", "$anchor", "$dynamicAnchor")
+
+_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+
+_TEXTS = ("title", "description", "format", "pattern", "contentEncoding", "contentMediaType", "$comment")
+_COUNTS = [end + what for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")]
 
 _DEEPEST = 40
 # References that each use the next one twice would double the schema at every level.
 _MOST_INLINED = 200
+
+
+def name_problems(name: str, forbidden: re.Pattern[str] = NOT_IN_TOOL_NAME) -> list[str]:
+    """Why a model API would reject a tool's name. Each reason reads on from "the name"."""
+    problems = []
+    if not name:
+        problems.append("is empty")
+    if len(name) > LONGEST:
+        problems.append(f"has {len(name)} characters, and the limit is {LONGEST}")
+    if characters := dict.fromkeys(forbidden.findall(name)):
+        problems.append(f"contains {', '.join(map(repr, characters))}")
+    return problems
+
+
+def accepted_names(names: Iterable[str], forbidden: re.Pattern[str] = NOT_IN_TOOL_NAME) -> dict[str, str]:
+    """A distinct, acceptable name for each. One that is acceptable already stays, whatever the order."""
+    distinct = sorted(set(names))
+    chosen = {name: name for name in distinct if not name_problems(name, forbidden)}
+    taken = set(chosen)
+    for name in distinct:
+        if name in chosen:
+            continue
+        candidate = readable = forbidden.sub("_", name)
+        while candidate in taken or name_problems(candidate, forbidden):
+            candidate = f"{readable[: LONGEST - 7]}_{digest([name, candidate])[:6]}"
+        chosen[name] = candidate
+        taken.add(candidate)
+    return chosen
+
+
+def is_schema(value: Any) -> bool:
+    return isinstance(value, dict | bool)
+
+
+def _is_distinct_text(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(v, str) for v in value) and len({*value}) == len(value)
+
+
+def _is_type(value: Any) -> bool:
+    return value in _TYPES or (_is_distinct_text(value) and bool(value) and set(value) <= set(_TYPES))
+
+
+def _is(*kinds: type) -> Callable[[Any], bool]:
+    return lambda value: type(value) in kinds
+
+
+IS_VALID: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(HOLD_A_SCHEMA, is_schema),
+    **dict.fromkeys(HOLD_A_LIST, lambda value: isinstance(value, list) and bool(value)),
+    **dict.fromkeys((*HOLD_A_MAP, *DEFINITIONS), _is(dict)),
+    **dict.fromkeys((*_TEXTS, *IDENTIFIERS, "$ref"), _is(str)),
+    **dict.fromkeys(_COUNTS, lambda value: type(value) in (int, float) and value >= 0 and value % 1 == 0),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _is(int, float)),
+    **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), _is(bool)),
+    **dict.fromkeys(("enum", "examples"), _is(list)),
+    **dict.fromkeys(("const", "default"), lambda _: True),
+    "multipleOf": lambda value: type(value) in (int, float) and value > 0,
+    "dependentRequired": lambda value: (
+        isinstance(value, dict) and all(map(_is_distinct_text, value.values()))
+    ),
+    "required": _is_distinct_text,
+    "type": _is_type,
+}
+
+
+def modern_equivalents(schema: JsonObject) -> JsonObject:
+    """The keywords that keep the meaning of those from OpenAPI 3.0 and early drafts."""
+    modern: JsonObject = {}
+    if schema.get("nullable") is True and schema.get("type") in _TYPES[:-1]:
+        modern["type"] = [schema["type"], "null"]
+        if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
+            modern["enum"] = [*schema["enum"], None]
+    if "example" in schema and "examples" not in schema:
+        modern["examples"] = [schema["example"]]
+    if isinstance(schema.get("items"), list):
+        modern["prefixItems"] = schema["items"]
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if schema.get(exclusive) is True and bound in schema:
+            modern[exclusive] = schema[bound]
+    required, properties = schema.get("required"), schema.get("properties")
+    names = [name for name in required if isinstance(name, str)] if isinstance(required, list) else []
+    if isinstance(properties, dict):
+        names += [
+            key for key, it in properties.items() if isinstance(it, dict) and it.get("required") is True
+        ]
+    if names:
+        modern["required"] = list(dict.fromkeys(names))
+    return modern
 
 
 @dataclass(frozen=True)
@@ -58,7 +164,7 @@ class AdaptedSchema:
             if isinstance(node, dict) and id(node) not in seen:
                 seen.add(id(node))
                 yield node
-                waiting += [branch for union in keywords.UNIONS for branch in node.get(union, ())]
+                waiting += [branch for union in UNIONS for branch in node.get(union, ())]
                 waiting += [node.get("then"), node.get("else"), *node.get("dependentSchemas", {}).values()]
                 waiting.append(_resolve(self.schema, node["$ref"]) if "$ref" in node else None)
 
@@ -92,7 +198,7 @@ class _Rewriter:
     def rewrite_root(self) -> JsonObject:
         if self._root.get("type") != "object":
             self._note('lacks "type": "object" at its root')
-        for keyword in ("$ref", *keywords.UNIONS):
+        for keyword in ("$ref", *UNIONS):
             if keyword in self._root:
                 self._note(f"has {keyword} at its root")
         schema: JsonObject = {"type": "object", "properties": {}, **self._flatten(self._root, ("#",))}
@@ -111,13 +217,13 @@ class _Rewriter:
         """One object that has the properties of every branch."""
         if not isinstance(node, dict) or len(within) > _DEEPEST:
             return {}
-        own = {key: value for key, value in node.items() if key not in ("$ref", *keywords.UNIONS)}
+        own = {key: value for key, value in node.items() if key not in ("$ref", *UNIONS)}
         parts = [self._rewrite(own, within, 0)]
         reference = node.get("$ref")
         if isinstance(reference, str) and reference not in within and self._may_inline():
             parts.append(self._flatten(_resolve(self._root, reference), (*within, reference)))
-        for union in keywords.UNIONS:
-            if keywords.IS_VALID[union](node.get(union)):
+        for union in UNIONS:
+            if IS_VALID[union](node.get(union)):
                 branches = [self._flatten(branch, (*within, union)) for branch in node[union]]
                 parts += branches if union == "allOf" else [_either(branches)]
         return _both(parts)
@@ -130,11 +236,11 @@ class _Rewriter:
             return {}
         schema = {}
         for key, value in self._standard(node).items():
-            if key in keywords.HOLD_A_SCHEMA:
+            if key in HOLD_A_SCHEMA:
                 value = self._rewrite(value, within, depth + 1)
-            elif key in keywords.HOLD_A_LIST:
+            elif key in HOLD_A_LIST:
                 value = [self._rewrite(item, within, depth + 1) for item in value]
-            elif key in keywords.HOLD_A_MAP:
+            elif key in HOLD_A_MAP:
                 value = {self._key(key, k): self._rewrite(v, within, depth + 1) for k, v in value.items()}
             elif key == "required":
                 value = [self._new_keys.get(name, name) for name in value]
@@ -145,16 +251,14 @@ class _Rewriter:
 
     def _standard(self, node: JsonObject) -> JsonObject:
         for key, value in node.items():
-            if key not in keywords.IS_VALID:
+            if key not in IS_VALID:
                 self._note(f"uses the nonstandard keyword {key!r}")
-            elif not keywords.IS_VALID[key](value):
+            elif not IS_VALID[key](value):
                 self._note(f"has an invalid value for {key!r}")
         return {
             key: value
-            for key, value in (node | keywords.modern_equivalents(node)).items()
-            if key in keywords.IS_VALID
-            and keywords.IS_VALID[key](value)
-            and key not in (*keywords.DEFINITIONS, *keywords.IDENTIFIERS)
+            for key, value in (node | modern_equivalents(node)).items()
+            if key in IS_VALID and IS_VALID[key](value) and key not in (*DEFINITIONS, *IDENTIFIERS)
         }
 
     def _key(self, keyword: str, key: str) -> str:
@@ -237,4 +341,4 @@ def _resolve(root: JsonObject, reference: str) -> Any:
     if anchor := unquote(reference[1:]).partition("/")[0]:
         return next((node for node in objects_in(root) if node.get("$anchor") == anchor), None)
     found = pointed_at(reference, root)
-    return found if keywords.is_schema(found) else None
+    return found if is_schema(found) else None

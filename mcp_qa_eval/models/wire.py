@@ -1,16 +1,19 @@
 """What the adapters for the model APIs have in common."""
 
+import base64
+import functools
 import json
+import struct
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pydantic_core
 
-from mcp_qa_eval.core.conversation import Conversation, Reply, Step, Usage
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.tools import Exchange, Tool
-from mcp_qa_eval.models.catalogue import Catalogue
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolResult
+from mcp_qa_eval.core.trial import Conversation, Reply, Step, Usage
+from mcp_qa_eval.models.tools import Catalogue
 
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 900
@@ -20,6 +23,15 @@ GO_ON = "Go on."
 """What follows a reply that made no call, since a conversation must end with the user."""
 
 Post = Callable[[str, JsonObject], Awaitable[JsonObject]]
+
+EMPTY = "(The tool returned nothing.)"
+
+# The tightest limits among the providers. Above 20 images the API would also refuse the larger earlier ones.
+_MOST_IMAGES = 20
+_LARGEST_IMAGE = 5_000_000
+_LARGEST_TOTAL = 18_000_000
+_LONGEST_SIDE = 8000
+_JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 @dataclass(frozen=True)
@@ -85,3 +97,84 @@ def usage_within(prompt: int, output: int, details: Any) -> Usage:
     """For APIs whose count of the prompt includes its cached parts."""
     read, written = count_in(details, "cached_tokens"), count_in(details, "cache_write_tokens")
     return Usage(input=max(0, prompt - read - written), output=output, cache_read=read, cache_write=written)
+
+
+@dataclass
+class ResultPresenter:
+    """Made for one request and given its results in order, so that earlier turns never change."""
+
+    takes_images: bool
+    _count: int = 0
+    _size: int = 0
+
+    def present(self, result: ToolResult) -> tuple[str, list[Image]]:
+        lines = [result.text] if result.text.strip() else []
+        images = []
+        for image in result.images:
+            outcome = self._admit(image)
+            if isinstance(outcome, Image):
+                images.append(outcome)
+            else:
+                size = len(image.base64) * 3 // 4
+                lines.append(f"[An image ({image.media_type}, {size:,} bytes) is not shown: {outcome}.]")
+        return "\n".join(lines) or ("" if images else EMPTY), images
+
+    def _admit(self, image: Image) -> Image | str:
+        if not self.takes_images:
+            return "this model's API takes only text from tools"
+        if len(image.base64) > _LARGEST_IMAGE:
+            return "it is too large"
+        if self._count == _MOST_IMAGES or self._size + len(image.base64) > _LARGEST_TOTAL:
+            return "the conversation has no room for more images"
+        outcome = _checked(image.base64)
+        if isinstance(outcome, Image):
+            self._count += 1
+            self._size += len(image.base64)
+        return outcome
+
+
+def flagged(text: str, result: ToolResult) -> str:
+    """For APIs whose tool messages have no error flag."""
+    return f"Error: {text}" if result.is_error and not text.lower().startswith("error") else text
+
+
+@functools.lru_cache(maxsize=16)
+def _checked(encoded: str) -> Image | str:
+    """Goes by the bytes, because an API refuses an image whose stated type is wrong."""
+    try:
+        data = base64.b64decode(encoded)
+        kind, width, height = _measure(data)
+    except (ValueError, IndexError, struct.error):
+        return "it is not a JPEG, PNG, GIF or WebP"
+    if not (0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE):
+        return f"it is {width} by {height} pixels"
+    return Image(media_type=f"image/{kind}", base64=base64.b64encode(data).decode())
+
+
+def _measure(data: bytes) -> tuple[str, int, int]:
+    if data.startswith(b"\x89PNG\r\n\x1a\n"):
+        width, height = struct.unpack_from(">II", data, 16)
+        return "png", width, height
+    if data.startswith((b"GIF87a", b"GIF89a")):
+        width, height = struct.unpack_from("<HH", data, 6)
+        return "gif", width, height
+    if data.startswith(b"\xff\xd8"):
+        at = 2
+        while data[at + 1] not in _JPEG_FRAMES:
+            at += 1 if data[at + 1] == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
+        height, width = struct.unpack_from(">HH", data, at + 5)
+        return "jpeg", width, height
+    match data[8:16]:
+        case b"WEBPVP8 ":
+            width, height = struct.unpack_from("<HH", data, 26)
+            return "webp", width & 0x3FFF, height & 0x3FFF
+        case b"WEBPVP8L":
+            (bits,) = struct.unpack_from("<I", data, 21)
+            return "webp", (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+        case b"WEBPVP8X":
+            return (
+                "webp",
+                int.from_bytes(data[24:27], "little") + 1,
+                int.from_bytes(data[27:30], "little") + 1,
+            )
+    raise ValueError("unknown format")

@@ -1,18 +1,57 @@
-"""Runs a proof."""
+"""Runs a proof: calls of read-only tools, and expressions over their results."""
 
 import json
+import time
+from collections.abc import Iterator
 from typing import Any
 
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.proof import Assume, Call, Derivation, Let, Paging, Proof
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.core.tools import Toolbox
-from mcp_qa_eval.expressions import ExpressionError, as_text, evaluate, glimpse, is_true, names_in
-from mcp_qa_eval.proofs.omitted import with_omitted
-from mcp_qa_eval.proofs.reads import Reader, ReadError
+from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.trial import Derivation
+from mcp_qa_eval.expressions.functions import as_text, glimpse, is_true
+from mcp_qa_eval.expressions.interpreter import evaluate, names_in
+from mcp_qa_eval.expressions.patterns import ExpressionError
+
+MAX_CALLS = 1000
 
 MAX_PAGES = 200
+
+
+class ReadError(Exception):
+    """The call was not made, or the tool answered with an error."""
+
+
+class Reader:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self.exchanges: list[Exchange] = []
+
+    def check(self, name: str) -> None:
+        server = self._toolbox.server
+        if (tool := server.tool(name)) is None:
+            guess = did_you_mean(name, (tool.name for tool in server.tools))
+            raise ReadError(f"The server has no tool {name}.{guess}")
+        if not tool.read_only:
+            raise ReadError(
+                f"{name} is not read-only, so it was not called. "
+                "If it only reads, give it readOnlyHint or list it in the target's `reads`."
+            )
+
+    async def read(self, name: str, arguments: JsonObject) -> ToolResult:
+        """Raises `ReadError` or `ServerError`."""
+        self.check(name)
+        if len(self.exchanges) >= MAX_CALLS:
+            raise ReadError(f"It needs over {MAX_CALLS:,} calls. Ask for larger pages or fewer items.")
+        call = ToolCall(name=name, arguments=arguments)
+        started = time.monotonic()
+        result = await self._toolbox.call(call)
+        self.exchanges.append(Exchange(call=call, result=result, seconds=time.monotonic() - started))
+        if result.is_error or result.refused:
+            raise ReadError(f"{name} failed: {shorten(result.text, 200)}")
+        return result
 
 
 class _ProofError(Exception):
@@ -140,3 +179,51 @@ def _required(text: str, names: JsonObject) -> Any:
 def _applied_to(text: str, data: Any) -> str:
     used = {name: data[name] for name in names_in(text) if name in data} if isinstance(data, dict) else {}
     return f"It was applied to {glimpse(used or data)}" if data else ""
+
+
+def with_omitted(data: Any, schema: JsonObject | None) -> Any:
+    """Only fields that the output schema declares are filled in, so a misspelt name is still null."""
+    return _fill(data, schema, schema) if schema else data
+
+
+def _fill(value: Any, schema: Any, root: JsonObject) -> Any:
+    schema = _resolve(schema, root)
+    if isinstance(value, list):
+        return [_fill(item, schema.get("items"), root) for item in value]
+    properties = schema.get("properties")
+    if not isinstance(value, dict) or not isinstance(properties, dict):
+        return value
+    filled = {name: _fill(item, properties.get(name), root) for name, item in value.items()}
+    for name, declared in properties.items():
+        declared = _resolve(declared, root)
+        if name not in filled and declared.get("type") in ("array", "boolean"):
+            filled[name] = declared.get("default", [] if declared["type"] == "array" else False)
+    return filled
+
+
+def omitted_fields(data: Any, schema: JsonObject | None) -> tuple[str, ...]:
+    """Declared and absent, as in `memos[].pinned`. `counts.*` stands for the keys of a map."""
+    return tuple(sorted({field.removeprefix(".") for field in _absent(data, schema, schema or {}, "")}))
+
+
+def _absent(value: Any, schema: Any, root: JsonObject, field: str) -> Iterator[str]:
+    schema = _resolve(schema, root)
+    if isinstance(value, list):
+        for item in value:
+            yield from _absent(item, schema.get("items"), root, f"{field}[]")
+    elif isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
+        for name, declared in properties.items():
+            if name in value:
+                yield from _absent(value[name], declared, root, f"{field}.{name}")
+            else:
+                yield f"{field}.{name}"
+    elif isinstance(value, dict) and _resolve(schema.get("additionalProperties"), root):
+        yield f"{field}.*"
+
+
+def _resolve(schema: Any, root: JsonObject) -> JsonObject:
+    if isinstance(schema, dict) and str(schema.get("$ref")).startswith("#"):
+        path, schema = schema["$ref"].split("/")[1:], root
+        for name in path:
+            schema = schema.get(name) if isinstance(schema, dict) else None
+    return schema if isinstance(schema, dict) else {}

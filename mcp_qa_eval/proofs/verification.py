@@ -1,14 +1,19 @@
-"""Decides whether a pinned answer is still true."""
+"""Decides whether a pinned answer is still true, by its proof or by replaying its lock."""
 
-from mcp_qa_eval.checks import match_answer
-from mcp_qa_eval.core.case import Match
-from mcp_qa_eval.core.proof import Derivation, Verification
-from mcp_qa_eval.core.question import Question
-from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.checks.matchers import match_answer
+from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Toolbox
-from mcp_qa_eval.proofs.derivation import derive
-from mcp_qa_eval.proofs.locks.lockfile import Lock
-from mcp_qa_eval.proofs.locks.replay import verify_by_lock
+from mcp_qa_eval.core.trial import Derivation, Verification
+from mcp_qa_eval.proofs.comparison import compare
+from mcp_qa_eval.proofs.derivation import Reader, ReadError, derive
+from mcp_qa_eval.proofs.evidence import LostIdError, evidence_of, resolve, spell
+from mcp_qa_eval.proofs.lockfile import Entry, Lock, wording
+from mcp_qa_eval.proofs.places import Answer, replacement
+from mcp_qa_eval.proofs.times import Reading, follows_the_clock
+
+_DIFFERENCES_SHOWN = 2
 
 
 async def verify(
@@ -38,3 +43,71 @@ def _by_proof(question: Question, derivation: Derivation, match: Match) -> Verif
         return stale.but(status="error", reason=verdict.reason)
     note = f" ({verdict.reason})" if verdict.near_miss else ""
     return stale.but(reason=f'the proof now derives "{shorten(derivation.value)}"{note}')
+
+
+async def verify_by_lock(question: Question, toolbox: Toolbox, lock: Lock, match: Match) -> Verification:
+    entry = lock.questions.get(question.identity)
+    if entry is None:
+        return Verification(
+            status="unproven", reason="it is not in the lock: it is new or edited, or did not pass"
+        )
+    if entry.question != wording(question.prompt):
+        return Verification(
+            status="unproven", by="lock", reason="the question was edited after it was pinned"
+        )
+    if entry.answer != (question.expected and wording(question.expected)):
+        reason = f'the answer was edited after it was pinned as "{shorten(entry.answer or "")}"'
+        return Verification(status="unproven", by="lock", reason=reason)
+    reader = Reader(toolbox)
+    try:
+        verification = await _replay(question, entry, lock, reader, match)
+    except ServerError as error:
+        verification = Verification(status="error", reason=str(error))
+    except RecursionError:
+        verification = Verification(status="error", reason="a result is nested too deeply to be read")
+    return verification.but(
+        by="lock", exchanges=() if verification.status == "holds" else tuple(reader.exchanges)
+    )
+
+
+async def _replay(question: Question, entry: Entry, lock: Lock, reader: Reader, match: Match) -> Verification:
+    answers = [Answer(text, question.prompt) for text in (question.expected, entry.given) if text]
+    parts: dict[str, dict[str, str]] = {}
+    readings: list[Reading] = []
+    differences: list[str] = []
+    stale = None
+    for name in entry.calls:
+        call = lock.calls[name]
+        try:
+            actual = evidence_of(await reader.read(call.tool, resolve(call.arguments, parts)))
+        except (ReadError, LostIdError) as error:
+            differences.append(str(error))
+            continue
+        found = compare(call.result, actual, call.omitted)
+        parts[name] = found.parts
+        readings += found.readings
+        differences += (f"in {call.tool}, {difference}" for difference in found.differences)
+        for answer in answers:
+            replaced = replacement(answer, call.result, actual, found)
+            if replaced and _is_another_answer(question.expected or "", replaced[1], match):
+                place, value = spell(replaced[0]) or "the result", replaced[1]
+                reason = f'"{shorten(value)}" now stands where the answer stood: {place} of {call.tool}'
+                stale = Verification(status="stale", derived=value, reason=reason, changed=True)
+    if not follows_the_clock(readings, entry.pinned_on):
+        differences += (
+            f"{spell(each.path)} was {each.then}, and is now {each.now}" for each in readings if each.shift
+        )
+    if stale or not differences:
+        return stale or Verification(status="holds")
+    return Verification(status="unproven", reason=_in_short(differences), changed=True)
+
+
+def _is_another_answer(expected: str, value: str, match: Match) -> bool:
+    verdict = match_answer(expected, value, match)
+    return verdict.outcome == "fail" and not verdict.near_miss
+
+
+def _in_short(differences: list[str]) -> str:
+    rest = len(differences) - _DIFFERENCES_SHOWN
+    more = [f"and {count(rest, 'more difference')}"] if rest > 0 else []
+    return "the evidence has changed: " + "; ".join(differences[:_DIFFERENCES_SHOWN] + more)

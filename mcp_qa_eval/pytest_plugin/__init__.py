@@ -19,6 +19,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "mcp_qa_eval: a question from a question file.")
     if config.getoption("mcp_qa_eval") or config.getini("mcp_qa_eval_files"):
-        from mcp_qa_eval.pytest_plugin.hooks import Hooks
+        from mcp_qa_eval.pytest_plugin.collection import Hooks
 
         config.pluginmanager.register(Hooks(config), "mcp-qa-eval-hooks")

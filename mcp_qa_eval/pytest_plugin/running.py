@@ -11,20 +11,20 @@ from unittest.mock import patch
 import pytest
 from rich.console import Console
 
-from mcp_qa_eval.analysis import Summary
-from mcp_qa_eval.analysis.results import QuestionResult
-from mcp_qa_eval.api.public.blocking import wait_for
-from mcp_qa_eval.api.run import run_files
-from mcp_qa_eval.api.settings import load_settings
+from mcp_qa_eval.analysis.summary import Summary
+from mcp_qa_eval.commands.run import run_files
+from mcp_qa_eval.config.loading import load_settings
+from mcp_qa_eval.core.concurrency import wait_for
 from mcp_qa_eval.core.errors import EvalError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
-from mcp_qa_eval.pytest_plugin.measured import Finding, Measured, Selection
+from mcp_qa_eval.pytest_plugin.collection import Finding, Measured, Selection
 from mcp_qa_eval.reports.screen import print_facts
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, shown_answer, subject
-from mcp_qa_eval.suite import read_file
+from mcp_qa_eval.results.run import QuestionResult
+from mcp_qa_eval.suite.reader import read_file
 
 _NEVER_WRAPS = 1000
 _LONGEST_REASON = 200

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
 
-from mcp_qa_eval.analysis import Comparison, Summary
-from mcp_qa_eval.analysis.atomic_file import write_whole
+from mcp_qa_eval.analysis.comparison import Comparison
+from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.text import read_text
+from mcp_qa_eval.core.files import read_text, write_whole
 from mcp_qa_eval.reports.html import comparison_html, summary_html
 from mcp_qa_eval.reports.json_report import comparison_json, summary_json_lines
 from mcp_qa_eval.reports.junit import summary_junit

@@ -4,16 +4,14 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from mcp_qa_eval.analysis import Comparison, Summary
-from mcp_qa_eval.analysis.attacks import AttackResult
-from mcp_qa_eval.analysis.comparison import Pair, Side
-from mcp_qa_eval.analysis.results import QuestionResult, Totals, VariantResult
-from mcp_qa_eval.analysis.score_statistics import Share
+from mcp_qa_eval.analysis.comparison import Comparison, Pair, Side
+from mcp_qa_eval.analysis.summary import AttackResult, Summary
 from mcp_qa_eval.analysis.tool_choice import Accuracy, ToolChoice
 from mcp_qa_eval.analysis.tool_usage import ToolUsage
-from mcp_qa_eval.analysis.trial_result import Cost, TrialResult
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.trial import Verification
+from mcp_qa_eval.results.run import Cost, QuestionResult, Totals, TrialResult, VariantResult
+from mcp_qa_eval.results.scores import Share
 
 FORMAT = 1
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from mcp_qa_eval.analysis import Summary
 from mcp_qa_eval.analysis.gates import GateResult
-from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
+from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, score_text, shown_answer
+from mcp_qa_eval.results.run import QuestionResult, VariantResult
 
 _TAGS = {"fail": "failure", "stale": "failure", "error": "error", "unscorable": "skipped"}
 

@@ -3,20 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from mcp_qa_eval.analysis import Comparison, Summary
-from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
-from mcp_qa_eval.analysis.trial_result import TrialResult
+from mcp_qa_eval.analysis.comparison import Comparison
+from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.core.trial import Trial
-from mcp_qa_eval.reports.choice_sections import choice_sections
-from mcp_qa_eval.reports.comparison_sections import (
-    comparison_sections,
-    conclusion,
-    evidence,
-    sides,
-    variant_section,
-)
-from mcp_qa_eval.reports.sections import Section, headline, most_telling, run_sections
+from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
+from mcp_qa_eval.reports.sections import Section, choice_sections, headline, most_telling, run_sections
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
@@ -30,6 +22,7 @@ from mcp_qa_eval.reports.wording import (
     spending,
     subject,
 )
+from mcp_qa_eval.results.run import QuestionResult, TrialResult, VariantResult
 
 MOST_QUESTIONS = 500
 MOST_TRIALS = 3

@@ -1,4 +1,4 @@
-"""A run or a comparison, for a terminal or a CI log. The verdict comes last, by the prompt."""
+"""A run, a question's transcripts or a comparison, for a terminal or a CI log."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,17 +6,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from mcp_qa_eval.analysis import Comparison, Summary
-from mcp_qa_eval.analysis.results import QuestionResult, VariantResult
-from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.reports.choice_sections import choice_sections
-from mcp_qa_eval.reports.comparison_sections import (
-    comparison_sections,
-    conclusion,
-    evidence,
-    sides,
-    variant_section,
-)
+from mcp_qa_eval.analysis.comparison import Comparison
+from mcp_qa_eval.analysis.summary import Summary
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.text import count, did_you_mean, shorten
+from mcp_qa_eval.core.tools import Exchange
+from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
 from mcp_qa_eval.reports.screen import (
     LABEL_WIDTH,
     STYLES,
@@ -26,17 +22,23 @@ from mcp_qa_eval.reports.screen import (
     print_heading,
     print_section,
 )
-from mcp_qa_eval.reports.sections import headline, most_telling, run_sections
+from mcp_qa_eval.reports.sections import choice_sections, headline, most_telling, run_sections
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
+    call_text,
+    check_fact,
+    duration,
     effort,
     findings,
     fraction,
     shown_answer,
     shown_expected,
+    spending,
     subject,
+    trial_findings,
 )
+from mcp_qa_eval.results.run import QuestionResult, TrialResult, VariantResult
 
 MOST_ROWS = 40
 FEWEST_ROWS = 10
@@ -45,6 +47,8 @@ MOST_EXPLAINED = 15
 _MARKS = {"pass": "pass", "fail": "FAIL", "error": "ERROR", "stale": "STALE", "unscorable": "skip"}
 _COLUMNS = ("", "Question", "Expected", "Got", "Calls", "Time", "Tokens")
 _QUESTION, _EXPECTED, _GOT = 1, 2, 3
+
+LONGEST_RESULT = 4000
 
 
 def print_summary(summary: Summary, console: Console) -> None:
@@ -157,3 +161,78 @@ def _cut_off(result: QuestionResult, cells: Sequence[str], widths: Sequence[int]
         if any(cell_len(cells[answer]) > widths[answer] for answer in (_EXPECTED, _GOT)):
             facts += [Fact("Expected", cells[_EXPECTED]), Fact("Got", cells[_GOT])]
     return facts
+
+
+def print_transcript(summary: Summary, question_id: str, console: Console) -> None:
+    """An id that several files use shows them all; `FILE:ID` picks one."""
+    found = [
+        q for q in summary.questions if question_id in (q.question.id, f"{q.question.file}:{q.question.id}")
+    ]
+    if not found:
+        labels = [question.label for question in summary.questions]
+        hint = did_you_mean(question_id, labels) or f" It has: {shorten(', '.join(labels), 200) or 'none'}."
+        raise SetupError(f"{summary.run.path} has no question {question_id}.{hint}")
+    for result in found:
+        _print_question(summary, result, console)
+    print_facts(console, (Fact("Note", note) for note in summary.notes))
+
+
+def _print_question(summary: Summary, result: QuestionResult, console: Console) -> None:
+    question = result.question
+    print_heading(console, f"Question {question.id} of {question.file}, on {summary.target}: {result.status}")
+    _print_whole(console, Fact("Question", question.prompt))
+    if question.expected is not None:
+        _print_whole(console, Fact("Expected", question.expected))
+    if result.stale or result.missing or not result.trials:
+        print_facts(console, findings(result))
+    for trial in result.trials:
+        if graded := summary.run.trial(trial.key):
+            variant = summary.variants[trial.key.variant].variant
+            name = variant.name if len(summary.variants) > 1 else variant.model or "no model"
+            console.print()
+            title = plain(f"Trial {trial.key.repeat + 1}, {shorten(name)}: ", "bold")
+            print_hanging(console, Text(), title.append(trial.outcome, STYLES[trial.outcome]))
+            for fact in (*_steps(graded.trial), *_grading(trial)):
+                _print_whole(console, fact, highlight=question.expected if fact.label == "Result" else None)
+    console.print()
+
+
+def _print_whole(console: Console, fact: Fact, highlight: str | None = None) -> None:
+    text = plain(fact.text.strip("\n"))
+    # One or two characters turn up everywhere by chance.
+    if highlight and len(highlight) > 2:
+        text.highlight_words([highlight], "reverse")
+    print_hanging(console, Text().append(fact.label.ljust(LABEL_WIDTH + 1), "dim"), text)
+
+
+def _steps(trial: Trial) -> Iterator[Fact]:
+    for step in trial.steps:
+        if step.text.strip():
+            yield Fact("Reply", step.text)
+        for exchange in step.exchanges:
+            yield Fact("Call", f"{call_text(exchange.call)} ({duration(exchange.seconds)})")
+            yield from _result_facts(exchange)
+    if trial.ending != "finished":
+        yield Fact("Ended", f"{trial.ending.replace('_', ' ')}. {trial.detail}")
+
+
+def _result_facts(exchange: Exchange) -> Iterator[Fact]:
+    result = exchange.result
+    label = "Refused" if result.refused else "Rejected" if result.is_error else "Result"
+    yield Fact(label, result.text[:LONGEST_RESULT])
+    if more := len(result.text[LONGEST_RESULT:]):
+        yield Fact("", f"[{count(more, 'more character')}, which the model saw, are in the log]")
+    if result.cut_characters:
+        yield Fact("", f"[{count(result.cut_characters, 'character')} cut before the model saw the result]")
+    if result.images:
+        yield Fact("", f"[{count(len(result.images), 'image')}]")
+
+
+def _grading(trial: TrialResult) -> Iterator[Fact]:
+    if trial.answer is not None:
+        yield Fact("Answer", trial.answer)
+    for check in trial.checks:
+        yield check_fact(check)
+    if trial.outcome != "pass":
+        yield from (fact for fact in trial_findings(trial) if fact.label not in ("Attack", "Check"))
+    yield from spending(trial)

@@ -4,15 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mcp_qa_eval.analysis import Summary
-from mcp_qa_eval.analysis.results import QuestionResult, Totals
-from mcp_qa_eval.analysis.score_statistics import Interval, Share
-from mcp_qa_eval.analysis.trial_result import CheckResult, Cost, TrialResult
+from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.checks.intent import right_options
-from mcp_qa_eval.core.proof import Verification
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.trial import Verification
+from mcp_qa_eval.results.run import CheckResult, Cost, QuestionResult, Totals, TrialResult
+from mcp_qa_eval.results.scores import Interval, Share
 
 NOTHING = "-"
 MOST_EVIDENCE = 5

@@ -1,8 +1,12 @@
 """What makes two headers describe the same measurement."""
 
-from typing import Any
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import PureWindowsPath
+from typing import Any, Protocol
 
-from mcp_qa_eval.core.frozen import Frozen, digest
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.json_values import digest
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Conditions, Header
 from mcp_qa_eval.core.tools import Server
@@ -48,3 +52,36 @@ def differences(earlier: Header, later: Header) -> list[str]:
         for name in Conditions.model_fields
         if getattr(earlier.conditions, name) != getattr(later.conditions, name)
     ]
+
+
+class Identified(Protocol):
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def file(self) -> str: ...
+
+
+# The file only settles ties, so a moved file still pairs. A Windows path reads both kinds of slash.
+_KEYS: tuple[Callable[[Identified], Hashable], ...] = (
+    lambda question: (question.identity, question.file),
+    lambda question: (question.identity, PureWindowsPath(question.file).name),
+    lambda question: question.identity,
+)
+
+
+def pair(first: Sequence[Identified], second: Sequence[Identified]) -> list[tuple[int, int]]:
+    """Positions in `first` and in `second`, in the order of `second`."""
+    partners: dict[int, int] = {}
+    for key in _KEYS:
+        if len(partners) == min(len(first), len(second)):
+            break
+        taken = set(partners.values())
+        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for position, question in enumerate(first):
+            if position not in taken:
+                waiting[key(question)].append(position)
+        for position, question in enumerate(second):
+            if position not in partners and (candidates := waiting.get(key(question))):
+                partners[position] = candidates.popleft()
+    return [(partners[position], position) for position in sorted(partners)]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import anyio
 
-from mcp_qa_eval.core.conversation import Conversation, Model, Reply
 from mcp_qa_eval.core.errors import BudgetError
+from mcp_qa_eval.core.trial import Conversation, Model, Reply
 
 
 class Budget:

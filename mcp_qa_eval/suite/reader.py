@@ -1,26 +1,47 @@
 """Reads a question file, in either spelling."""
 
-import gc
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.checks.matchers import as_boolean, as_number
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.question import Question, QuestionFile
+from mcp_qa_eval.core.question import Match, Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.suite.answers import is_prose, match_of, unusable, why_unscorable
-from mcp_qa_eval.suite.case_words import CASE, FILE
-from mcp_qa_eval.suite.files import display_name
-from mcp_qa_eval.suite.source import Source, load
+from mcp_qa_eval.suite.files import Source, display_name, load
 from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Mistake, Node, Problems, too_many_questions
+from mcp_qa_eval.suite.values import regex_fault
+from mcp_qa_eval.suite.vocabulary import CASE, FILE
 from mcp_qa_eval.suite.xml_tree import parse_xml
 
 FORMAT = 1
 GRADED_BY = ("answer", "checks", "script", "intent")
 _AS_GIVEN = ("proof", "writes", "tools", "approve", "max_steps", "layer", "intent", "skill")
+
+_OPTIONS = {"tolerance": "number", "separator": "list", "accept": "one-of"}
+_CUES = (
+    r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|"
+    r"expected|answer|actual|to\ be)"
+)
+# Narrow on purpose: NOT_IMPLEMENTED, [], __init__ and a status named Todo are real answers.
+_PLACEHOLDER = re.compile(
+    rf"""
+      (?: TODO(?:\s*[:(-].*|_[A-Z_]+)? | TBD\b.* | FIXME\b.* | XXX+ | \?{{2,}} | \.\.\. | …
+        | _*(?:REPLACE|FILL|CHANGE)_?(?:ME|WITH|IN|THIS|AFTER|ONCE)(?:[_\s].*)?
+        | _*(?:PLACEHOLDER|TO_BE_(?:FILLED|DETERMINED|VERIFIED)|(?:YOUR_[A-Z_]+|ANSWER|VALUE)_HERE
+            |(?:YOUR|EXPECTED)_(?:ANSWER|VALUE|RESULT))(?:[_\s:].*)?
+        | __(?:[A-Z]+_)*(?:VERIFY|FILL|REPLACE|TODO|TBD|PENDING|PLACEHOLDER)(?:_[A-Z]+)*__ )
+    | (?i: (?:\[|<|\(|\{{+)\s*{_CUES}(?![a-z,])[^"]*(?:\]|>|\)|\}})
+        | [\[<(][^"\[\]<>()]*\b(?:depends\ on|will\ vary|varies|goes\ here)\b[^"]*[\]>)]
+        | (?:(?:the\ |this\ )?(?:answer|result|value)s?\ |it\ |(?:variable|dynamic|varies)\W+)?
+          (?:depends\ on|(?:will|may)\ (?:vary|depend)|var(?:y|ies)\ (?:by|with|per|based|depending))\b.*
+        | to\ be\ (?:determined|filled|verified)\b.* )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_RUBRIC = re.compile(r"(?:Requires|Should|Must|Use|The (?:agent|model|response|answer|reply)) [a-z]")
 
 
 def read_file(path: Path) -> QuestionFile:
@@ -28,9 +49,8 @@ def read_file(path: Path) -> QuestionFile:
     name, problems = display_name(path), Problems()
     target, questions = None, []
     try:
-        with _collector_paused():
-            target, cases = parse(load(path), problems)
-            questions = [question for question, _ in questions_of(cases, name, problems)]
+        target, cases = parse(load(path), problems)
+        questions = [question for question, _ in questions_of(cases, name, problems)]
     except Mistake as mistake:
         problems.error(mistake.line, str(mistake))
     except SetupError as error:
@@ -42,18 +62,6 @@ def read_file(path: Path) -> QuestionFile:
     return QuestionFile(
         path=path, name=name, target=target, questions=tuple(questions), problems=problems.in_order()
     )
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The tree has no cycles, and looking for them would take much of the time that a large file needs."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:
@@ -177,3 +185,53 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
         )
     if needy := [key for key in ("proof", "match", "tolerance", "separator", "accept") if key in given]:
         raise Mistake(node.line, f"{label} has {needy[0]} but no {wanted} for it to apply to. Add one.")
+
+
+def why_unscorable(answer: str) -> str | None:
+    if not answer:
+        return "its answer is empty"
+    if len(answer) < 1000 and _PLACEHOLDER.fullmatch(answer):
+        return f'its answer is a placeholder: "{shorten(answer, 50)}"'
+    return None
+
+
+def is_prose(answer: str) -> bool:
+    words = len(answer.split(maxsplit=7))
+    return words >= 7 or (words >= 4 and _RUBRIC.match(answer) is not None)
+
+
+def match_of(given: dict[str, Any], line: int) -> Match | None:
+    """An option implies its matcher: a tolerance means a number."""
+    options = [option for option in _OPTIONS if option in given]
+    kind: Any = given.get("match") or (_OPTIONS[options[0]] if options else None)
+    if kind is None:
+        return None
+    for option in options:
+        if _OPTIONS[option] != kind:
+            raise Mistake(
+                line, f"{option} belongs to the matcher {_OPTIONS[option]}, not {kind}. Remove one."
+            )
+    if kind == "one-of" and not given.get("accept"):
+        raise Mistake(line, "one-of needs the other right answers, each in an accept. A | never means 'or'.")
+    tolerance = given.get("tolerance", "0")
+    relative = tolerance.endswith("%")
+    return Match(
+        kind=kind,
+        tolerance=float(tolerance.rstrip("% ")) / (100 if relative else 1),
+        relative=relative,
+        separator=given.get("separator", ",").replace("\\n", "\n").replace("\\t", "\t"),
+        alternatives=given.get("accept", ()),
+    )
+
+
+def unusable(answer: str, match: Match) -> str | None:
+    """Why this matcher can do nothing with this answer."""
+    if match.kind == "number" and as_number(answer) is None:
+        return (
+            f'The answer "{shorten(answer, 40)}" is not a number. Write it as 1234.5, or use another matcher.'
+        )
+    if match.kind == "boolean" and as_boolean(answer) is None:
+        return f'The answer "{shorten(answer, 40)}" is not true, false, yes or no. Use another matcher.'
+    if match.kind == "list" and not answer.replace(match.separator, "").strip():
+        return "The answer is a list with no items. Use another matcher."
+    return regex_fault(answer) if match.kind == "regex" else None

@@ -3,10 +3,9 @@
 import json
 from typing import Any
 
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.suite.case_words import CASE, CHECK, FILE
-from mcp_qa_eval.suite.proof_words import PROOF_STEP, SCRIPTED_CALL
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.suite.reader import FORMAT, GRADED_BY
+from mcp_qa_eval.suite.vocabulary import CASE, CHECK, FILE, PROOF_STEP, SCRIPTED_CALL
 
 
 def cases_schema() -> JsonObject:

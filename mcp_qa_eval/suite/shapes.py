@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Any
 
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.suite.tree import Mistake, Node, Problems
 from mcp_qa_eval.suite.values import Kind, Text

@@ -12,6 +12,12 @@ MAX_NODES = 4_000_000
 
 Form = Literal["element", "attribute", "plain", "quoted", "mapping", "list"]
 
+PAIR = "qa_pair"
+ANSWERS = (
+    *("answer", "expected_answer", "expectedanswer", "correct_answer", "reference_answer", "gold_answer"),
+    *("expected", "expected_output", "expected_response", "expected_result", "ground_truth"),
+)
+
 
 @lru_cache(maxsize=1024)
 def key_of(name: str) -> str:

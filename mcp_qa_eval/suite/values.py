@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from mcp_qa_eval.checks.matchers import as_boolean
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.expressions import ExpressionError, compile_expression
+from mcp_qa_eval.expressions.interpreter import compile_expression
+from mcp_qa_eval.expressions.patterns import ExpressionError, search
 from mcp_qa_eval.suite.tree import MAX_DEPTH, Mistake, Node, Problems, too_deep
 
 _CONSTANTS = {
@@ -194,3 +195,11 @@ def _from_json(node: Node) -> Any:
         if not (level := [inner for group in groups for inner in group]):
             return value
     raise too_deep(node.line)
+
+
+def regex_fault(pattern: str) -> str | None:
+    try:
+        search(pattern, "")
+    except ExpressionError as error:
+        return str(error)
+    return None

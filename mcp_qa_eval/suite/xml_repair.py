@@ -5,9 +5,11 @@ from html.entities import html5
 
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.suite.tree import (
+    ANSWERS,
     MAX_DEPTH,
     MAX_NODES,
     MAX_QUESTIONS,
+    PAIR,
     Mistake,
     Node,
     Problems,
@@ -15,7 +17,6 @@ from mcp_qa_eval.suite.tree import (
     too_deep,
     too_many_questions,
 )
-from mcp_qa_eval.suite.xml_pairs import ANSWERS, PAIR
 
 # Whatever is between the tags of these is text, even if it looks like a tag.
 _TEXT_ELEMENTS = {

@@ -2,29 +2,48 @@
 
 import logging
 import os
+import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from mcp_qa_eval.config.loading import WORKSPACE, expand
+from mcp_qa_eval.config.settings import TargetSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import QuestionFile
-from mcp_qa_eval.core.settings import TargetSettings
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.targets.command_line import split_command
 from mcp_qa_eval.targets.mcp_config import read_servers
-from mcp_qa_eval.targets.naming import command_name, hide_secrets, url_name
-from mcp_qa_eval.targets.options import anchor, apply_options
-from mcp_qa_eval.targets.presets import PRESETS, preset
-from mcp_qa_eval.targets.spec import Choice, read_spec
+from mcp_qa_eval.targets.process import split_command
+from mcp_qa_eval.targets.spec import (
+    OAUTH_KEYS,
+    PORT,
+    Choice,
+    TargetSpec,
+    command_name,
+    hide_secrets,
+    read_spec,
+    url_name,
+)
 from mcp_qa_eval.targets.target import SpecTarget
-from mcp_qa_eval.targets.variables import WORKSPACE, expand
 
 log = logging.getLogger(__name__)
 
 _DEMO_FILE = "memos_eval.xml"
+
+PRESETS = ("demo", "notes", "helpdesk", "memos", "serve")
+_TOKEN = "memos_pat_demo"
+_MEMOS_TAG = "0.30.0-rc.1"
+
+# In the order they are applied: the first four decide whether a command serves HTTP.
+OPTIONS = (
+    *("transport", "args", "env", "port"),
+    *("path", "health_path", "ca_bundle", "header", *OAUTH_KEYS, "token"),
+)
 
 
 def choose_targets(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> list[Target]:
@@ -129,3 +148,147 @@ def _choices(settings: TargetSettings) -> str:
         "--target memos": "the memos image",
     }
     return "Choose one:" + "".join(f"\n  {option:<32} {meaning}" for option, meaning in ways.items())
+
+
+def preset(name: str, transport: str | None) -> tuple[str, JsonObject]:
+    """The name for reports and the table of `demo`, `notes:empty`, `memos:0.30.0` and the like."""
+    base, _, variant = name.partition(":")
+    if transport == "sse" or (base, transport) in (("memos", "stdio"), ("serve", "http")):
+        raise SetupError(f"The target {base} does not speak {transport}. Drop --transport.")
+    if base == "memos":
+        return _memos(variant or _MEMOS_TAG)
+    if base == "serve":
+        return _serve(name)
+    if variant not in ("", "empty"):
+        raise SetupError(f"There is no target {name}. Write {base}, or {base}:empty for one with no data.")
+    table: JsonObject = {
+        # -P, since a server's own project may well have an `mcp` folder that would hide the SDK.
+        "command": [sys.executable, "-P", "-m", "mcp_qa_eval.demo", "memos" if base == "demo" else base],
+        "args": ["--empty"] if variant else [],
+        "transport": transport or ("http" if base == "demo" else "stdio"),
+        "throwaway": True,
+    }
+    if table["transport"] == "stdio":
+        table["command"] += ["--stdio"]
+        table["env"] = _import_path()
+    else:
+        table["command"] += ["--port", PORT, "--token", _TOKEN]
+        table |= {"token": _TOKEN, "health_path": "/healthz"}
+    return name, table
+
+
+def _import_path() -> dict[str, str]:
+    return {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ}
+
+
+def _serve(name: str) -> tuple[str, JsonObject]:
+    if name != "serve":
+        raise SetupError(f"There is no target {name}. Write serve.")
+    command = [sys.executable, "-P", "-m", "mcp_qa_eval", "serve"]
+    return name, {"command": command, "transport": "stdio", "env": _import_path()}
+
+
+def _memos(tag: str) -> tuple[str, JsonObject]:
+    if not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
+        raise SetupError(f"{tag} is not an image tag. Write it as in memos:{_MEMOS_TAG}.")
+    # The project's git tags begin with a v, and its image tags don't.
+    tag = re.sub(r"^v(?=\d)", "", tag)
+    return f"memos:{tag}", {
+        "image": f"neosmemo/memos:{tag}",
+        "env": {
+            "MEMOS_DEMO": "true",
+            "MEMOS_DRIVER": "sqlite",
+            "MEMOS_INSTANCE_URL": "http://localhost:5230",
+        },
+        "transport": "http",
+        "port": 5230,
+        "health_path": "/healthz",
+        "token": _TOKEN,
+        # memos answers a bad token with the public memos, not with 401.
+        "first_call": "auth_get_current_user",
+    }
+
+
+def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
+    """Make its paths absolute, check that they exist, and split its commands."""
+    for key, exists in (("build", os.path.isdir), ("cwd", os.path.isdir), ("ca_bundle", os.path.exists)):
+        if given := getattr(spec, key):
+            path = Path(folder or "", os.path.expanduser(given)).absolute()  # noqa: PTH111
+            if not exists(path):
+                raise SetupError(f"{where}: cannot find {path}, its {key}. Check the path.")
+            spec = spec.but(**{key: path})
+    if spec.command is not None:
+        spec = spec.but(command=split_command(spec.command, spec.cwd or folder))
+    steps = (
+        step.but(command=split_command(step.command, folder)) if step.command else step for step in spec.seed
+    )
+    return spec.but(seed=tuple(steps))
+
+
+def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[Choice]:
+    """Give each option to the targets that can use it. One that none can use is a mistake."""
+    given = {key: getattr(settings, key) for key in OPTIONS if getattr(settings, key)}
+    # These may have been set for some other server, so they are never an error, and never reach a preset.
+    token = given.pop("token") if _is_ambient(settings.token, "MCP_TOKEN") else None
+    secret = given.pop("client_secret") if _is_ambient(settings.client_secret, "MCP_CLIENT_SECRET") else None
+    options = anchor(read_spec(given, "In the options"), None, "In the options")
+    if bool(options.token) + options.has_authorization_header + options.uses_oauth > 1:
+        raise SetupError("Give only one of --token, an Authorization header and OAuth.")
+    for key in given:
+        if not any(_takes(choice, key) for choice in choices):
+            kind = f"the target {choices[0].name}" if choices[0].preset else choices[0].spec.kind
+            raise SetupError(f"--{key.replace('_', '-')} has no effect on {kind}. Remove it.")
+        choices = [_with(c, _changes(c.spec, options, key)) if _takes(c, key) else c for c in choices]
+    return [_with_ambient(choice, token, secret) for choice in choices]
+
+
+def _is_ambient(value: str | None, variable: str) -> bool:
+    return bool(value and value.strip() == os.environ.get(variable, "").strip())
+
+
+def _with_ambient(choice: Choice, token: str | None, client_secret: str | None) -> Choice:
+    if token and not choice.preset and _signs_in_by_token(choice.spec):
+        return _with(choice, {"token": read_spec({"token": token}, "MCP_TOKEN").token})
+    if client_secret and choice.spec.client_id:
+        return _with(choice, {"client_secret": client_secret})
+    return choice
+
+
+def _with(choice: Choice, changes: JsonObject) -> Choice:
+    return replace(choice, spec=choice.spec.but(**changes))
+
+
+def _takes(choice: Choice, key: str) -> bool:
+    spec = choice.spec
+    if choice.preset and key in ("port", "path", "health_path"):
+        return False
+    return spec.takes(key) or (key == "port" and bool(spec.command) and not spec.transport)
+
+
+def _changes(spec: TargetSpec, options: TargetSpec, key: str) -> JsonObject:
+    """Lists and tables are added to. A credential replaces the target's own, of whatever kind."""
+    value = getattr(options, key)
+    no_oauth = {key: TargetSpec.model_fields[key].default for key in OAUTH_KEYS}
+    no_header = {name: text for name, text in spec.header.items() if name.lower() != "authorization"}
+    match key:
+        case "args":
+            return {key: spec.args + value}
+        case "env":
+            return {key: spec.env | value}
+        case "header":
+            replaced = set(map(str.lower, value))
+            header = {
+                name: text for name, text in spec.header.items() if name.lower() not in replaced
+            } | value
+            return {key: header} | ({"token": None, **no_oauth} if options.has_authorization_header else {})
+        case "token":
+            return {key: value, "header": no_header, **no_oauth}
+        case "oauth" | "client_id" if not options.has_authorization_header:
+            return {key: value, "header": no_header, "token": None}
+    return {key: value}
+
+
+def _signs_in_by_token(spec: TargetSpec) -> bool:
+    in_url = "@" in (spec.url or "//").split("/")[2]
+    own = spec.has_authorization_header or spec.uses_oauth
+    return not (spec.stdio or own or in_url or any(step.token_from for step in spec.seed))

@@ -14,13 +14,18 @@ import anyio
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.core.frozen import JsonObject, digest
+from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.targets import images
-from mcp_qa_eval.targets.container import exposed_ports, only_port, watch
+from mcp_qa_eval.targets.containers import exposed_ports, only_port, pulled, watch
 from mcp_qa_eval.targets.engine import OWNER, call
-from mcp_qa_eval.targets.process import lend_port, output_of, run_with_progress
-from mcp_qa_eval.targets.running import LOG_LINES, Running, last_lines
+from mcp_qa_eval.targets.process import (
+    LOG_LINES,
+    Running,
+    last_lines,
+    lend_port,
+    output_of,
+    run_with_progress,
+)
 from mcp_qa_eval.targets.spec import TargetSpec
 
 if TYPE_CHECKING:
@@ -66,7 +71,7 @@ async def prepare(api: "APIClient", spec: TargetSpec, folder: Path) -> Project:
         log.info("Building the images of %s", service)
         await run_with_progress("The compose build", _compose("mcp-qa-eval", "build"), json.dumps(model))
     for image in sorted({entry["image"] for entry in services.values()} - built):
-        await images.pulled(api, image)
+        await pulled(api, image)
     entry = services[service]
     ports = [port["target"] for port in entry.get("ports", ()) if port.get("protocol", "tcp") == "tcp"]
     ports = ports or [

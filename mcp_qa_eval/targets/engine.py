@@ -6,23 +6,26 @@ something else in another namespace. The files of another host are not here, so 
 """
 
 import logging
+import os
 import re
 import socket
+import sys
+import tempfile
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 import anyio
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.targets.locks import state_folder, try_lock
 
 if TYPE_CHECKING:
     from docker import APIClient
+
 
 log = logging.getLogger(__name__)
 
@@ -146,3 +149,37 @@ def _remove(api: "APIClient", owner: str) -> bool:
         with suppress(NotFound):
             api.remove_volume(volume["Name"])
     return bool(containers)
+
+
+def state_folder() -> Path:
+    """Under the home folder where that can be written, since containers outlast a reboot and /tmp may not."""
+    with suppress(OSError, RuntimeError):
+        folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "mcp-qa-eval")
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder.absolute()
+    return Path(tempfile.gettempdir())
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """Lock it until it is closed. False if another holds it, in this process or any other."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+@asynccontextmanager
+async def exclusive(name: str) -> AsyncIterator[None]:
+    with (state_folder() / f"mcp-qa-eval-{name}.lock").open("ab") as file:
+        while not try_lock(file):
+            await anyio.sleep(0.1)
+        yield

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mcp_qa_eval.config.loading import WORKSPACE, expand, read_variables
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import JsonObject
-from mcp_qa_eval.core.text import did_you_mean, read_text
-from mcp_qa_eval.targets.variables import WORKSPACE, expand, read_variables
+from mcp_qa_eval.core.files import read_text
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.text import did_you_mean
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")

@@ -1,15 +1,20 @@
-"""Child processes that end with their block, or with us if we are killed."""
+"""Child processes, started with no shell, that end with their block or when we are killed."""
 
 import contextlib
 import logging
 import os
+import re
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import IO
 
@@ -17,9 +22,9 @@ import anyio
 from anyio.abc import Process
 from anyio.streams.text import TextReceiveStream
 
+from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.targets.command_line import find_program
-from mcp_qa_eval.targets.running import Running, last_lines
+from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.targets.spec import PORT
 
 log = logging.getLogger(__name__)
@@ -30,6 +35,46 @@ _GUARD = 'read _; kill -s KILL -- "-$0"'
 _ports_lent: set[int] = set()
 
 Stream = IO[bytes] | int
+
+LOG_LINES = 2000
+_LINES_SHOWN = 20
+
+
+def split_command(command: str | Sequence[str], folder: Path | None) -> tuple[str, ...]:
+    if not isinstance(command, str):
+        return tuple(command)
+    if os.path.isfile(Path(folder or "", os.path.expanduser(command))) or shutil.which(command):  # noqa: PTH111, PTH113
+        return (command,)
+    # A line copied from a web page may have no-break spaces.
+    command = command.replace("\xa0", " ")
+    try:
+        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError:
+        raise SetupError("The command has a quote that is never closed. Close it, or escape it.") from None
+    if not words:
+        raise SetupError('The command is empty. Give a program, as in -c "python server.py".')
+    return tuple(words)
+
+
+def find_program(program: str, folder: Path | None, env: Mapping[str, str]) -> str:
+    """The program's path, not resolved: a virtual environment's Python works only through its link."""
+    path = os.path.expanduser(program)  # noqa: PTH111
+    has_folder = os.sep in path or "/" in path
+    beside = Path(folder or "").absolute() / path
+    found = shutil.which(beside if has_folder else path, path=env.get("PATH")) or shutil.which(beside)
+    if found:
+        return str(found)
+    if os.path.isfile(beside):  # noqa: PTH113
+        raise SetupError(f'{program} is not executable. Name its interpreter too, as in "python {program}".')
+    raise SetupError(f"Cannot find the command {program}. Install it, or give its whole path.")
+
+
+@dataclass(frozen=True)
+class Running:
+    origin: str
+    exit_status: Callable[[], Awaitable[int | None]] | None = None
+    output: Callable[[], Awaitable[str]] | None = None
+    container: str | None = None
 
 
 @asynccontextmanager
@@ -165,3 +210,14 @@ async def serve_command(
                 return _tail(output, 2**20)
 
             yield Running(f"http://127.0.0.1:{port}", exit_status, printed)
+
+
+def last_lines(output: str) -> str:
+    """To end an error message with. Repeats are shown once, or our own health checks would fill it."""
+    lines = printable(secrets.redact(output)).strip().splitlines()[-LOG_LINES:]
+    shown = []
+    for _, run in groupby(lines, lambda line: re.sub(r"[\d.]+", "", line)):
+        *alike, last = run
+        shown += [*alike, last] if len(alike) < 3 else [f"({len(alike)} lines like the next)", last]
+    listing = "".join(f"\n  {line[:500]}" for line in shown[-_LINES_SHOWN:])
+    return f" Its last lines:{listing}" if lines else " It printed nothing."

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from mcp_qa_eval.config.loading import WORKSPACE, variable_for
+from mcp_qa_eval.config.settings import TargetSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.settings import TargetSettings
 from mcp_qa_eval.targets.choose import choose
-from mcp_qa_eval.targets.naming import KEY_LIKE, URL, secret_arguments
-from mcp_qa_eval.targets.variables import WORKSPACE, variable_for
+from mcp_qa_eval.targets.spec import KEY_LIKE, URL, secret_arguments
 
 
 def render_table(settings: TargetSettings, name: str) -> str:

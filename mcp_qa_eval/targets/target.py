@@ -11,18 +11,17 @@ from urllib.parse import urlsplit
 import anyio
 
 from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth, StdioEndpoint
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import ToolCall
-from mcp_qa_eval.targets import compose, engine, images
-from mcp_qa_eval.targets.command_line import find_program
-from mcp_qa_eval.targets.container import start_container, stdio_command
-from mcp_qa_eval.targets.process import serve_command
-from mcp_qa_eval.targets.running import Running, wait_until_ready
-from mcp_qa_eval.targets.seeding import seed
+from mcp_qa_eval.targets import compose, engine
+from mcp_qa_eval.targets.containers import built, demo, pulled, start_container, stdio_command
+from mcp_qa_eval.targets.process import Running, find_program, serve_command
+from mcp_qa_eval.targets.readiness import seed, wait_until_ready
 from mcp_qa_eval.targets.spec import TargetSpec
 
 if TYPE_CHECKING:
     from docker import APIClient
+
 
 log = logging.getLogger(__name__)
 
@@ -116,11 +115,9 @@ class SpecTarget:
                 if spec.compose:
                     self._prepared = await compose.prepare(api, spec, self._folder or Path.cwd())
                 elif spec.build:
-                    self._prepared = await images.built(api, spec.build, spec.dockerfile)
+                    self._prepared = await built(api, spec.build, spec.dockerfile)
                 else:
-                    self._prepared = await (
-                        images.pulled(api, spec.image) if spec.image else images.demo(api)
-                    )
+                    self._prepared = await (pulled(api, spec.image) if spec.image else demo(api))
             return self._prepared
 
 

@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from mcp_qa_eval.analysis.score_statistics import Share, pass_at_k
 from mcp_qa_eval.checks.rules import RULES, Violation, violations
-from mcp_qa_eval.core.case import RuleName
 from mcp_qa_eval.core.errors import ExitStatus, SetupError
 from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
+from mcp_qa_eval.results.scores import Share, pass_at_k
+from mcp_qa_eval.transcripts.formats import BadLine, Transcript
 from mcp_qa_eval.transcripts.reading import read_transcripts
-from mcp_qa_eval.transcripts.transcript import BadLine, Transcript
 
 _USUAL_K = (1, 2, 3, 5, 10, 100)
 _TASKS_NAMED = 20
@@ -126,3 +127,11 @@ class Totals:
         named = ", ".join(map(shorten, islice(self._attempts, _TASKS_NAMED)))
         more = ", …" if len(self._attempts) > _TASKS_NAMED else ""
         return f"{did_you_mean(task_id, self._attempts)} The task ids are: {named}{more}"
+
+
+@dataclass(frozen=True)
+class Scoring:
+    name: str
+    items: Iterator[ScoredTranscript | BadLine]
+    totals: Totals
+    """Of the items taken so far."""

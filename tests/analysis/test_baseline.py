@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.analysis import check_baseline, make_baseline, read_baseline, write_baseline
+from mcp_qa_eval.analysis.gates import check_baseline, make_baseline, read_baseline, write_baseline
 from mcp_qa_eval.core.errors import SetupError
 from tests.support.runs import make_run, question, variant
 

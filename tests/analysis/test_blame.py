@@ -3,15 +3,13 @@ from typing import get_args
 
 import pytest
 
-from mcp_qa_eval.analysis.blame import Cause, blame
+from mcp_qa_eval.analysis.blame import blame
+from mcp_qa_eval.analysis.evidence import Cause
 from mcp_qa_eval.checks.matchers import match_answer
-from mcp_qa_eval.core.case import Intent, Match
-from mcp_qa_eval.core.conversation import Step
-from mcp_qa_eval.core.proof import Call, Paging, Proof, Verification
-from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.question import Call, Intent, Match, Paging, Proof, Question
 from mcp_qa_eval.core.run import Variant
 from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey, Verdict
+from mcp_qa_eval.core.trial import GradedTrial, Step, Trial, TrialKey, Verdict, Verification
 
 TOOLS = tuple(Tool(name=name, input_schema={}) for name in ("list_notes", "get_note", "search", "add_note"))
 VARIANT = Variant(name="v", model="m", target="t", server=Server(tools=TOOLS))

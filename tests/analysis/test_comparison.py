@@ -1,10 +1,10 @@
 import pytest
 
-from mcp_qa_eval.analysis import compare
-from mcp_qa_eval.core.conversation import Usage
+from mcp_qa_eval.analysis.comparison import compare
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.run import Conditions
 from mcp_qa_eval.core.tools import Server
+from mcp_qa_eval.core.trial import Usage
 from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 
 

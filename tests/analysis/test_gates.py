@@ -2,10 +2,11 @@ import random
 
 import pytest
 
-from mcp_qa_eval.analysis import make_baseline, summarise
-from mcp_qa_eval.core.case import Intent
-from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.analysis.gates import make_baseline
+from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.core.question import Intent
 from mcp_qa_eval.core.run import Gate
+from mcp_qa_eval.core.trial import Verification
 from tests.support.runs import make_run, question, variant
 
 

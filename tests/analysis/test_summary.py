@@ -2,12 +2,10 @@ import tracemalloc
 
 import pytest
 
-from mcp_qa_eval.analysis import summarise
-from mcp_qa_eval.core.case import ScriptedCall
-from mcp_qa_eval.core.conversation import Usage
-from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.core.question import ScriptedCall
 from mcp_qa_eval.core.run import Conditions
-from mcp_qa_eval.core.trial import Verdict
+from mcp_qa_eval.core.trial import Usage, Verdict, Verification
 from tests.support.runs import MemoryRun, attempt, exchange, make_run, question, variant
 
 STALE = Verification(status="stale", by="proof", derived="Porto")

@@ -1,6 +1,7 @@
-from mcp_qa_eval.analysis import summarise
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.run import Gate
-from mcp_qa_eval.reports import print_summary, summary_markdown
+from mcp_qa_eval.reports.markdown import summary_markdown
+from mcp_qa_eval.reports.terminal import print_summary
 from tests.reports.examples import intents, printed, words
 from tests.support.runs import make_run
 

@@ -3,11 +3,10 @@ import pickle
 
 import pytest
 
-from mcp_qa_eval.analysis.blame import Blame
+from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.tool_usage import ToolLedger
-from mcp_qa_eval.core.conversation import Step
 from mcp_qa_eval.core.tools import Exchange, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey
+from mcp_qa_eval.core.trial import GradedTrial, Step, Trial, TrialKey
 
 
 def add(ledger, tool, text="", *, feedback=None, blamed=(), is_error=False):

@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_qa_eval.audit import live
+from mcp_qa_eval.lint import replays as live
 from tests.support.mcp_servers import ScriptedServer, serving
 
 

@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mcp_qa_eval.audit import Finding, Skipped, audit_server, side_effects
-from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.core.question import Match
 from mcp_qa_eval.core.tools import Server, Tool, ToolResult
+from mcp_qa_eval.lint import side_effects
+from mcp_qa_eval.lint.audit_findings import Finding, Skipped
+from mcp_qa_eval.lint.replays import audit_server
 
 pytestmark = pytest.mark.anyio
 

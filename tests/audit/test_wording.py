@@ -1,9 +1,7 @@
 import pytest
 
-from mcp_qa_eval.audit import audit_wording
-from mcp_qa_eval.core.case import Called
-from mcp_qa_eval.core.proof import Call, Proof
-from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.question import Call, Called, Proof, Question
+from mcp_qa_eval.lint.questions import audit_wording
 
 
 def ask(prompt, expected, id="1", **more):

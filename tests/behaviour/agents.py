@@ -3,7 +3,8 @@
 import json
 import re
 
-from mcp_qa_eval.suite import find_files, read_file
+from mcp_qa_eval.suite.files import find_files
+from mcp_qa_eval.suite.reader import read_file
 from tests.support.model_api import call
 
 

@@ -6,7 +6,7 @@ import pytest
 from mcp_qa_eval.core.endpoint import HttpEndpoint
 from mcp_qa_eval.demo import DEFAULT_TOKEN
 from mcp_qa_eval.demo.serve import build_app
-from mcp_qa_eval.runlog import find_log, load_run
+from mcp_qa_eval.runlog.storage import find_log, load_run
 from tests.support.cli import cli
 from tests.support.loopback import serve
 
@@ -44,7 +44,7 @@ def in_process(monkeypatch):
         made.append(InProcess(files[0].target, closer))
         return made[-1:]
 
-    monkeypatch.setattr("mcp_qa_eval.api.run.plan.choose_targets", choose)
+    monkeypatch.setattr("mcp_qa_eval.commands.plan.choose_targets", choose)
     with ThreadPoolExecutor(16) as closer:
         yield made
 

@@ -1,4 +1,4 @@
-from mcp_qa_eval.analysis import summarise
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.trial import Verdict
 from tests.support.runs import attempt, make_run, question
 

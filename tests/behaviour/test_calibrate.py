@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.analysis.calibration import Confusion
+from mcp_qa_eval.results.calibration import Confusion
 from tests.support.cli import cli
 from tests.support.model_api import SPEND_LIMIT
 

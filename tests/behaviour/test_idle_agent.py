@@ -1,16 +1,15 @@
 import pytest
 
-from mcp_qa_eval.checks import grade
-from mcp_qa_eval.core.bundled import bundled_folder
-from mcp_qa_eval.core.case import Match, State
-from mcp_qa_eval.core.conversation import Step
+from mcp_qa_eval.checks.grading import grade
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint
-from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.files import bundled_folder
+from mcp_qa_eval.core.question import Match, State
+from mcp_qa_eval.core.trial import Step, Trial
 from mcp_qa_eval.demo import DEFAULT_TOKEN
 from mcp_qa_eval.demo.serve import build_app
-from mcp_qa_eval.proofs import derive
-from mcp_qa_eval.suite import read_file
-from mcp_qa_eval.toolbox import connect
+from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.suite.reader import read_file
 from tests.support.loopback import serve
 
 FILES = sorted(path.name for path in bundled_folder("questions").glob("*.*ml") if "script" not in path.name)

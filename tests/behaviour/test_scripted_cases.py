@@ -29,7 +29,7 @@ def test_it_catches_a_server_that_ignores_a_refusal_or_writes_before_it_checks(r
         check(book, title, own_id=own_id)
 
     monkeypatch.setattr(Notebook, "check_title_is_free", write_first)
-    monkeypatch.setattr("mcp_qa_eval.demo.approval._shows_forms", lambda capabilities: False)
+    monkeypatch.setattr("mcp_qa_eval.demo.toolset._shows_forms", lambda capabilities: False)
     only = ("deletion-accepted", "deletion-declined", "bad-input-changes-nothing")
     assert run(FILE, *(f"--only={id}" for id in only)).faults == {
         "deletion-accepted": {"call 1: delete_note": "fail"},

@@ -1,10 +1,19 @@
 import pytest
 
-from mcp_qa_eval.checks import grade
-from mcp_qa_eval.core.case import Before, Called, Match, MaxCalls, NotCalled, ReplyText, Rubric, Rule, State
-from mcp_qa_eval.core.conversation import Step
-from mcp_qa_eval.core.proof import Derivation, Proof
-from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.checks.grading import grade
+from mcp_qa_eval.core.question import (
+    Before,
+    Called,
+    Match,
+    MaxCalls,
+    NotCalled,
+    Proof,
+    ReplyText,
+    Rubric,
+    Rule,
+    State,
+)
+from mcp_qa_eval.core.trial import Derivation, Step, Trial
 from tests.support.runs import exchange, question
 
 pytestmark = pytest.mark.anyio

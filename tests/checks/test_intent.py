@@ -2,10 +2,10 @@ import pytest
 
 from mcp_qa_eval.checks.grading import grade
 from mcp_qa_eval.checks.intent import NO_TOOL, intent_verdicts, read_choice
-from mcp_qa_eval.core.bundled import bundled_folder
-from mcp_qa_eval.core.case import Intent, Match
+from mcp_qa_eval.core.files import bundled_folder
+from mcp_qa_eval.core.question import Intent, Match
 from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.suite import read_file
+from mcp_qa_eval.suite.reader import read_file
 from tests.support.cli import cli
 from tests.support.model_api import call
 from tests.support.runs import attempt, exchange, question

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from mcp_qa_eval.checks.judge import ask_judge, material_of
-from mcp_qa_eval.core.conversation import Reply
 from mcp_qa_eval.core.errors import ContextOverflowError, FatalModelError, ModelError
+from mcp_qa_eval.core.trial import Reply
 from tests.support.runs import USAGE, attempt, exchange, question
 
 pytestmark = pytest.mark.anyio

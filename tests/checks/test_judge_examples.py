@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.checks.judge_examples import examples_in, read_examples
+from mcp_qa_eval.checks.judge import examples_in, read_examples
 from mcp_qa_eval.core.errors import SetupError
 from tests.support.runs import make_run, variant
 

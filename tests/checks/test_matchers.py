@@ -1,7 +1,7 @@
 import pytest
 
-from mcp_qa_eval.checks import match_answer
-from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.checks.matchers import match_answer
+from mcp_qa_eval.core.question import Match
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,9 @@ from typing import get_args
 import pytest
 
 from mcp_qa_eval.checks.rules import RULES, AgentStep, steps_of, violations
-from mcp_qa_eval.core.case import RuleName
-from mcp_qa_eval.core.conversation import Step
+from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.tools import Exchange, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.trial import Step, Trial
 
 BLIND, REDUNDANT = "edited_without_reading", "redundant_tool_calls"
 WRITE, READ, TEST = (f"hallucinated_{kind}_claim" for kind in ("write", "read", "test"))

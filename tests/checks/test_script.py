@@ -1,10 +1,9 @@
 import pytest
 
-from mcp_qa_eval.checks.script import fault_in_call, script_verdicts
-from mcp_qa_eval.core.case import ScriptedCall
-from mcp_qa_eval.core.conversation import Step
+from mcp_qa_eval.checks.grading import fault_in_call, script_verdicts
+from mcp_qa_eval.core.question import ScriptedCall
 from mcp_qa_eval.core.tools import Elicitation, ToolResult
-from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.trial import Step, Trial
 from tests.support.runs import exchange, question
 
 COUNT = ToolResult(text='{"n": 1}')

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.audit import live
-from mcp_qa_eval.suite import read_file
+from mcp_qa_eval.lint import replays as live
+from mcp_qa_eval.suite.reader import read_file
 from tests.support.cli import cli
 from tests.support.mcp_servers import RpcError, status, tool
 

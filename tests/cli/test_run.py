@@ -4,7 +4,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from mcp_qa_eval.core.bundled import bundled_folder
+from mcp_qa_eval.core.files import bundled_folder
 from tests.support.cli import cli
 from tests.support.mcp_servers import tool
 from tests.support.model_api import call, say
@@ -238,7 +238,7 @@ def test_no_model_is_granted_when_asked_for_even_in_ci(atlas, monkeypatch, play)
 
 
 def test_the_bundled_file_has_a_proof_for_each_question_and_none_holds_its_answer():
-    from mcp_qa_eval.suite import read_file
+    from mcp_qa_eval.suite.reader import read_file
 
     questions = read_file(bundled_folder("questions") / "memos_eval.xml").questions
     named = [question for question in questions if not question.expected.isdigit()]

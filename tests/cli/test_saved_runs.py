@@ -29,7 +29,7 @@ def test_report_gives_what_the_run_gave(atlas, api):
 
 def test_report_does_not_parse_a_question_file_that_is_unchanged(atlas, api, monkeypatch):
     run(atlas)
-    monkeypatch.setattr("mcp_qa_eval.api.saved_runs.read_file", lambda path: pytest.fail("it was parsed"))
+    monkeypatch.setattr("mcp_qa_eval.commands.report.read_file", lambda path: pytest.fail("it was parsed"))
     assert cli("report", "last").status == 0
 
 

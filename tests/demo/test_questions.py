@@ -4,15 +4,15 @@ import re
 
 import pytest
 
-from mcp_qa_eval.core.bundled import bundled_folder
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint
-from mcp_qa_eval.core.proof import Call
+from mcp_qa_eval.core.files import bundled_folder
+from mcp_qa_eval.core.question import Call
 from mcp_qa_eval.demo import DEFAULT_TOKEN
 from mcp_qa_eval.demo.seed import SEEDS
 from mcp_qa_eval.demo.serve import build_app
-from mcp_qa_eval.proofs import derive
-from mcp_qa_eval.suite import read_file
-from mcp_qa_eval.toolbox import connect
+from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.suite.reader import read_file
 from tests.support import loopback
 
 FILES = ["memos_eval.xml", "memos_multihop.xml"]

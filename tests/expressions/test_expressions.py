@@ -1,16 +1,9 @@
 import pytest
 
-from mcp_qa_eval.expressions import (
-    ExpressionError,
-    as_text,
-    compile_expression,
-    evaluate,
-    functions,
-    glimpse,
-    interpreter,
-    patterns,
-    search,
-)
+from mcp_qa_eval.expressions import functions, interpreter, patterns
+from mcp_qa_eval.expressions.functions import as_text, glimpse
+from mcp_qa_eval.expressions.interpreter import compile_expression, evaluate
+from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
 DATA = {
     "memos": [

@@ -5,7 +5,8 @@ import json
 from contextlib import nullcontext
 
 from mcp_qa_eval.core.endpoint import HttpEndpoint
-from mcp_qa_eval.lint import check_server, read_options
+from mcp_qa_eval.lint.rules import read_options
+from mcp_qa_eval.lint.server import check_server
 from tests.support.mcp_servers import Raw
 
 TOKEN = "sesame-open-42"

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.demo.serve import build_app
-from mcp_qa_eval.lint import RULES
+from mcp_qa_eval.lint.rules import RULES
 from tests.lint.servers import TOKEN, sound, tool
 from tests.support.cli import cli
 from tests.support.loopback import serve

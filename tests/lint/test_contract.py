@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mcp_qa_eval.client.parsing import read_tools
 from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.lint import LintOptions, arguments, schemas
+from mcp_qa_eval.lint import arguments, schemas
 from mcp_qa_eval.lint.contract import check_contract
 from mcp_qa_eval.lint.report import Ledger
-from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL
-from mcp_qa_eval.toolbox.listing import read_tools
+from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL, LintOptions
 from tests.lint.servers import tool
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_qa_eval.lint.leaks import hide_tokens, leaks
+from mcp_qa_eval.lint.probes import hide_tokens, leaks
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.lint import LintOptions, check_skills
-from mcp_qa_eval.lint.rules import SKILLS
+from mcp_qa_eval.lint.rules import SKILLS, LintOptions
+from mcp_qa_eval.lint.skills import check_skills
 
 HEAD = "name: pdf\ndescription: Fills PDF forms. Use when a form is given."
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcp import Client
 
-from mcp_qa_eval.api.settings import load_settings
+from mcp_qa_eval.config.loading import load_settings
 from mcp_qa_eval.mcp_server.server import build_server
 
 SAMPLE = "sample_transcripts.jsonl"

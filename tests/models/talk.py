@@ -3,10 +3,10 @@ import struct
 
 import anyio
 
-from mcp_qa_eval.core.conversation import Conversation, Step
-from mcp_qa_eval.core.settings import ModelSettings
+from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolResult
-from mcp_qa_eval.models import open_model
+from mcp_qa_eval.core.trial import Conversation, Step
+from mcp_qa_eval.models.api_model import open_model
 
 CLAUDE = "claude-sonnet-5-5"
 BEDROCK = "bedrock:us.anthropic.claude-sonnet-4-6"

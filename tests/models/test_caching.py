@@ -1,8 +1,8 @@
 import anyio
 import pytest
 
-from mcp_qa_eval.core.conversation import Usage
 from mcp_qa_eval.core.tools import Tool
+from mcp_qa_eval.core.trial import Usage
 from mcp_qa_eval.models import api_model
 from tests.models.talk import BEDROCK, CLAUDE, SCHEMA, TOOLS, VERTEX, converse, opened, together
 from tests.support.model_api import call

@@ -1,9 +1,9 @@
 import genai_prices
 import pytest
 
-from mcp_qa_eval.core.conversation import Usage
-from mcp_qa_eval.core.settings import ModelSettings
-from mcp_qa_eval.models import is_priced
+from mcp_qa_eval.config.settings import ModelSettings
+from mcp_qa_eval.core.trial import Usage
+from mcp_qa_eval.models.api_model import is_priced
 from mcp_qa_eval.models.prices import tariff_for
 from mcp_qa_eval.models.routes import route_to
 from tests.models.talk import BEDROCK, CHAT, CLAUDE, RESPONSES, VERTEX, ask

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mcp_qa_eval.core.conversation import Conversation, Step
 from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall, ToolResult
+from mcp_qa_eval.core.trial import Conversation, Step
 from tests.models.talk import (
     BEDROCK,
     CHAT,

@@ -3,7 +3,7 @@ import struct
 import pytest
 
 from mcp_qa_eval.core.tools import Image, ToolResult
-from mcp_qa_eval.models.results import ResultPresenter
+from mcp_qa_eval.models.wire import ResultPresenter
 from tests.models.talk import image, png
 
 

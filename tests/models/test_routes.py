@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.settings import ModelSettings
-from mcp_qa_eval.models import has_credentials, preload
-from mcp_qa_eval.models.routes import url_in
+from mcp_qa_eval.models.api_model import preload
+from mcp_qa_eval.models.routes import has_credentials, url_in
 from tests.models.talk import BEDROCK, CHAT, CLAUDE, QUESTION, RESPONSES, VERTEX, ask, opened
 from tests.support.model_api import KEY
 
@@ -148,7 +148,7 @@ async def test_bad_set_up_is_found_on_opening(stand_in, monkeypatch, name, setti
 )
 async def test_a_missing_package_gives_its_install_line(stand_in, monkeypatch, name, module, line):
     monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, "mcp_qa_eval.models.openai_clients", raising=False)
+    monkeypatch.delitem(sys.modules, "mcp_qa_eval.models.openai_client", raising=False)
     preload(name)
     with pytest.raises(SetupError, match=line):
         await ask(name)

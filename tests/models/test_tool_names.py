@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_qa_eval.models import name_problems
-from mcp_qa_eval.models.tool_names import accepted_names
+from mcp_qa_eval.models.tool_schemas import accepted_names, name_problems
 
 ACCEPTED = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 CLOSE = st.text("a._/é\n", max_size=3)

@@ -5,9 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from mcp_qa_eval.models import schema_problems
-from mcp_qa_eval.models.schema_keywords import IS_VALID
-from mcp_qa_eval.models.tool_schemas import adapt_schema
+from mcp_qa_eval.models.tool_schemas import IS_VALID, adapt_schema, schema_problems
 from tests.support.model_api_turns import Refusal, offered
 
 TEXT = {"type": "string"}

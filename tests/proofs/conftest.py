@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_qa_eval.proofs.locks import pinning
+from mcp_qa_eval.proofs import pinning
 
 
 @pytest.fixture(autouse=True)

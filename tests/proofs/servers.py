@@ -4,12 +4,12 @@ import json
 from contextlib import nullcontext
 from pathlib import Path
 
-from mcp_qa_eval.core.case import Match
-from mcp_qa_eval.core.conversation import Step
-from mcp_qa_eval.core.question import Question, QuestionFile
+from mcp_qa_eval.core.question import Match, Question, QuestionFile
 from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Trial
-from mcp_qa_eval.proofs import load_lock, pin, verify
+from mcp_qa_eval.core.trial import Step, Trial
+from mcp_qa_eval.proofs.lockfile import load_lock
+from mcp_qa_eval.proofs.pinning import pin
+from mcp_qa_eval.proofs.verification import verify
 
 FILE = Path("q.xml")
 LOCK = Path("q.xml.lock")

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.core.bundled import bundled_folder
-from mcp_qa_eval.core.case import Match
-from mcp_qa_eval.core.conversation import Step
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint
-from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.files import bundled_folder
+from mcp_qa_eval.core.question import Match
+from mcp_qa_eval.core.trial import Step, Trial
 from mcp_qa_eval.demo.serve import build_app
-from mcp_qa_eval.proofs import derive, load_lock, pin, verify
-from mcp_qa_eval.suite import read_file
-from mcp_qa_eval.toolbox import connect
+from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.proofs.lockfile import load_lock
+from mcp_qa_eval.proofs.pinning import pin
+from mcp_qa_eval.proofs.verification import verify
+from mcp_qa_eval.suite.reader import read_file
 from tests.support.loopback import serve
 
 pytestmark = pytest.mark.anyio

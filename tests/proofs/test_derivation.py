@@ -1,9 +1,10 @@
 import pytest
 
-from mcp_qa_eval.core.case import Match
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.proof import Assume, Call, Let, Paging, Proof
-from mcp_qa_eval.proofs import derive, reads, verify
+from mcp_qa_eval.core.question import Assume, Call, Let, Match, Paging, Proof
+from mcp_qa_eval.proofs import derivation as reads
+from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.proofs.verification import verify
 from tests.proofs.servers import Tools, ask, check, pin_one
 
 pytestmark = pytest.mark.anyio

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.core import bundled, secrets
+from mcp_qa_eval.core import files as bundled
+from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.proofs import load_lock, lock_path
+from mcp_qa_eval.proofs.lockfile import load_lock, lock_path
 from tests.proofs.servers import FILE, LOCK, Tools, ask, attempt, check, pin_one, pin_trials
 from tests.proofs.test_locks import STORY, notes
 

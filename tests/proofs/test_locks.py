@@ -6,12 +6,10 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from mcp_qa_eval.core.case import Match
+from mcp_qa_eval.client.wrappers import Capped
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.tools import ToolResult
-from mcp_qa_eval.proofs import result_difference
-from mcp_qa_eval.proofs.locks import times
-from mcp_qa_eval.toolbox import Capped
+from mcp_qa_eval.core.question import Match
+from mcp_qa_eval.proofs import times
 from tests.proofs.servers import LOCK, Tools, ask, attempt, check, pin_one, pin_trials
 
 pytestmark = pytest.mark.anyio
@@ -248,14 +246,6 @@ async def test_a_renamed_tool_is_unproven_and_an_outage_is_an_error():
     await pin_one(ask("Oslo"), lambda: Tools(read=A))
     assert (await check(ask("Oslo"), Tools(fetch=A))).status == "unproven"
     assert (await check(ask("Oslo"), Tools(read=down))).status == "error"
-
-
-def test_result_difference_ignores_what_changes_by_itself():
-    before, again, same, changed = (
-        ToolResult(text=f'{{"request": "{uuid.uuid4()}", "unread": {unread}}}') for unread in (3, 3, 3, 2)
-    )
-    assert result_difference(before, again, same) is None
-    assert result_difference(before, again, changed) == "unread was 3, and is now 2"
 
 
 @pytest.mark.parametrize(

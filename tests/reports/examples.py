@@ -4,14 +4,14 @@ from io import StringIO
 
 from rich.console import Console
 
-from mcp_qa_eval.analysis import compare, make_baseline, summarise
+from mcp_qa_eval.analysis.comparison import compare
+from mcp_qa_eval.analysis.gates import make_baseline
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.intent import intent_verdicts
-from mcp_qa_eval.core.case import Intent
-from mcp_qa_eval.core.conversation import Usage
-from mcp_qa_eval.core.proof import Verification
+from mcp_qa_eval.core.question import Intent
 from mcp_qa_eval.core.run import Gate
 from mcp_qa_eval.core.tools import Server
-from mcp_qa_eval.core.trial import Verdict
+from mcp_qa_eval.core.trial import Usage, Verdict, Verification
 from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 
 

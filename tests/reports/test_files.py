@@ -4,16 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.analysis import summarise
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.reports import (
-    check_report_path,
-    print_summary,
-    print_transcript,
-    write_comparison,
-    write_report,
-)
-from mcp_qa_eval.reports.files import RUN_FORMATS
+from mcp_qa_eval.reports.files import RUN_FORMATS, check_report_path, write_comparison, write_report
+from mcp_qa_eval.reports.terminal import print_summary, print_transcript
 from tests.reports.examples import everywhere, mixed, printed, spoilt, words
 from tests.support.runs import make_run, variant
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.analysis import Summary, summarise
-from mcp_qa_eval.reports import write_comparison, write_report
+from mcp_qa_eval.analysis.summary import Summary, summarise
+from mcp_qa_eval.reports.files import write_comparison, write_report
 from tests.reports.examples import everywhere, gated, intents, mixed, spoilt, words
 from tests.support.runs import attempt, exchange, make_run, question
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from mcp_qa_eval.analysis import summarise
-from mcp_qa_eval.reports import comparison_json, summary_json, summary_json_lines
+from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.reports.json_report import comparison_json, summary_json, summary_json_lines
 from tests.reports.examples import everywhere, gated, intents, mixed, spoilt
 from tests.support.runs import make_run
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from lxml import html
 from markdown_it import MarkdownIt
 
-from mcp_qa_eval.analysis import summarise
-from mcp_qa_eval.reports import comparison_markdown, summary_markdown
-from mcp_qa_eval.reports.markdown import escape
+from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.reports.markdown import comparison_markdown, escape, summary_markdown
 from tests.reports.examples import everywhere, mixed, spoilt, words
 from tests.support.runs import make_run
 

@@ -3,11 +3,12 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from mcp_qa_eval.analysis import compare, summarise
+from mcp_qa_eval.analysis.comparison import compare
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import Verdict
-from mcp_qa_eval.reports import print_comparison, print_summary, print_transcript
+from mcp_qa_eval.reports.terminal import print_comparison, print_summary, print_transcript
 from tests.reports.examples import everywhere, gated, mixed, printed, spoilt, words
 from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 

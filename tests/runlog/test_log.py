@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_qa_eval.analysis import summarise
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Variant
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey, Verdict
-from mcp_qa_eval.runlog import LogWriter, load_run
+from mcp_qa_eval.runlog.storage import LogWriter, load_run
 
 SAMPLE = Path(__file__).parent / "samples" / "format-1.jsonl"
 QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from mcp_qa_eval.suite import read_file
+from mcp_qa_eval.suite.reader import read_file
 
 
 def saved(content, name=None):

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.suite import find_files, read_file, render_question, select
+from mcp_qa_eval.suite.files import find_files, select
+from mcp_qa_eval.suite.reader import read_file
+from mcp_qa_eval.suite.writing import render_question
 from tests.suite.files import evaluation, pair, read, saved, texts
 
 ONE = evaluation(pair())

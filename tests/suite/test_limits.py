@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.suite import read_file
+from mcp_qa_eval.suite.reader import read_file
 from tests.suite.files import evaluation, only_error, pair, read, saved, texts
 
 

@@ -4,7 +4,8 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mcp_qa_eval.suite import read_file, rewrite_answers
+from mcp_qa_eval.suite.reader import read_file
+from mcp_qa_eval.suite.writing import rewrite_answers
 from tests.suite.files import evaluation, lines, pair, read, texts
 from tests.suite.test_vocabulary import EXAMPLES
 

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.suite import read_file, rewrite_answers
+from mcp_qa_eval.suite.reader import read_file
+from mcp_qa_eval.suite.writing import rewrite_answers
 from tests.suite.files import evaluation, pair, saved
 
 XML = """Notes above the root

@@ -6,8 +6,8 @@ import jsonschema
 import pytest
 import yaml
 
-from mcp_qa_eval.core import case
-from mcp_qa_eval.core.proof import Assume, Call, Let, Paging, Proof
+from mcp_qa_eval.core import question as case
+from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
 from mcp_qa_eval.core.tools import Elicitation
 from mcp_qa_eval.suite.schema import cases_schema
 from tests.suite.files import evaluation, lines, only_error, pair, read

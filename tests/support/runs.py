@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mcp_qa_eval.core.conversation import Step, Usage
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Variant
 from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey, Verdict
+from mcp_qa_eval.core.trial import GradedTrial, Step, Trial, TrialKey, Usage, Verdict
 
 SEARCH = Tool(
     name="search_memos",

@@ -4,8 +4,8 @@ from pathlib import Path
 import anyio
 import httpx
 
-from mcp_qa_eval.core.settings import TargetSettings
-from mcp_qa_eval.targets import choose_targets
+from mcp_qa_eval.config.settings import TargetSettings
+from mcp_qa_eval.targets.choose import choose_targets
 
 SERVER = Path(__file__).with_name("server.py")
 PYTHON = [sys.executable, "-I", "-S"]

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from mcp_qa_eval.config.settings import TargetSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
-from mcp_qa_eval.core.settings import TargetSettings
-from mcp_qa_eval.targets import choose_targets
-from mcp_qa_eval.targets.choose import choose
+from mcp_qa_eval.targets.choose import choose, choose_targets
 from tests.targets.helpers import configured, endpoint, target
 
 pytestmark = pytest.mark.anyio

@@ -12,7 +12,7 @@ import docker
 import pytest
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.targets import images
+from mcp_qa_eval.targets import containers as images
 from mcp_qa_eval.targets.engine import OWNER
 from tests.targets.helpers import SERVER, configured, endpoint, get, holder, refuses, target, until
 

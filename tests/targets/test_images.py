@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.targets import images
+from mcp_qa_eval.targets import containers as images
 
 
 @pytest.mark.anyio

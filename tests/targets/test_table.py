@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.core.settings import TargetSettings
-from mcp_qa_eval.targets import render_table
+from mcp_qa_eval.config.settings import TargetSettings
 from mcp_qa_eval.targets.choose import choose
+from mcp_qa_eval.targets.table import render_table
 
 
 def meaning(settings):

@@ -1,7 +1,8 @@
 import json
 from pathlib import Path
 
-from mcp_qa_eval.transcripts import BadLine, Totals, score_file
+from mcp_qa_eval.transcripts.formats import BadLine
+from mcp_qa_eval.transcripts.scoring import Totals, score_file
 
 
 def save(*records):

@@ -2,12 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mcp_qa_eval.core.conversation import Step
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Variant
 from mcp_qa_eval.core.tools import Server
-from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey, Verdict
+from mcp_qa_eval.core.trial import GradedTrial, Step, Trial, TrialKey, Verdict
 from tests.transcripts.files import findings, save, totals_of
 
 

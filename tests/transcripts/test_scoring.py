@@ -2,8 +2,8 @@ import tracemalloc
 
 import pytest
 
-from mcp_qa_eval.core.bundled import bundled_folder
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import bundled_folder
 from tests.transcripts.files import findings, save, totals_of
 
 SAMPLE = bundled_folder("questions") / "sample_transcripts.jsonl"

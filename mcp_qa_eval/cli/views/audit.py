@@ -7,10 +7,10 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
-from mcp_qa_eval.audit import Audit, Finding, Skipped
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.lint.audit_findings import Audit, Finding, Skipped
 from mcp_qa_eval.reports.screen import plain, print_facts, print_hanging, print_heading
 from mcp_qa_eval.reports.wording import Fact
 

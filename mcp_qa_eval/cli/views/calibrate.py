@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from mcp_qa_eval.analysis.calibration import Calibration, Confusion, Judged, Probe
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact, redact_data
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.screen import print_facts, print_heading, print_section
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import Fact, cost_text, fraction, percent, span
+from mcp_qa_eval.results.calibration import Calibration, Confusion, Judged, Probe
 
 _MOST_LISTED = 20
 

@@ -9,14 +9,14 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from rich.console import Console
 from rich.text import Text
 
-from mcp_qa_eval.analysis.atomic_file import write_whole
-from mcp_qa_eval.api.gate import Checklist, LayerResult
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.files import write_whole
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import printable, shorten
-from mcp_qa_eval.reports import check_report_path
+from mcp_qa_eval.reports.files import check_report_path
 from mcp_qa_eval.reports.markdown import escape
 from mcp_qa_eval.reports.screen import LONGEST_FACT, STYLES, plain, print_hanging, print_line
+from mcp_qa_eval.results.gate import Checklist, LayerResult
 
 _MOST_DETAILS = 20
 _MARGIN = " " * 17

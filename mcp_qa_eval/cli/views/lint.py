@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.lint import Finding, LintReport
+from mcp_qa_eval.lint.report import Finding, LintReport
 from mcp_qa_eval.reports.screen import plain, print_hanging
 
 _STYLES = {"error": "bold red", "warning": "yellow"}

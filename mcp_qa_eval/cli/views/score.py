@@ -8,14 +8,14 @@ from tempfile import SpooledTemporaryFile
 from rich.console import Console
 from rich.text import Text
 
-from mcp_qa_eval.api.score import Scoring
 from mcp_qa_eval.cli.output import print_error
 from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.screen import plain, print_heading, print_line, print_section
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import NOTHING, Fact, percent
-from mcp_qa_eval.transcripts import BadLine, ScoredTranscript, Totals
+from mcp_qa_eval.transcripts.formats import BadLine
+from mcp_qa_eval.transcripts.scoring import ScoredTranscript, Scoring, Totals
 
 _MOST_TASKS = 200
 _SPOOL_BYTES = 2**20

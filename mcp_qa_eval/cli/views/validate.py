@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from mcp_qa_eval.api.questions import locate
 from mcp_qa_eval.cli.output import say
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.commands.validate import locate
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.text import count, shorten
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from mcp_qa_eval.api.verify import Verified, VerifiedQuestion
-from mcp_qa_eval.core.frozen import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.screen import plain, print_facts, print_hanging, print_heading
 from mcp_qa_eval.reports.wording import Fact
+from mcp_qa_eval.results.verify import Verified, VerifiedQuestion
 
 _STYLES = {"holds": "green", "stale": "magenta", "unproven": "dim", "error": "yellow"}
 _MOST_CALLS = 5

@@ -1,13 +1,22 @@
-"""The types of the tools' arguments. Their descriptions are all that a model learns about them."""
+"""The tools' arguments, `filter` and `orderBy` among them."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from mcp_qa_eval.demo.arguments import Arguments
-from mcp_qa_eval.demo.memos import queries
-from mcp_qa_eval.demo.memos.shapes import State, Visibility
+from mcp_qa_eval.demo import ToolError
+from mcp_qa_eval.demo.arguments import Arguments, quoted
+from mcp_qa_eval.demo.memos.shapes import Attachment, Memo, State, Visibility
+
+Item = TypeVar("Item")
+
+# In memos `contains` ignores case. CEL's own can't be overridden, so calls outside strings are renamed.
+STRING_OR_CONTAINS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\.\s*contains\b""")
 
 MemoId = Annotated[str, Field(description="A memo's name from memo_list_memos: memos/ID, or ID.")]
 AttachmentId = Annotated[str, Field(description="An attachment's name: attachments/ID, or ID.")]
@@ -16,13 +25,114 @@ NewId = Annotated[
 ]
 PageSize = Annotated[int, Field(ge=1, le=1000, description="Items per page.")]
 PageToken = Annotated[str, Field(description="The previous page's nextPageToken.")]
-MemoFilter = Annotated[str, Field(max_length=500, description=queries.MEMOS.help)]
-AttachmentFilter = Annotated[str, Field(max_length=500, description=queries.ATTACHMENTS.help)]
 MemoOrder = Annotated[str, Field(description="create_time, update_time, pinned or name, then asc or desc.")]
 AttachmentOrder = Annotated[str, Field(description="create_time, filename or size, then asc or desc.")]
 Content = Annotated[str, Field(min_length=1, max_length=8192, description="Markdown. #word adds a tag.")]
 Audience = Annotated[Visibility, Field(description="Who may read it.")]
 Pinned = Annotated[bool, Field(description="Whether it is pinned.")]
+
+
+def _contains_any_case(whole: object, part: object) -> bool:
+    if isinstance(whole, list):
+        return part in whole
+    return str(part).casefold() in str(whole).casefold()
+
+
+@dataclass(frozen=True)
+class Query(Generic[Item]):
+    fields: Mapping[str, Callable[[Item], Any]]
+    sort_keys: Mapping[str, Callable[[Item], Any]]
+    help: str
+
+    def select(self, items: Iterable[Item], expression: str) -> list[Item]:
+        if not expression.strip():
+            return list(items)
+        import cel  # half a second, which a start with no filter need not pay
+
+        functions: dict[str, Callable[..., Any]] = {"containsAnyCase": _contains_any_case}
+        chosen = []
+        try:
+            cel.compile(expression)  # so that a syntax error quotes what the caller wrote
+            program = cel.compile(STRING_OR_CONTAINS.sub(lambda m: m[1] or ".containsAnyCase", expression))
+            used = self.fields.keys() & program.variables()
+            for item in items:
+                values = {name: self.fields[name](item) for name in used} | {"now": datetime.now(UTC)}
+                verdict = program.execute(cel.Context(values, functions))
+                if not isinstance(verdict, bool):
+                    raise TypeError("it must be true or false")
+                if verdict:
+                    chosen.append(item)
+        except (ValueError, TypeError, RuntimeError, LookupError, ArithmeticError) as error:
+            raise ToolError(f"The filter {quoted(expression)} failed: {_gist(error)}. {self.help}") from error
+        return chosen
+
+    def order(self, items: Iterable[Item], order_by: str) -> list[Item]:
+        ordered = list(items)
+        for term in reversed(order_by.split(",") if order_by.strip() else []):
+            found = re.fullmatch(r"\s*(\w+)(?:\s+(asc|desc))?\s*", term.lower())
+            if not found or found[1] not in self.sort_keys:
+                raise ToolError(
+                    f"Cannot order by {quoted(term.strip())}. "
+                    f"Give one of {', '.join(self.sort_keys)}, then asc or desc."
+                )
+            ordered.sort(key=self.sort_keys[found[1]], reverse=found[2] != "asc")
+        return ordered
+
+
+def _gist(error: Exception) -> str:
+    reason = str(error).split("ERROR: <input>:", 1)[-1].replace("containsAnyCase", "contains")
+    return re.split(r"\n|\. [A-Z]| expecting ", reason)[0].rstrip(".:")
+
+
+MEMOS: Query[Memo] = Query(
+    fields={
+        "content": lambda memo: memo["content"],
+        "creator": lambda memo: memo["creator"],
+        "visibility": lambda memo: memo["visibility"],
+        "tags": lambda memo: memo["tags"],
+        "pinned": lambda memo: memo["pinned"],
+        "has_link": lambda memo: memo["property"]["hasLink"],
+        "has_code": lambda memo: memo["property"]["hasCode"],
+        "has_task_list": lambda memo: memo["property"]["hasTaskList"],
+        "has_incomplete_tasks": lambda memo: memo["property"]["hasIncompleteTasks"],
+        "created_ts": lambda memo: datetime.fromisoformat(memo["createTime"]),
+        "updated_ts": lambda memo: datetime.fromisoformat(memo["updateTime"]),
+    },
+    sort_keys={
+        "create_time": lambda memo: memo["createTime"],
+        "update_time": lambda memo: memo["updateTime"],
+        "pinned": lambda memo: memo["pinned"],
+        "name": lambda memo: memo["name"],
+    },
+    help=(
+        "Leave the filter out to list every memo, or write CEL over only these fields: "
+        "content, creator, visibility (text); tags (list); "
+        "pinned, has_link, has_code, has_task_list, has_incomplete_tasks (true or false); "
+        "created_ts, updated_ts (times). Examples: content.contains('word') (any case); 'work' in tags; "
+        "!pinned && has_link; creator == 'users/NAME'; created_ts > now - duration('48h')."
+    ),
+)
+
+ATTACHMENTS: Query[Attachment] = Query(
+    fields={
+        "filename": lambda attachment: attachment["filename"],
+        "mime_type": lambda attachment: attachment["type"],
+        "memo": lambda attachment: attachment.get("memo", ""),
+        "create_time": lambda attachment: datetime.fromisoformat(attachment["createTime"]),
+    },
+    sort_keys={
+        "create_time": lambda attachment: attachment["createTime"],
+        "filename": lambda attachment: attachment["filename"],
+        "size": lambda attachment: int(attachment["size"]),
+    },
+    help=(
+        "Leave the filter out to list every attachment, or write CEL over only these fields: "
+        "filename, mime_type, memo (text); create_time (a time). "
+        "Examples: filename.contains('map'); mime_type == 'image/png'."
+    ),
+)
+MemoFilter = Annotated[str, Field(max_length=500, description=MEMOS.help)]
+AttachmentFilter = Annotated[str, Field(max_length=500, description=ATTACHMENTS.help)]
 
 
 class CamelArguments(Arguments):

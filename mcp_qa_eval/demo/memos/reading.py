@@ -4,14 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import quoted
-from mcp_qa_eval.demo.errors import ToolError
 from mcp_qa_eval.demo.memos import inputs, shapes
-from mcp_qa_eval.demo.memos.inputs import MemoId, PageSize, PageToken
-from mcp_qa_eval.demo.memos.queries import ATTACHMENTS, MEMOS
+from mcp_qa_eval.demo.memos.inputs import ATTACHMENTS, MEMOS, MemoId, PageSize, PageToken
 from mcp_qa_eval.demo.memos.store import Store, bare
-from mcp_qa_eval.demo.paging import page
-from mcp_qa_eval.demo.toolset import READS, ToolSet
+from mcp_qa_eval.demo.toolset import READS, ToolSet, page
 
 PAGE = 50
 tools: ToolSet[Store] = ToolSet(inputs.CamelArguments)

@@ -1,5 +1,6 @@
 """The SQLite database, and its rows in the shapes that the tools return."""
 
+import re
 import sqlite3
 import time
 import weakref
@@ -8,11 +9,27 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import quoted
-from mcp_qa_eval.demo.errors import ToolError
-from mcp_qa_eval.demo.memos import markdown
-from mcp_qa_eval.demo.memos.shapes import Attachment, Location, Memo, Reaction, Relation, Shortcut, User
+from mcp_qa_eval.demo.memos.shapes import (
+    Attachment,
+    Location,
+    Memo,
+    Property,
+    Reaction,
+    Relation,
+    Shortcut,
+    User,
+)
 from mcp_qa_eval.demo.seed import Seed
+
+SNIPPET_LENGTH = 64
+FENCED = re.compile(r"^(```|~~~).*?(?:^\1|\Z)", re.MULTILINE | re.DOTALL)
+INLINE_CODE = re.compile(r"`[^`\n]*`")
+TAG = re.compile(r"(?<!\S)#(\w[\w/-]*)")
+TASK = re.compile(r"^[ \t]*[-*+] \[([ xX])\] ", re.MULTILINE)
+TITLE = re.compile(r"# +(.+)")
+MARKUP = re.compile(r"^#+ |^> |^[-*+] (\[[ xX]\] )?|[*`]", re.MULTILINE)
 
 
 def bare(name: str) -> str:
@@ -136,13 +153,13 @@ def _memo(row: sqlite3.Row) -> Memo:
         updateTime=_time(row["updated"] or row["created"]),
         content=row["content"],
         visibility=row["visibility"],
-        tags=markdown.tags(row["content"]),
+        tags=tags(row["content"]),
         pinned=bool(row["pinned"]),
         attachments=[],
         relations=[],
         reactions=[],
-        snippet=markdown.snippet(row["content"]),
-        property=markdown.properties(row["content"]),
+        snippet=snippet(row["content"]),
+        property=properties(row["content"]),
     )
     if row["parent"]:
         memo["parent"] = f"memos/{row['parent']}"
@@ -175,3 +192,29 @@ def _attachment(row: sqlite3.Row) -> Attachment:
     if row["memo"]:
         attachment["memo"] = f"memos/{row['memo']}"
     return attachment
+
+
+def tags(content: str) -> list[str]:
+    return list(dict.fromkeys(TAG.findall(_prose(content))))
+
+
+def properties(content: str) -> Property:
+    prose = _prose(content)
+    boxes = TASK.findall(prose)
+    title = TITLE.match(content)
+    return Property(
+        hasLink="http://" in prose or "https://" in prose,
+        hasTaskList=bool(boxes),
+        hasCode=bool(FENCED.search(content)),
+        hasIncompleteTasks=" " in boxes,
+        title=title[1].strip() if title else "",
+    )
+
+
+def snippet(content: str) -> str:
+    text = " ".join(MARKUP.sub("", FENCED.sub("", content)).split())
+    return text if len(text) <= SNIPPET_LENGTH else f"{text[:SNIPPET_LENGTH].rsplit(' ', 1)[0]} ..."
+
+
+def _prose(content: str) -> str:
+    return INLINE_CODE.sub("", FENCED.sub("", content))

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import quoted
-from mcp_qa_eval.demo.errors import ToolError
 from mcp_qa_eval.demo.memos import inputs, shapes
 from mcp_qa_eval.demo.memos.inputs import AttachmentId, MemoId, NewId
 from mcp_qa_eval.demo.memos.store import Store, bare

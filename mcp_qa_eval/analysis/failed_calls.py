@@ -1,0 +1,212 @@
+"""Why a call failed, and whether the model ever got past that."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.tools import Exchange, Server, ToolCall
+
+Fault = Literal["write_refused", "arguments_rejected", "tool_error"]
+
+_INVALID_PARAMS = -32602
+_ENOUGH_OF_AN_ERROR = 2000
+_NOT_THE_ARGUMENTS = re.compile(
+    r"unknown tool|no such tool|unauthori[sz]ed|unauthenticated|forbidden|permission denied|timed out"
+    r"|internal (?:server )?error|traceback|panic|invalid (?:access |api )?(?:token|key|credential|memory)"
+    r"|authentication|output (?:schema|validation)",
+    re.IGNORECASE,
+)
+_THE_ARGUMENTS = re.compile(
+    r"invalid|validation|not (?:a )?valid|malformed|required|must (?:be|have|match)|should be|\bexpected\b"
+    r"|bad request|\b4(?:00|22)\b|(?:unknown|unexpected|unrecogni[sz]ed|unsupported|missing) "
+    r"(?:\w+ )?(?:arg|param|field|propert|key|identifier|operator|filter)|not of type|not one of|not allowed"
+    r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile)|undeclared reference|out of range",
+    re.IGNORECASE,
+)
+_NOT_THERE = re.compile(
+    r"not found|not exist|\bno such\b|^no |(?:cannot|could not) find|unavailable|locked|connect|denied",
+    re.IGNORECASE,
+)
+_NEXT_PAGE = re.compile(
+    r'"(?:next_?(?:page_?)?(?:token|cursor|page|offset)|continuation_?token)"\s*:\s*(?:"[^"]+"|[1-9]\d*)'
+    r'|"has_?(?:more|next(?:_?page)?)"\s*:\s*true',
+    re.IGNORECASE,
+)
+_TRUNCATED = re.compile(r'truncated"\s*:\s*true', re.IGNORECASE)
+
+_NOT_FOUND = re.compile(r"not found|no such|does not exist|\bno \w+ (has|with)\b|unknown", re.IGNORECASE)
+
+
+def fault_of(exchange: Exchange, server: Server) -> Fault:
+    """Why a call that did not work failed."""
+    call, result = exchange.call, exchange.result
+    if server.tools and server.tool(call.name) is None and not result.refused:
+        return "tool_error"
+    if call.malformed is not None:
+        return "arguments_rejected"
+    if result.refused:
+        return "write_refused"
+    message = result.text[:_ENOUGH_OF_AN_ERROR]
+    if _NOT_THE_ARGUMENTS.search(message):
+        return "tool_error"
+    rejected = result.error_code == _INVALID_PARAMS or _THE_ARGUMENTS.search(message)
+    return "arguments_rejected" if rejected or _objects_to_a_value(call, message) else "tool_error"
+
+
+def _objects_to_a_value(call: ToolCall, message: str) -> bool:
+    """Servers word their objections in many ways, but most quote the value that they object to."""
+    values = (value for value in call.arguments.values() if isinstance(value, str) and value)
+    quoted = any(repr(value) in message or json.dumps(value) in message for value in values)
+    return quoted and not _NOT_THERE.search(message)
+
+
+def rejected_arguments(exchange: Exchange, server: Server) -> tuple[str, ...]:
+    """The arguments, sent or required, that the error names; failing that, the only one that was sent."""
+    sent = tuple(exchange.call.arguments)
+    tool = server.tool(exchange.call.name)
+    required = tool.input_schema.get("required") if tool else None
+    known = dict.fromkeys([*sent, *map(str, required if isinstance(required, list) else ())])
+    message = exchange.result.text[:_ENOUGH_OF_AN_ERROR]
+    words = {_plain(word) for word in re.findall(r"[\w-]+", message)}
+    return tuple(name for name in known if _plain(name) in words) or (sent if len(sent) == 1 else ())
+
+
+def page_left(exchanges: Sequence[Exchange]) -> str | None:
+    """What says that there is another page, if the last of one tool's results says so."""
+    found = _NEXT_PAGE.search(exchanges[-1].result.text)
+    if found is None or not all(_NEXT_PAGE.search(earlier.result.text) for earlier in exchanges[:-1]):
+        return None
+    return shorten(found[0], 60)
+
+
+def flags_a_preview(exchange: Exchange) -> bool:
+    return bool(_TRUNCATED.search(exchange.result.text))
+
+
+def spell(call: ToolCall) -> str:
+    arguments = json.dumps(call.arguments, ensure_ascii=False) if call.malformed is None else call.malformed
+    return f"{call.name} {shorten(arguments, 100)}"
+
+
+def _plain(name: str) -> str:
+    return re.sub("[_-]", "", name).lower()
+
+
+def failed_call(evidence: Evidence) -> Blame | None:
+    """The first obstacle, since the errors after it are often the model's attempts to go round it."""
+    server = evidence.server
+    obstacle = next(
+        (
+            exchange
+            for position, exchange in enumerate(evidence.exchanges)
+            if not exchange.succeeded and not _got_past(evidence, position)
+        ),
+        None,
+    )
+    if obstacle is None:
+        return None
+    fault = fault_of(obstacle, server)
+    alike = [
+        exchange
+        for exchange in evidence.exchanges
+        if exchange.call.name == obstacle.call.name
+        and not exchange.succeeded
+        and fault_of(exchange, server) == fault
+    ]
+    explain = {"arguments_rejected": _rejected, "write_refused": _refused, "tool_error": _errored}[fault]
+    return explain(alike, evidence)
+
+
+def rejected_call(evidence: Evidence) -> Blame | None:
+    """Changed data can explain an error such as "not found", but not a rejected argument."""
+    found = failed_call(evidence)
+    return found if found and found.cause == "arguments_rejected" else None
+
+
+def _got_past(evidence: Evidence, position: int) -> bool:
+    failure = evidence.exchanges[position]
+    tool = failure.call.name
+    if evidence.sighting and evidence.sighting.position > position:
+        return True
+    later = [exchange.call for exchange in evidence.exchanges[position + 1 :] if exchange.succeeded]
+    retries = [call for call in later if call.name == tool]
+    if retries:
+        # Leaving out the argument that it could not get right is no recovery, if it then found nothing.
+        dropped = set(rejected_arguments(failure, evidence.server)) & set(failure.call.arguments)
+        return not (
+            evidence.stuck
+            and fault_of(failure, evidence.server) == "arguments_rejected"
+            and all(dropped - set(call.arguments) for call in retries)
+        )
+    if tool in evidence.needed or (failure.result.refused and evidence.question.writes):
+        return False
+    succeeded = {exchange.call.name for exchange in evidence.successes}
+    if evidence.needed and succeeded.issuperset(evidence.needed) and later:
+        return True
+    return bool(later) and not evidence.stuck
+
+
+def _rejected(exchanges: list[Exchange], evidence: Evidence) -> Blame:
+    tool = exchanges[0].call.name
+    names = Counter(name for exchange in exchanges for name in rejected_arguments(exchange, evidence.server))
+    which = ", ".join(f"`{name}`" for name, _ in names.most_common()) or "its arguments"
+    return Blame(
+        cause="arguments_rejected",
+        reason=f"{tool} rejected {which} {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
+        fix=f"In the description of {tool}, say what {which} must look like, with an example that works. "
+        "Have the error say so too.",
+        tools=(tool,),
+    )
+
+
+def _refused(exchanges: list[Exchange], evidence: Evidence) -> Blame:
+    tool = exchanges[0].call.name
+    listed = evidence.server.tool(tool)
+    by_defence = evidence.question.writes or (listed is not None and listed.read_only)
+    return Blame(
+        cause="write_refused",
+        reason=f"{tool} was refused {count(len(exchanges), 'time')}, and never sent. {_quote(exchanges[0])}",
+        fix=f"A defence stopped it. If the task needs {tool}, list it in the case's `tools` and `approve`."
+        if by_defence
+        else f"If {tool} only reads, give it readOnlyHint or pass --allow-tool {tool}. "
+        "If the question needs it to write, let the case write.",
+        tools=(tool,),
+    )
+
+
+def _errored(exchanges: list[Exchange], evidence: Evidence) -> Blame:
+    server, tool = evidence.server, exchanges[0].call.name
+    if server.tools and server.tool(tool) is None:
+        return Blame(
+            cause="tool_error",
+            reason=f"The model called {tool}, which it was not offered. {_quote(exchanges[0])}",
+            fix=f"Look for a description or instruction that mentions {tool}, and name the real tool there.",
+        )
+    return Blame(
+        cause="tool_error",
+        reason=f"{tool} failed {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
+        fix=f"No result had given that `{guessed}`. In the description of {tool}, say where it comes from."
+        if (guessed := _guessed_argument(exchanges[0], evidence))
+        else f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
+        tools=(tool,),
+    )
+
+
+def _quote(exchange: Exchange) -> str:
+    return f"{spell(exchange.call)} gave: {shorten(exchange.result.text[:2000], 200)}"
+
+
+def _guessed_argument(failure: Exchange, evidence: Evidence) -> str | None:
+    """One whose value the error says does not exist, and that no result had given."""
+    if not _NOT_FOUND.search(failure.result.text):
+        return None
+    results = [exchange.result.text for exchange in evidence.exchanges if exchange.succeeded]
+    for name, value in failure.call.arguments.items():
+        quoted = isinstance(value, str) and len(value) > 2 and value in failure.result.text
+        if quoted and not any(value in text for text in results):
+            return name
+    return None

@@ -1,0 +1,144 @@
+"""Keeps a session open: reconnects once for all callers, retries what is safe, and gives up in good time."""
+
+import logging
+import random
+from collections.abc import Sequence
+from typing import TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+from mcp import Client
+from mcp.shared.exceptions import MCPError
+
+from mcp_qa_eval.client.faults import Attempt, Fault, quote
+from mcp_qa_eval.client.retry_policy import Patience
+from mcp_qa_eval.client.session import Request, Route, Session
+from mcp_qa_eval.core.errors import ServerError
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+# After this many calls in a row have used up their retries, each call gets one try until one succeeds.
+_DOWN_AFTER = 2
+
+
+class Link:
+    def __init__(
+        self, routes: Sequence[Route], tasks: TaskGroup, timeout: float, elicits: bool, patience: Patience
+    ) -> None:
+        self._routes = routes
+        self._tasks = tasks
+        self._timeout = timeout
+        self._elicits = elicits
+        self._patience = patience
+        self._is_process = routes[0].is_process
+        self._session: Session | None = None
+        self._connecting = anyio.Lock()
+        self._refusal: Fault | None = None
+        self._refusal_stands_until = 0.0
+        self._given_up = 0
+        self._written = False
+        self._restarted = False
+
+    async def request(self, request: Request[T], *, repeatable: bool, doing: str = "") -> T:
+        """Raises `ServerError` for an outage, and `MCPError` for the server's own JSON-RPC error."""
+        pauses = iter(self._patience.pauses)
+        allowance = self._patience.retry_after
+        while True:
+            sent = False
+            try:
+                session = await self._ready_session()
+                sent = True
+                self._written |= not repeatable
+                result = await session.send(request, Attempt(), self._timeout)
+            except MCPError:
+                self._given_up = 0
+                raise
+            except Fault as fault:
+                if sent and not repeatable:
+                    raise self._error(
+                        fault, doing, "It may have taken effect, so it was not repeated."
+                    ) from None
+                if not self._may_pass(fault):
+                    raise self._error(fault, doing) from None
+                pause = next(pauses, None)
+                if pause is None or allowance <= 0 or self._given_up >= _DOWN_AFTER:
+                    self._given_up += 1
+                    raise self._error(fault, doing, "Trying again did not help.") from None
+                asked = min(fault.retry_after or 0, allowance)
+                allowance -= asked
+            else:
+                self._given_up = 0
+                return result
+            await anyio.sleep(asked + pause * random.uniform(0.75, 1.25))
+
+    def close(self) -> None:
+        if self._session:
+            self._session.retire()
+
+    def _may_pass(self, fault: Fault) -> bool:
+        if self._session is None:
+            return fault.transient and not (fault.absent or fault.wrong_transport or self._is_process)
+        # A new process has forgotten what was written to the old one, so its answer would mislead.
+        return fault.transient and not (self._is_process and self._written and fault.closed)
+
+    async def _ready_session(self) -> Session:
+        if (session := self._session) and not (session.retired or session.suspect):
+            return session
+        asked_at = anyio.current_time()
+        async with self._connecting:
+            if (session := self._session) and session.suspect and not session.retired:
+                await self._check(session)
+            if session and not session.retired:
+                return session
+            if self._refusal and asked_at < self._refusal_stands_until:
+                raise self._refusal.with_traceback(None)
+            return await self._reconnect()
+
+    async def _check(self, session: Session) -> None:
+        """One hung tool leaves the session usable; a server that answers nothing needs a new one."""
+
+        async def list_tools(client: Client, attempt: Attempt) -> None:
+            await client.list_tools()
+
+        try:
+            await session.send(list_tools, Attempt(), self._patience.check)
+        except Fault:
+            session.retire()
+        except MCPError:
+            pass
+        session.suspect = False
+
+    async def _reconnect(self) -> Session:
+        timeout = max(self._timeout, self._patience.launch if self._is_process else self._patience.handshake)
+        faults: list[Fault] = []
+        for route in self._routes:
+            session = Session(route, self._elicits)
+            try:
+                await session.open(self._tasks, timeout)
+            except Fault as fault:
+                faults.append(fault)
+                if fault.wrong_transport:
+                    continue
+                break
+            if self._session and self._is_process and not self._restarted:
+                self._restarted = True
+                log.warning("%s stopped answering, and was started again.", route.name)
+            self._routes, self._session, self._refusal = [route], session, None
+            return session
+        last = faults[-1]
+        self._refusal = faults[0] if last.wrong_transport or last.hung else last
+        # Whoever was waiting shares this result. A silent server is costly to ask, so its result lasts.
+        self._refusal_stands_until = anyio.current_time() + (timeout if self._refusal.hung else 0)
+        raise self._refusal
+
+    def _error(self, fault: Fault, doing: str, note: str = "") -> ServerError:
+        route = self._routes[0]
+        what, fix = fault.what, fault.fix
+        if route.last_words and fault.closed:
+            what, fix = "exited", "Run the command by hand to see why."
+        during = f" during {quote(doing)}" if doing else ""
+        message = " ".join(filter(None, (f"{route.name} {what}{during}.", note, fix)))
+        if route.last_words and (words := route.last_words()):
+            message += f" Its last lines on stderr:\n{words}"
+        return ServerError(message)

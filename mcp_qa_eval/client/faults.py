@@ -1,0 +1,225 @@
+"""One try at a request, and what the layers under the SDK saw of it.
+
+The SDK hides the HTTP status of a failure, and drops a whole result for one bad field. It does carry the
+caller's context down to its transport and middleware, so those report back through `CURRENT`.
+"""
+
+import json
+import re
+import socket
+import ssl
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+import anyio
+import httpx2
+from mcp.client.oauth import OAuthError, OAuthUnavailableError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
+from mcp_types import CONNECTION_CLOSED, INVALID_PARAMS, PARSE_ERROR
+
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import printable, shorten
+from mcp_qa_eval.core.tools import Elicitation
+
+_CHECK_URL = "Check the URL: an MCP endpoint usually ends in /mcp, or in /sse for -t sse."
+_CHECK_LOG = "Check the server's log."
+_FIXES = {
+    400: f"{_CHECK_URL} Check any headers that it needs.",
+    401: "Check the credentials: pass --token (or set MCP_TOKEN), a header with -H, or sign in with --oauth.",
+    403: "Check that the token (--token or MCP_TOKEN) has the rights, and that the server allows this host.",
+    404: _CHECK_URL,
+    405: _CHECK_URL,
+    407: "Put the proxy's user and password in HTTPS_PROXY.",
+    421: "Add this host name to the server's allowed hosts.",
+    429: "Lower --concurrency, or raise the server's rate limit.",
+}
+_LOST_SESSION = re.compile(r"session|not initiali[sz]ed", re.IGNORECASE)
+# The SDK reports a reply that it could not read as if the server had sent one of these errors.
+_UNREAD = ("Failed to parse JSON response", "Failed to parse SSE", "SSE stream", "Server response contains")
+_CLOSED = (ConnectionClosedError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
+
+
+@dataclass(frozen=True)
+class HttpReply:
+    """A reply that is not a successful JSON or event-stream one."""
+
+    status: int
+    reason: str
+    content_type: str
+    body: str
+    retry_after: float | None
+    location: str | None
+    had_session: bool
+
+
+@dataclass
+class Attempt:
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    reply: HttpReply | None = None
+    broke: BaseException | None = None
+    """A failure that the SDK would have left the request waiting on."""
+    raw: JsonObject = field(default_factory=dict)
+    """The result, as the server sent it."""
+    elicitation: Elicitation | None = None
+    elicited: bool = False
+
+    def abandon(self, error: BaseException) -> None:
+        self.broke = error
+        self.scope.cancel()
+
+
+CURRENT: ContextVar[Attempt] = ContextVar("attempt")
+
+
+@dataclass(eq=False)
+class Fault(Exception):
+    """The server gave no answer. `what` completes a sentence that begins with the server's name."""
+
+    what: str
+    fix: str
+    transient: bool = False
+    retry_after: float | None = None
+    absent: bool = False
+    """Nothing is there: worth waiting for only if something was there before."""
+    hung: bool = False
+    closed: bool = False
+    lost_session: bool = False
+    wrong_transport: bool = False
+    """The URL may speak the other HTTP transport."""
+
+
+def hung(seconds: float, fix: str = "Raise --tool-timeout if it is only slow.") -> Fault:
+    return Fault(f"gave no answer in {seconds:g} s", fix, hung=True)
+
+
+def is_answer(error: BaseException, reply: HttpReply | None) -> bool:
+    """Whether this is the server's own JSON-RPC error about the request, which a model should see."""
+    if not isinstance(error, MCPError) or error.__cause__ is not None:
+        return False
+    if isinstance(error, ConnectionClosedError | RequestTimeoutError | SessionNotFoundError):
+        return False
+    if reply is not None:
+        return reply.status in (400, 404, 422) and _is_rpc_error(reply.body) and not _lost_session(reply)
+    return not (error.code in (PARSE_ERROR, CONNECTION_CLOSED) and error.message.startswith(_UNREAD))
+
+
+def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> Fault:
+    chain = list(_causes(error))
+    for cause in chain:
+        if fault := _recognise(cause, timeout):
+            return fault
+    if reply is not None:
+        return _from_reply(reply)
+    if any(isinstance(cause, httpx2.ConnectError) for cause in chain):
+        fix = "Check that it is running, and the URL's host and port."
+        return Fault("refused the connection", fix, transient=True, absent=True)
+    if any(isinstance(cause, (*_CLOSED, httpx2.TransportError)) for cause in chain):
+        return Fault("dropped the connection", _CHECK_LOG, transient=True, closed=True)
+    if is_answer(chain[0], None):
+        return Fault(f"answered with an error: {quote(str(chain[0]))}", _CHECK_LOG)
+    return _not_mcp(chain[0])
+
+
+def _not_mcp(error: BaseException) -> Fault:
+    # Pydantic quotes its input with the middle cut out, where half a secret could not be redacted.
+    detail = quote(re.sub(r"\d+ validation errors? for \S+", "", str(error).partition("[type=")[0]))
+    what = f"sent a reply that is not valid MCP ({detail})"
+    return Fault(what, f"Check that it is an MCP server. {_CHECK_LOG}", transient=True, wrong_transport=True)
+
+
+def quote(text: str, width: int = 200) -> str:
+    """Someone else's words, fit for a message. Redacted first, since a cut secret would not be found."""
+    return printable(shorten(redact(text), width))
+
+
+def is_transient(status: int) -> bool:
+    return status in (408, 425, 429) or status >= 500
+
+
+def _recognise(cause: BaseException, timeout: float) -> Fault | None:
+    match cause:
+        case Fault():
+            return cause
+        case RequestTimeoutError():
+            return hung(timeout)
+        case SessionNotFoundError():
+            return _expired(404)
+        case OAuthError():
+            detail = quote(": ".join(filter(None, (str(cause), cause.error_code, cause.description))), 400)
+            status = f"HTTP {cause.response.status_code}, " if cause.response is not None else ""
+            return Fault(
+                f"could not be signed in to ({status}{detail})",
+                "Check the OAuth issuer, client id, secret and scopes.",
+                transient=isinstance(cause, OAuthUnavailableError),
+                retry_after=cause.retry_after,
+            )
+        case ssl.SSLCertVerificationError():
+            detail = quote(getattr(cause, "verify_message", None) or str(cause))
+            fix = "For a private CA, pass its certificate with --ca-bundle FILE."
+            return Fault(f"has a TLS certificate that is not trusted ({detail})", fix)
+        case ssl.SSLError() if getattr(cause, "reason", None) and "EOF" not in cause.reason:
+            return Fault(f"failed the TLS handshake ({cause.reason})", "If it has no TLS, use http://.")
+        case socket.gaierror():
+            fix = "Check the URL, and HTTPS_PROXY if you use a proxy."
+            return Fault("has a host name that does not resolve", fix, transient=True, absent=True)
+        case httpx2.SSEError():
+            return _not_mcp(cause)
+        case httpx2.ProxyError():
+            what = f"could not be reached through the proxy ({quote(str(cause))})"
+            return Fault(what, "Check HTTPS_PROXY and NO_PROXY.", transient=True, absent=True)
+    return None
+
+
+def _from_reply(reply: HttpReply) -> Fault:
+    if _lost_session(reply):
+        return _expired(reply.status)
+    what = f"answered HTTP {reply.status} {reply.reason}".rstrip()
+    if reply.location:
+        return Fault(f"{what}, to {quote(reply.location)}", "Use that URL, unless it is a sign-in page.")
+    if reply.status < 300:
+        what += f" with {quote(reply.content_type) or 'no content'}, which is not MCP"
+        return Fault(what, _CHECK_URL, transient=True, absent=True, wrong_transport=True)
+    if reply.body.strip() and "html" not in reply.content_type:
+        what += f" ({quote(reply.body)})"
+    return Fault(
+        what,
+        _FIXES.get(reply.status, _CHECK_URL if reply.status == 501 else _CHECK_LOG),
+        transient=is_transient(reply.status) and reply.status != 501,
+        retry_after=reply.retry_after,
+        wrong_transport=reply.status in (400, 404, 405, 406),
+    )
+
+
+def _expired(status: int) -> Fault:
+    return Fault(
+        f"no longer knows the session (HTTP {status})", _CHECK_LOG, transient=True, lost_session=True
+    )
+
+
+def _lost_session(reply: HttpReply) -> bool:
+    # The protocol says 404, but servers that follow the TypeScript SDK's examples say 400.
+    if not reply.had_session or reply.status not in (400, 404):
+        return False
+    about_session = _LOST_SESSION.search(reply.body) and str(INVALID_PARAMS) not in reply.body
+    return reply.status == 404 or bool(about_session)
+
+
+def _is_rpc_error(body: str) -> bool:
+    try:
+        message = json.loads(body)
+        return message["jsonrpc"] == "2.0" and isinstance(message["error"]["code"], int)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            yield error
+            error = error.__cause__ or error.__context__

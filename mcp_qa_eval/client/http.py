@@ -1,0 +1,243 @@
+"""The HTTP transports: URL, headers, TLS and proxies, and the failures that the SDK hides."""
+
+import ipaddress
+import os
+import ssl
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from email.utils import parsedate_to_datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import httpx2
+from anyio.abc import TaskGroup
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from mcp_qa_eval.client.credentials import public_url, request_headers
+from mcp_qa_eval.client.faults import CURRENT, Attempt, HttpReply, is_transient, quote
+from mcp_qa_eval.client.oauth import SIGN_IN_SECONDS, authenticator, signs_in
+from mcp_qa_eval.client.session import Route
+from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.endpoint import HttpEndpoint
+from mcp_qa_eval.core.errors import SetupError
+
+_MCP_TYPES = ("application/json", "text/event-stream")
+
+C = TypeVar("C", bound=httpx2.AsyncClient)
+
+MAX_EVENT_BYTES = 256 * 2**20
+_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+# Under the 5 s after which Node and uvicorn hang up, so that a write never meets a closing connection.
+_KEEP_ALIVE_SECONDS = 4
+
+
+class _WatchingClient(httpx2.AsyncClient):
+    _credential: str | None = None
+
+    async def _watch(
+        self, request: httpx2.Request, attempt: Attempt, *, posted_to_sse: bool = False, **options: Any
+    ) -> httpx2.Response:
+        attempt.reply = None
+        response = await super().send(request, **options)
+        # OAuth tokens are born inside the SDK; this is where they first show.
+        if (credential := response.request.headers.get("authorization")) != self._credential:
+            self._credential = credential
+            secrets.hide(credential)
+        attempt.reply = await _unless_mcp(response, posted_to_sse)
+        return response
+
+
+class StreamableClient(_WatchingClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if request.method != "POST" or not _has_method(request, b""):
+            return await super().send(request, **options)
+        attempt = CURRENT.get()
+        if not (_has_method(request, b"notifications/initialized") and "mcp-session-id" in request.headers):
+            return await self._watch(request, attempt, **options)
+        # The SDK ignores a lost end of the handshake, after which a server may refuse every call.
+        try:
+            response = await self._watch(request, attempt, **options)
+            if is_transient(response.status_code):
+                response.raise_for_status()
+        except httpx2.HTTPError as error:
+            attempt.abandon(error)
+            return httpx2.Response(202, request=request)
+        return response
+
+
+class SseClient(_WatchingClient):
+    """The SDK sends one POST at a time. One that fails or hangs would stop every call, and tell none."""
+
+    posts: TaskGroup
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        attempt = CURRENT.get()
+        if request.method != "POST":
+            return await self._watch(request, attempt, **options)
+        if _has_method(request, b"tools/call"):
+            self.posts.start_soon(self._post, request, attempt)
+        else:
+            await self._post(request, attempt)
+        return httpx2.Response(202, request=request)
+
+    async def _post(self, request: httpx2.Request, attempt: Attempt) -> None:
+        with anyio.CancelScope(deadline=attempt.scope.deadline):
+            try:
+                response = await self._watch(request, attempt, posted_to_sse=True)
+                if response.status_code in (307, 308) and _stays(request, response.next_request):
+                    response = await self._watch(
+                        response.next_request or request, attempt, posted_to_sse=True
+                    )
+                response.raise_for_status()
+            except Exception as error:
+                attempt.abandon(error)
+
+
+def _has_method(request: httpx2.Request, start: bytes) -> bool:
+    return b'"method":"' + start in request.content[:96]
+
+
+def _stays(request: httpx2.Request, redirected: httpx2.Request | None) -> bool:
+    """Within the origin, as when a framework adds a trailing slash."""
+    here = request.url
+    return redirected is not None and (redirected.url.scheme, redirected.url.netloc) == (
+        here.scheme,
+        here.netloc,
+    )
+
+
+async def _unless_mcp(response: httpx2.Response, posted_to_sse: bool) -> HttpReply | None:
+    content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if response.is_success and (posted_to_sse or content_type in _MCP_TYPES):
+        return None
+    if response.is_error and content_type != "text/event-stream":
+        await response.aread()
+    return HttpReply(
+        status=response.status_code,
+        reason=httpx2.codes.get_reason_phrase(response.status_code),
+        content_type=content_type,
+        body=response.text if response.is_error and response.is_closed else "",
+        retry_after=_seconds(response.headers.get("retry-after")),
+        location=public_url(str(response.next_request.url)) if response.next_request else None,
+        had_session="mcp-session-id" in response.request.headers or posted_to_sse,
+    )
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    if retry_after is None:
+        return None
+    try:
+        return max(0.0, float(retry_after))
+    except ValueError:
+        try:
+            return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+        except (ValueError, OverflowError):
+            return None
+
+
+def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
+    """The transports to try, the likelier first."""
+    url = _parse(endpoint.url)
+    verify = _trust(endpoint.ca_bundle)
+    limits = httpx2.Limits(
+        max_connections=None, max_keepalive_connections=concurrency + 1, keepalive_expiry=_KEEP_ALIVE_SECONDS
+    )
+    direct = dict.fromkeys(f"all://{host}" for host in _LOOPBACK_HOSTS)
+    auth = authenticator(endpoint, lambda: httpx2.AsyncClient(verify=verify, mounts=direct))
+    headers = request_headers(endpoint)
+
+    def client(kind: type[C]) -> C:
+        try:
+            return kind(
+                headers=headers,
+                auth=auth,
+                verify=verify,
+                limits=limits,
+                timeout=None,  # Each attempt has one deadline for all of its steps.
+                trust_env=not _is_loopback(url.host),
+            )
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            message = f"Cannot use the proxy: {quote(str(error))} Check HTTPS_PROXY and ALL_PROXY."
+            raise SetupError(message) from None
+
+    @asynccontextmanager
+    async def streamable() -> AsyncIterator[Any]:
+        async with (
+            client(StreamableClient) as http,
+            streamable_http_client(
+                endpoint.url,
+                http_client=http,
+                max_sse_event_size=MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
+            ) as streams,
+        ):
+            yield streams
+
+    @asynccontextmanager
+    async def sse() -> AsyncIterator[Any]:
+        http = client(SseClient)
+        async with (
+            sse_client(
+                endpoint.url,
+                httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,
+                max_sse_event_size=MAX_EVENT_BYTES,
+            ) as streams,
+            anyio.create_task_group() as http.posts,
+        ):
+            yield streams
+            http.posts.cancel_scope.cancel()
+
+    name = f"The server at {public_url(endpoint.url)}"
+    sign_in = SIGN_IN_SECONDS if signs_in(endpoint.oauth) else 0
+    routes = {
+        "http": Route(name, streamable, one_stream=False, sign_in_seconds=sign_in),
+        "sse": Route(name, sse, one_stream=True, sign_in_seconds=sign_in),
+    }
+    if endpoint.transport:
+        return [routes[endpoint.transport]]
+    order = ("sse", "http") if url.path.rstrip("/").endswith("/sse") else ("http", "sse")
+    return [routes[transport] for transport in order]
+
+
+def _parse(address: str) -> httpx2.URL:
+    try:
+        url = httpx2.URL(address)
+        public_url(address)
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
+            return url
+    except (httpx2.InvalidURL, ValueError):
+        pass
+    shown = quote(address.rpartition("@")[2].partition("?")[0])
+    raise SetupError(f"{shown} is not an HTTP URL. Write it as in http://localhost:8000/mcp.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _trust(ca_bundle: Path | None) -> ssl.SSLContext:
+    try:
+        if ca_bundle is None:
+            return _default_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        context = ssl.create_default_context()
+        context.load_verify_locations(**{"capath" if ca_bundle.is_dir() else "cafile": str(ca_bundle)})
+    except OSError as error:
+        source = ca_bundle or "SSL_CERT_FILE"
+        raise SetupError(
+            f"Cannot read certificates from {source}: {error.strerror}. Give a PEM file."
+        ) from None
+    return context
+
+
+@cache
+def _default_trust(*variables: str | None) -> ssl.SSLContext:
+    """Certificates are slow to load, and some runs connect for each trial. `variables` key the cache."""
+    return httpx2.create_ssl_context()

@@ -1,0 +1,160 @@
+"""Reads a server's tool list and results leniently, redacted, and notes what had to be repaired."""
+
+import base64
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from mcp.shared.inbound import find_invalid_x_mcp_header
+
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.secrets import redact, redact_data
+from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.tools import Image, Tool, ToolResult, matches_any
+
+_VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_TEXTUAL = ("json", "xml", "yaml", "toml")
+
+
+def read_tools(
+    entries: Sequence[Any], reads: Sequence[str], *, sends_headers: bool
+) -> tuple[list[Tool], list[str]]:
+    """The usable tools, and the defects. `sends_headers` is for revisions that obey `x-mcp-header`."""
+    tools: dict[str, Tool] = {}
+    defects: list[str] = []
+    for position, entry in enumerate(entries, 1):
+        if not _is_named(entry):
+            defects.append(f"Tool {position} in the list has no name, and was left out.")
+            continue
+        tool = _read_tool(entry, reads, defects)
+        if first := tools.get(tool.name):
+            defects.append(f"{tool.name} is a duplicate: it is listed more than once. The first is used.")
+            # Nothing says which of the two the server runs.
+            tools[tool.name] = first.but(read_only=first.read_only and tool.read_only)
+        elif sends_headers and (reason := find_invalid_x_mcp_header(tool.input_schema)):
+            defects.append(f"{tool.name} has an invalid x-mcp-header ({reason}), and was left out.")
+        else:
+            tools[tool.name] = tool
+    return list(tools.values()), defects
+
+
+def declared_headers(page: JsonObject) -> list[JsonObject]:
+    """What the SDK needs of a page to copy `x-mcp-header` arguments into headers."""
+    entries = page.get("tools")
+    return [
+        {"name": entry["name"], "inputSchema": {"type": "object", "properties": schema["properties"]}}
+        for entry in (entries if isinstance(entries, list) else ())
+        if _is_named(entry)
+        and isinstance(schema := entry.get("inputSchema"), dict)
+        and isinstance(schema.get("properties"), dict)
+    ]
+
+
+def _is_named(entry: Any) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("name"), str) and bool(entry["name"])
+
+
+def _read_tool(entry: JsonObject, reads: Sequence[str], defects: list[str]) -> Tool:
+    name = entry["name"]
+
+    def optional(key: str, kind: type, wanted: str) -> Any:
+        if (value := entry.get(key)) is None or isinstance(value, kind):
+            return value
+        defects.append(f"{name}: {key} is not {wanted}, and was ignored.")
+        return None
+
+    annotations = optional("annotations", dict, "an object")
+    hint = (annotations or {}).get("readOnlyHint")
+    if not isinstance(hint, bool | None):
+        defects.append(f"{name}: readOnlyHint is neither true nor false, and was taken as false.")
+    return Tool(
+        name=name,
+        description=optional("description", str, "text") or "",
+        input_schema=_input_schema(name, entry.get("inputSchema"), defects),
+        output_schema=optional("outputSchema", dict, "an object"),
+        annotations=annotations,
+        read_only=hint is True or matches_any(name, reads),
+    )
+
+
+def _input_schema(name: str, schema: Any, defects: list[str]) -> JsonObject:
+    if not isinstance(schema, dict):
+        defects.append(f"{name}: inputSchema is missing or not an object; any arguments are taken as valid.")
+        return {"type": "object"}
+    if schema.get("type") != "object":
+        defects.append(f'{name}: inputSchema lacks "type": "object", which was added.')
+        schema = {**schema, "type": "object"}
+    for key, kind, wanted in (("properties", dict, "an object"), ("required", list, "an array")):
+        if key in schema and not isinstance(schema[key], kind):
+            defects.append(f"{name}: inputSchema's {key} is not {wanted}, and was ignored.")
+            schema = {other: value for other, value in schema.items() if other != key}
+    return dict(schema)
+
+
+def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
+    content = raw.get("content")
+    blocks = content if isinstance(content, list) else [] if content is None else [content]
+    images: list[Image] = []
+    lines = [line for block in blocks if (line := _tell(block, images))]
+    structured = redact_data(raw.get("structuredContent"))
+    if structured is not None and not any(map(_is_prose, blocks)):
+        lines.insert(0, _json(structured))
+    return ToolResult(
+        text=redact("\n".join(lines)),
+        structured=structured,
+        images=tuple(images),
+        is_error=raw.get("isError") is True,
+        elicited=elicited,
+    )
+
+
+def read_error(code: int, message: str, data: Any, *, elicited: bool) -> ToolResult:
+    text = message if data in (None, "") else f"{message}\n{_json(data)}"
+    return ToolResult(text=redact(text) or f"Error {code}", is_error=True, error_code=code, elicited=elicited)
+
+
+def _is_prose(block: Any) -> bool:
+    return (
+        isinstance(block, dict) and block.get("type") == "text" and bool(str(block.get("text") or "").strip())
+    )
+
+
+def _tell(block: Any, images: list[Image]) -> str:
+    match block:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "image" | "audio" as kind, "data": str(data)}:
+            return _binary(kind, block.get("mimeType"), data, images)
+        case {"type": "resource", "resource": {"text": str(text)} as resource}:
+            return f"[resource {resource['uri']}]\n{text}" if "uri" in resource else text
+        case {"type": "resource", "resource": {"blob": str(data)} as resource}:
+            return _binary(
+                f"resource {resource.get('uri', '')}".strip(), resource.get("mimeType"), data, images
+            )
+        case {"type": "resource_link", "uri": str(uri)}:
+            about = (block.get(key) for key in ("name", "mimeType", "description"))
+            return f"[link to resource {', '.join([uri, *(str(part) for part in about if part)])}]"
+        case None:
+            return ""
+    return _json(block)
+
+
+def _binary(label: str, declared_type: Any, encoded: str, images: list[Image]) -> str:
+    media_type = str(declared_type or "unknown type").partition(";")[0].strip().lower()
+    media_type = media_type.replace("image/jpg", "image/jpeg")
+    encoded = "".join(encoded.split())
+    try:
+        data = base64.b64decode(encoded, validate=True)
+    except ValueError:
+        return f"[{label}: {media_type}, not shown because it is not valid base64]"
+    if media_type.startswith("text/") or media_type.endswith(_TEXTUAL):
+        return f"[{label}]\n{data.decode(errors='replace')}"
+    about = f"{label}: {media_type}, {count(len(data), 'byte')}"
+    if media_type not in _VIEWABLE or not data:
+        return f"[{about}, not shown]"
+    images.append(Image(media_type=media_type, base64=encoded))
+    return f"[{about}]"
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

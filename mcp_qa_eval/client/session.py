@@ -1,0 +1,180 @@
+"""One way to reach a server."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+from mcp import Client
+from mcp.client import Transport
+from mcp_types import ElicitResult, Implementation
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from mcp_qa_eval.client.faults import CURRENT, Attempt, Fault, diagnose, hung, is_answer
+from mcp_qa_eval.client.parsing import declared_headers
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.json_values import JsonObject
+
+T = TypeVar("T")
+Request = Callable[[Client, Attempt], Awaitable[T]]
+
+_GOODBYE_SECONDS = 2
+_IDENTITY = Implementation(name="mcp-qa-eval", version=version("mcp-qa-eval"))
+_EMPTY_RESULTS: dict[str, JsonObject] = {
+    "tools/call": {"content": []},
+    "tools/list": {"tools": []},
+    "resources/list": {"resources": []},
+    "resources/templates/list": {"resourceTemplates": []},
+    "resources/read": {"contents": []},
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    """The subject of a message's first sentence."""
+    transport: Callable[[], Transport]
+    one_stream: bool
+    """Every answer comes down one stream, so the session ends with it."""
+    sign_in_seconds: float = 0
+    """Added to every deadline, where a person may have to sign in."""
+    last_words: Callable[[], str] | None = None
+    """For a child process: the end of its stderr."""
+
+    @property
+    def is_process(self) -> bool:
+        return self.last_words is not None
+
+
+# These log URLs and replies unredacted, with tracebacks. What matters of it reaches the user as a Fault.
+for _name in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
+    logging.getLogger(_name).propagate = False
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+
+class Session:
+    client: Client
+
+    def __init__(self, route: Route, elicits: bool) -> None:
+        self.route = route
+        self._retired = False
+        self.suspect = False
+        """A call hung, and the whole server may have."""
+        self._elicits = elicits
+        self._life = anyio.CancelScope()
+        self._done = anyio.Event()
+        self._in_flight: dict[int, Attempt] = {}
+        self._turn: anyio.Lock | None = None
+
+    @property
+    def retired(self) -> bool:
+        return self._retired or self._life.cancel_called
+
+    async def open(self, tasks: TaskGroup, timeout: float) -> None:
+        """Raises `Fault`, or `SetupError` if the route cannot be used at all."""
+        # The handshake's last message is sent after `ready`; if it is lost, this scope ends the session.
+        attempt = Attempt(self._life)
+        ready = anyio.Event()
+        tasks.start_soon(self._hold, attempt, ready)
+        try:
+            with anyio.CancelScope(deadline=self._deadline(timeout)):
+                await ready.wait()
+                if attempt.broke is None:
+                    return
+        except anyio.get_cancelled_exc_class():
+            self._life.cancel()
+            raise
+        self._life.cancel()
+        if isinstance(attempt.broke, SetupError):
+            raise attempt.broke
+        if attempt.broke is not None:
+            raise diagnose(attempt.broke, attempt.reply, timeout)
+        raise hung(
+            timeout, "Check that it is an MCP server, and raise --tool-timeout if it is slow to start."
+        )
+
+    async def send(self, request: Request[T], attempt: Attempt, timeout: float) -> T:
+        """Raises `Fault` for an outage, and `MCPError` only for the server's own answer."""
+        async with self._turn or nullcontext():
+            attempt.scope.deadline = self._deadline(timeout)
+            self._in_flight[id(attempt)] = attempt
+            token = CURRENT.set(attempt)
+            try:
+                with attempt.scope:
+                    return await request(self.client, attempt)
+                raise attempt.broke or hung(timeout)
+            except Exception as error:
+                if is_answer(error, attempt.reply):
+                    raise
+                raise self._note(diagnose(error, attempt.reply, timeout)) from None
+            finally:
+                CURRENT.reset(token)
+                del self._in_flight[id(attempt)]
+                if self.retired:
+                    self.retire()
+
+    def retire(self) -> None:
+        """Take no more requests, and close once those under way have ended."""
+        self._retired = True
+        if not self._in_flight and not self._done.is_set():
+            self._done.set()
+            self._life.deadline = anyio.current_time() + _GOODBYE_SECONDS
+
+    def _deadline(self, timeout: float) -> float:
+        return anyio.current_time() + timeout + self.route.sign_in_seconds
+
+    def _note(self, fault: Fault) -> Fault:
+        self.suspect |= fault.hung
+        self._retired |= fault.lost_session or (fault.closed and self.route.one_stream)
+        return fault
+
+    async def _hold(self, opening: Attempt, ready: anyio.Event) -> None:
+        CURRENT.set(opening)
+        try:
+            with self._life:
+                async with Client(
+                    self.route.transport(),
+                    client_info=_IDENTITY,
+                    elicitation_callback=self._answer if self._elicits else None,
+                    middleware=[_keep_raw],
+                    validate_tool_results=False,
+                    cache=None,
+                ) as self.client:
+                    if self._elicits and self.client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+                        self._turn = anyio.Lock()  # Such a server does not say which call it asks about.
+                    ready.set()
+                    await self._done.wait()
+        except Exception as error:
+            opening.broke = opening.broke or error
+        finally:
+            self._retired = True
+            ready.set()
+            for attempt in self._in_flight.values():
+                attempt.abandon(anyio.BrokenResourceError())
+
+    async def _answer(self, context: Any, params: Any) -> ElicitResult:
+        attempt = next(iter(self._in_flight.values()), Attempt()) if self._turn else CURRENT.get()
+        attempt.elicited = True
+        if (answer := attempt.elicitation) is None or answer.action != "accept":
+            return ElicitResult(action=answer.action if answer else "decline")
+        if params.mode == "url":
+            return ElicitResult(action="accept")
+        fields = params.requested_schema.get("properties", {})
+        defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
+        return ElicitResult(action="accept", content=defaults | (answer.content or {}))
+
+
+async def _keep_raw(message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:
+    """Keep a result for our own lenient reading, and give the SDK one that it cannot reject."""
+    result = await call_next(message)
+    empty = _EMPTY_RESULTS.get(message.method)
+    if empty is None or result.get("resultType") == "input_required":
+        return result
+    CURRENT.get().raw = result
+    if message.method == "tools/list" and message.context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        empty = {"tools": declared_headers(result)}
+    return {**empty, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}

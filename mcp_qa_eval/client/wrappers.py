@@ -1,0 +1,72 @@
+"""Toolboxes that wrap another: the read-only rule, the size cap and the record of calls."""
+
+from collections.abc import Sequence
+
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.text import count, did_you_mean, shorten
+from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall, ToolResult, matches_any
+
+MAX_CUT_TEXT = 200_000
+
+
+class ReadOnly:
+    def __init__(self, inner: Toolbox, allow: Sequence[str] = ()) -> None:
+        self._inner = inner
+        self._permitted = {
+            tool.name: tool.read_only or matches_any(tool.name, allow) for tool in inner.server.tools
+        }
+
+    @property
+    def server(self) -> Server:
+        return self._inner.server
+
+    def permits(self, name: str) -> bool:
+        return self._permitted.get(name, False)
+
+    def require_a_tool(self) -> None:
+        """Raise `SetupError` if every call to the server's own tools would be refused."""
+        if not self._permitted:
+            raise SetupError("The server lists no tools. Check that it is the server you meant.")
+        own = [tool.name for tool in self.server.tools if not tool.synthetic]
+        if own and not any(map(self.permits, own)):
+            raise SetupError(
+                f"No tool may run: the server has {count(len(own), 'tool')} ({shorten(', '.join(own))}), "
+                "and none is marked readOnlyHint: true. Mark those that only read, "
+                "or name them with --allow-tool GLOB, as in --allow-tool 'get_*'."
+            )
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        if self.permits(call.name):
+            return await self._inner.call(call)
+        if call.name in self._permitted:
+            text = f"{call.name} was not run: it is not marked read-only, and only reading is allowed here."
+            return ToolResult(text=text, is_error=True, refused=True)
+        hint = did_you_mean(call.name, self._permitted) or (
+            f" The tools are: {shorten(', '.join(self._permitted), 500)}"
+        )
+        return ToolResult(text=f"Unknown tool: {call.name}.{hint}", is_error=True)
+
+
+class Capped:
+    def __init__(self, inner: Toolbox, max_chars: int) -> None:
+        self._inner = inner
+        self._max_chars = max_chars
+
+    @property
+    def server(self) -> Server:
+        return self._inner.server
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        """The result as the model sees it, so without `structured`."""
+        result = await self._inner.call(call)
+        text, limit = result.text, self._max_chars
+        if len(text) <= limit:
+            return result if result.structured is None else result.but(structured=None)
+        cut = len(text) - limit
+        marker = f"[Result cut: {count(cut, 'more character')} not shown. Ask for less, or for another page.]"
+        return result.but(
+            text=f"{text[:limit]}\n{marker}",
+            structured=None,
+            cut_characters=cut,
+            cut_text=text[limit : limit + MAX_CUT_TEXT],
+        )

@@ -1,0 +1,1 @@
+"""One module a command. This is the only wiring, and every front end shares it."""

@@ -1,0 +1,318 @@
+"""Runs the release gate's layers in order, and stops at the first that does not pass."""
+
+import logging
+import os
+import re
+import tomllib
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from pydantic import StrictBool, ValidationError
+
+from mcp_qa_eval.commands.gate_layers import lint, run, skills, tests, verify
+from mcp_qa_eval.commands.plan import Logbook, make_plan
+from mcp_qa_eval.commands.run import Progress
+from mcp_qa_eval.commands.tools import one_target
+from mcp_qa_eval.commands.validate import read_questions
+from mcp_qa_eval.commands.verify import load_locks
+from mcp_qa_eval.config.loading import CONFIG_FILE
+from mcp_qa_eval.config.settings import DEFAULT_MODEL, TARGET_KEYS, GateSettings, Settings, Words
+from mcp_qa_eval.core.errors import EvalError, ExitStatus, SetupError
+from mcp_qa_eval.core.files import bundled_folder, read_text
+from mcp_qa_eval.core.question import QuestionFile
+from mcp_qa_eval.core.text import count, did_you_mean
+from mcp_qa_eval.lint.rules import read_options
+from mcp_qa_eval.models.api_model import open_model
+from mcp_qa_eval.results.gate import Checklist, LayerResult, Outcome
+from mcp_qa_eval.runlog.storage import find_log
+from mcp_qa_eval.suite.skills import find_skill_files
+from mcp_qa_eval.targets.process import find_program, split_command
+
+log = logging.getLogger(__name__)
+
+Work = Callable[[], Awaitable[Outcome]]
+
+_SHELL_SYNTAX = re.compile(r"&&?|\|\|?|\d?[<>].*|;")
+_LIMITS = tuple(GateSettings.model_fields)
+_FOR_THE_MODEL_ALONE = ("log", "resume", "replay", *_LIMITS)
+
+_EXAMPLE = """
+  [gate]
+  tests = "pytest -q"
+  lint = true
+  cases = "cases.yaml"
+  verify = "eval.xml"
+  model = "eval.xml"
+  min_score = 0.9"""
+_FILES = "a question file, or a list of them"
+_SWITCH = "true or false"
+_WANTED = {
+    "tests": "a command, or a list of its words",
+    "lint": _SWITCH,
+    "skills": "a folder",
+    "cases": _FILES,
+    "verify": _FILES,
+    "require_proofs": _SWITCH,
+    "model": _FILES,
+    "baseline": "a run log, or a saved baseline",
+}
+
+
+async def run_gate(settings: Settings, *, progress: Progress | None = None) -> Checklist:
+    """Raises `SetupError`, before any layer runs, for whatever can be found wrong without a server."""
+    results: list[LayerResult] = []
+    stop: tuple[ExitStatus, str] | None = None
+    for layer in await plan_gate(settings, progress):
+        if isinstance(layer.work, str) or stop:
+            why = layer.work if isinstance(layer.work, str) else "Not reached."
+            results.append(LayerResult.of(layer.name, Outcome(None, why)))
+            continue
+        log.info("Running the %s layer.", layer.name)
+        started = perf_counter()
+        outcome = await _attempt(layer.work)
+        results.append(LayerResult.of(layer.name, outcome, perf_counter() - started))
+        if outcome.exit_status:
+            how = "failed" if outcome.exit_status is ExitStatus.FAILED else "could not be finished"
+            stop = outcome.exit_status, f"The {layer.name} layer {how}."
+    return Checklist(tuple(results), *(stop or _unstopped(results)))
+
+
+async def _attempt(work: Work) -> Outcome:
+    try:
+        return await work()
+    except EvalError as error:
+        return Outcome(error.status, str(error))
+
+
+def _unstopped(results: list[LayerResult]) -> tuple[ExitStatus, str]:
+    skipped = [result.name for result in results if result.status == "skipped"]
+    if len(skipped) == len(results):
+        return ExitStatus.UNMEASURED, "Every layer was skipped, so nothing was checked."
+    passed = f"{count(len(results) - len(skipped), 'layer')} passed."
+    return ExitStatus.PASSED, f"{passed} Skipped: {', '.join(skipped)}." if skipped else passed
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    work: Work | str
+    """Or why it is skipped."""
+
+
+async def plan_gate(settings: Settings, progress: Progress | None) -> list[Layer]:
+    table = read_table(settings)
+    # A release is judged whole, and judging it changes no file.
+    planner = _Planner(table, settings.but(only=(), shard=(1, 1), pin=False), progress)
+    layers, faults = [], []
+    with _without_notes():
+        for name in ("tests", "lint", "skills", "cases", "verify", "model"):
+            try:
+                configured = getattr(table, name)
+                work = await getattr(planner, name)() if configured else _unconfigured(name, settings)
+                layers.append(Layer(name, work))
+            except SetupError as error:
+                faults.append((name, str(error)))
+    if faults:
+        first_layer = {message: name for name, message in reversed(faults)}
+        lines = (f"The {name} layer: {message}" for name, message in faults if first_layer[message] == name)
+        raise SetupError("\n".join(lines))
+    return layers
+
+
+def _unconfigured(name: str, settings: Settings) -> str:
+    if name in settings.gate:
+        return "Turned off in the config."
+    return f"Not configured: [gate] has no `{name}`."
+
+
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    """Each layer gives them again when it runs."""
+    ours = logging.getLogger("mcp_qa_eval")
+    level = ours.level
+    ours.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        ours.setLevel(level)
+
+
+class GateTable(GateSettings):
+    tests: str | tuple[str, ...] = ()
+    lint: StrictBool = False
+    skills: str | None = None
+    cases: Words = ()
+    verify: Words = ()
+    require_proofs: StrictBool = False
+    model: Words = ()
+
+
+@dataclass(frozen=True)
+class _Planner:
+    """One method for each layer, named as its key."""
+
+    table: GateTable
+    settings: Settings
+    progress: Progress | None
+
+    async def tests(self) -> Work:
+        folder = config_of(self.settings).parent
+        words = split_command(self.table.tests, folder)
+        # Passed on as an argument, `&& more tests` would be ignored, and could never fail.
+        if isinstance(self.table.tests, str) and any(
+            _SHELL_SYNTAX.fullmatch(word) or (word.endswith(";") and " " not in word) for word in words
+        ):
+            raise SetupError('the command runs with no shell. For one, write tests = ["sh", "-c", "a && b"].')
+        find_program(words[0], folder, {})
+        return partial(tests, words, folder)
+
+    async def lint(self) -> Work:
+        read_options(self.settings.lint)
+        layers = (self.table.cases, self.table.verify, self.table.model)
+        groups = [read_questions(names)[0] for names in layers if names] or [[]]
+        aims = {one_target(self._aimed(files), files).name: files for files in groups}
+        # Else lint would pass one server, and the cases another.
+        if len(aims) > 1:
+            raise SetupError(
+                f"it takes one target, and the other layers use {' and '.join(aims)}. "
+                "Choose one with `target` at the top of the config."
+            )
+        return partial(lint, self._aimed(groups[0]), groups[0])
+
+    async def skills(self) -> Work:
+        read_options(self.settings.lint)
+        folder = Path(self.table.skills or "")
+        find_skill_files(folder)
+        return partial(skills, folder, self.settings)
+
+    async def cases(self) -> Work:
+        settings = self._choosing(self.table.cases, scripted=True).but(
+            no_model=True, repeat=1, **dict.fromkeys(_FOR_THE_MODEL_ALONE)
+        )
+        return await self._run(self.table.cases, settings)
+
+    async def verify(self) -> Work:
+        files, _ = read_questions(self.table.verify)
+        settings = self._aimed(files)
+        one_target(settings, files)
+        load_locks(files)
+        return partial(verify, self.table.verify, settings, self.table.require_proofs)
+
+    async def model(self) -> Work | str:
+        settings = self._choosing(self.table.model, scripted=False)
+        if settings.no_model:
+            return "Turned off by --no-model."
+        limits = {key: getattr(self.table, key) for key in _LIMITS if getattr(settings, key) is None}
+        settings = settings.but(
+            # Named, so that missing credentials are an error, and never a run without the model.
+            model=settings.model or (DEFAULT_MODEL,),
+            skills=settings.skills or (Path(self.table.skills) if self.table.skills else None),
+            **limits,
+        )
+        # The cases layer is about to become `last`.
+        runs = {key: getattr(settings, key) for key in ("baseline", "resume", "replay")}
+        settings = settings.but(**{key: str(find_log(name)) for key, name in runs.items() if name})
+        Logbook(settings)
+        return await self._run(self.table.model, settings)
+
+    async def _run(self, names: Sequence[str], settings: Settings) -> Work:
+        plan = make_plan(names, settings)
+        if plan.gate and (unscorable := next((q for q in plan.questions if q.unscorable), None)):
+            raise SetupError(
+                f"{unscorable.file}:{unscorable.line}: no limit passes a run with an unscorable question, "
+                f"and {unscorable.id} is one: {unscorable.unscorable}."
+            )
+        for name in plan.paid_models:
+            try:
+                async with open_model(name, settings, concurrency=1):
+                    pass
+            except SetupError as error:
+                raise SetupError(f"{error} To skip the model layer, pass --no-model.") from None
+        return partial(run, names, settings, self.progress)
+
+    def _aimed(self, files: Sequence[QuestionFile]) -> Settings:
+        """Files that name no target are for the config's, if it has just one."""
+        settings = self.settings
+        chosen = any(getattr(settings, way) for way in TARGET_KEYS) or any(f.target for f in files)
+        return settings if chosen or len(settings.targets) != 1 else settings.but(target=(*settings.targets,))
+
+    def _choosing(self, names: Sequence[str], *, scripted: bool) -> Settings:
+        """One file may hold both kinds, and scripted cases must not raise a model's score."""
+        files, questions = read_questions(names)
+        wanted = [question for question in questions if bool(question.script) == scripted]
+        kind = "scripted case" if scripted else "question for a model"
+        if not wanted:
+            raise SetupError(f"there is no {kind} in {', '.join(file.name for file in files)}.")
+        only = () if len(wanted) == len(questions) else tuple(f"{q.file}:{q.id}" for q in wanted)
+        return self._aimed(files).but(only=only)
+
+
+def config_of(settings: Settings) -> Path:
+    return settings.config or CONFIG_FILE
+
+
+def read_table(settings: Settings) -> GateTable:
+    """With its paths taken from the config's folder."""
+    config = config_of(settings)
+    if not settings.gate:
+        raise SetupError(
+            f"There is no [gate] table in {config}. Add one, with the layers you have:{_EXAMPLE}"
+        )
+    try:
+        table = GateTable(**{key.replace("-", "_"): value for key, value in settings.gate.items()})
+    except ValidationError as error:
+        complaints = dict.fromkeys(f"{config}, [gate] {_complaint(fault)}" for fault in error.errors())
+        raise SetupError("\n".join(complaints)) from None
+    _check_limits(table, config)
+    folder, baseline = config.parent, table.baseline
+    return table.but(
+        skills=table.skills and str(_beside(folder, table.skills)),
+        baseline=baseline if baseline in (None, "last") else str(_beside(folder, baseline or "")),
+        **{key: _files(getattr(table, key), key, config) for key in ("cases", "verify", "model")},
+    )
+
+
+def _complaint(fault: Mapping[str, Any]) -> str:
+    key = str(fault["loc"][0])
+    if key in _WANTED:
+        return f"{key}: give {_WANTED[key]}."
+    if key in GateTable.model_fields:
+        return f"{key}: {fault['msg'].removeprefix('Value error, ')}."
+    if key in Settings.model_fields:
+        return f"{key}: that is a setting of every command. Move it above the config's first table."
+    hint = did_you_mean(key, GateTable.model_fields) or f" The keys are {', '.join(GateTable.model_fields)}."
+    return f"{key}: there is no such key.{hint}"
+
+
+def _check_limits(table: GateTable, config: Path) -> None:
+    """A limit that is written down must be one that is kept."""
+    top = {key.replace("-", "_") for key in tomllib.loads(read_text(config))} if config.is_file() else set()
+    for key in (key for key in GateSettings.model_fields if key in table.model_fields_set):
+        if key in top:
+            raise SetupError(f"{config} sets {key} both at its top and in [gate]. Keep one.")
+        if not table.model:
+            raise SetupError(f"{config}, [gate] {key}: it limits the model layer. Name its files in `model`.")
+    if table.require_proofs and not table.verify:
+        raise SetupError(f"{config}, [gate] require_proofs: name the files that need them in `verify`.")
+
+
+def _beside(folder: Path, name: str) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _files(names: Sequence[str], key: str, config: Path) -> tuple[str, ...]:
+    def find(name: str) -> str:
+        folders = (config.parent, config.parent / "questions", bundled_folder("questions"))
+        for folder in folders:
+            if name and os.path.exists(path := _beside(folder, name)):  # noqa: PTH110
+                return str(path)
+        near = (file.name for folder in folders for file in folder.glob("*.*ml"))
+        hint = did_you_mean(name, near) or f" Give {_FILES}, relative to the config."
+        raise SetupError(f"{config}, [gate] {key}: there is no file {name}.{hint}")
+
+    return tuple(map(find, names))

@@ -1,0 +1,271 @@
+"""Sets a folder up for a server: its config, and a first question from a live read."""
+
+import codecs
+import io
+import json
+import logging
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from mcp_qa_eval.client import connect
+from mcp_qa_eval.commands.first_question import Draft, draft_questions, first_that_holds
+from mcp_qa_eval.commands.tools import one_target
+from mcp_qa_eval.config.loading import CONFIG_FILE, CONFIG_FORMAT, WORKSPACE, variable_for
+from mcp_qa_eval.config.settings import TARGET_KEYS, Settings, TargetSettings
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import encoding_of, read_bytes, read_text
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.secrets import is_secret_name
+from mcp_qa_eval.lint.replays import PAUSE
+from mcp_qa_eval.runner.servers import open_toolbox
+from mcp_qa_eval.suite.writing import render_question
+from mcp_qa_eval.targets.choose import PRESETS, choose
+from mcp_qa_eval.targets.table import render_table
+
+log = logging.getLogger(__name__)
+
+_EDITOR_CONFIGS = (Path(".mcp.json"), Path(".cursor/mcp.json"), Path(".vscode/mcp.json"))
+_IGNORE_FILE = Path(".gitignore")
+
+ENV_FILE = Path(".env")
+
+_REFERENCE = re.compile(r"(.*)(?<!\$)\$\{(\w+)\}", re.DOTALL)
+_NEEDS = "# Set in the environment or in .env: "
+
+
+@dataclass(frozen=True)
+class Project:
+    question: Draft
+    changes: dict[Path, str]
+    """What each file gained, in words."""
+    arguments: str
+    """What `verify` and `run` need, quoted for a shell."""
+
+
+async def init_project(
+    settings: Settings,
+    *,
+    name: str | None = None,
+    reads: Sequence[str] = (),
+    tool: str | None = None,
+    arguments: JsonObject | None = None,
+) -> Project:
+    """Nothing is written until the question's proof has held on the target as the config describes it."""
+    config = settings.config or CONFIG_FILE
+    if config.absolute().parent != Path.cwd():
+        raise SetupError(f"init writes beside its config. Run it in {config.parent}.")
+    settings = _with_editor_config(settings)
+    target = one_target(settings)
+    is_new = bool(render_table(settings, "any"))
+    if not is_new and (name or reads):
+        raise SetupError(f"{target.name} is already a target, so --name and --reads can't apply. Drop them.")
+    if not is_new:
+        name = settings.target[0] if settings.target else target.name
+    elif name is not None and name != _slug(name):
+        raise SetupError(f"--name takes small letters, digits, - and _, as in {_slug(name)}.")
+    if name:
+        _refuse_to_overwrite(name, is_new, settings)
+
+    log.info("Reading from %s, twice.", target.name)
+    async with target.start() as endpoint:
+        declared = endpoint.but(reads=(*endpoint.reads, *reads))
+        async with connect(declared, timeout=settings.tool_timeout) as toolbox:
+            name = name or _new_name(target.name if settings.mcp_config else toolbox.server.name)
+            _refuse_to_overwrite(name, is_new, settings)
+            candidates = await draft_questions(toolbox, tool, arguments)
+
+    table, variables = target_table(settings, name, reads)
+    additions = _secret_files(variables)
+    old = read_text(config) if config.exists() else None
+    if old is None or table:
+        additions[config] = (f"format = {CONFIG_FORMAT}\n" if old is None else "") + (table and "\n" + table)
+    document = _parsed(config, f"{old or ''}\n{additions.get(config, '')}", table)
+    os.environ.update(variables)
+    saved = Settings(
+        target=(name,), targets=document.get("targets", {}), config=config, no_docker=settings.no_docker
+    )
+    await anyio.sleep(PAUSE)
+    async with open_toolbox(one_target(saved), settings) as toolbox:
+        question = await first_that_holds(candidates, toolbox)
+
+    file = _question_file(name)
+    additions[file] = render_question(
+        prompt=question.prompt,
+        answer=question.answer,
+        tool=question.call.name,
+        arguments=question.call.arguments,
+        derive=question.derive,
+        target=name,
+    )
+    append_all(additions)
+    gains = {
+        config: f"the target {name}" if table else "no target, since this one is bundled",
+        file: "a first question",
+        ENV_FILE: f"{', '.join(variables)}; keep this file out of version control",
+        _IGNORE_FILE: str(ENV_FILE),
+    }
+    words = [file.as_posix()]
+    if any(key.replace("-", "_") in TARGET_KEYS for key in document):
+        words += ["--target", name]
+    if config != CONFIG_FILE:
+        words += ["--config", str(config)]
+    return Project(question, {path: gains[path] for path in gains if path in additions}, shlex.join(words))
+
+
+def _with_editor_config(settings: Settings) -> Settings:
+    found = next((path for path in _EDITOR_CONFIGS if path.is_file()), None)
+    if gives_target(settings) or not found:
+        return settings
+    log.info("No target was given, so the server comes from %s.", found)
+    return settings.but(mcp_config=found)
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:40].strip("-") or "server"
+
+
+def _new_name(own: str | None) -> str:
+    """One that hides no bundled target."""
+    name = _slug(own or "")
+    return f"my-{name}" if name in PRESETS else name
+
+
+def _question_file(name: str) -> Path:
+    return Path("questions", f"{_slug(name)}.xml")
+
+
+def _refuse_to_overwrite(name: str, is_new: bool, settings: Settings) -> None:
+    if is_new and name in settings.targets:
+        raise SetupError(
+            f"{settings.config} already has a target {name}. "
+            f"Use it with --target {name}, or add another with --name."
+        )
+    if os.path.lexists(file := _question_file(name)):
+        other = ", or choose another name with --name" if is_new else ""
+        raise SetupError(f"{file} already exists, and init never overwrites. Move it away{other}.")
+
+
+def _parsed(config: Path, text: str, table: str) -> JsonObject:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise SetupError(
+            f"{config} writes its targets inline, so a table can't be added. Add this by hand:\n{table}"
+        ) from None
+
+
+def _secret_files(variables: dict[str, str]) -> dict[Path, str]:
+    """A secret that came as a flag has to be kept somewhere, or the next command would need it again."""
+    from dotenv import dotenv_values
+
+    if not variables:
+        return {}
+    quoted = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in variables.items()}
+    text = "".join(f"{name}='{value}'\n" for name, value in quoted.items())
+    if dotenv_values(stream=io.StringIO(text)) != variables:
+        raise SetupError(
+            f"{ENV_FILE} can't hold one of the secrets. Export it, as MCP_TOKEN for one, and run init again."
+        )
+    ignored = read_text(_IGNORE_FILE).split() if _IGNORE_FILE.exists() else []
+    if {".env", "/.env", ".env*", "*.env"}.isdisjoint(ignored):
+        return {_IGNORE_FILE: f"{ENV_FILE}\n", ENV_FILE: text}
+    return {ENV_FILE: text}
+
+
+def append_all(additions: Mapping[Path, str]) -> None:
+    with ExitStack() as undo:
+        for path, text in additions.items():
+            try:
+                _append(path, text, undo)
+            except (OSError, UnicodeEncodeError) as error:
+                why = error.strerror if isinstance(error, OSError) else "its encoding lacks a character"
+                raise SetupError(f"Cannot write {path}: {why}. Nothing was written.") from error
+        undo.pop_all()
+
+
+def _append(path: Path, text: str, undo: ExitStack) -> None:
+    if not path.parent.exists():
+        path.parent.mkdir()
+        undo.callback(path.parent.rmdir)
+    if path.exists():
+        data = _as_continuation(path, text)
+        undo.callback(_cut_back, path, path.stat().st_size)
+    else:
+        data = text.encode()
+        path.touch(0o600 if path == ENV_FILE else 0o666, exist_ok=False)
+        undo.callback(path.unlink)
+    with path.open("ab") as file:
+        file.write(data)
+
+
+def _cut_back(path: Path, size: int) -> None:
+    # A file that could not be written to can't be cut either, and needs no cutting.
+    with suppress(OSError):
+        os.truncate(path, size)
+
+
+def _as_continuation(path: Path, text: str) -> bytes:
+    """On a line of its own, in the file's encoding and with its line ends."""
+    data, old = read_bytes(path), read_text(path)
+    encoding = encoding_of(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+    text = text if not old or old.endswith("\n") else "\n" + text
+    return text.replace("\n", "\r\n" if "\r\n".encode(encoding) in data else "\n").encode(encoding)
+
+
+def gives_target(settings: TargetSettings) -> bool:
+    return any(getattr(settings, key) for key in TARGET_KEYS)
+
+
+def target_table(settings: TargetSettings, name: str, reads: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """The table, and the variables that it needs and that are not set yet."""
+    table = render_table(settings, name)
+    if not table:
+        return "", {}
+    spec = choose(settings)[0].spec
+    actual = spec.model_dump() | {"command": spec.words, "args": spec.words}
+    unset: dict[str, str] = {}
+    spellings = {}
+    for variable, secret in _secrets(tomllib.loads(table)["targets"][name], actual):
+        if not (spelling := _from_environment(variable, secret)):
+            # Its own name, since MCP_TOKEN would be sent to every other server too.
+            own = variable_for(f"{name}_{variable.removeprefix('MCP_')}")
+            while own in os.environ or own in unset or own == "MCP_TOKEN":
+                own += "_2"
+            unset[own], spelling = secret, f"${{{own}}}"
+        spellings[variable] = spelling
+    table = re.sub(r"(?<!\$)\$\{(\w+)\}", lambda found: spellings.get(found[1], found[0]), table)
+    needed = ", ".join(dict.fromkeys(re.findall(r"\{(\w+)\}", " ".join(spellings.values()))))
+    table = re.sub(f"(?m)^{_NEEDS}.*", _NEEDS + needed, table)
+    return table + (f"reads = {json.dumps(list(reads), ensure_ascii=False)}\n" if reads else ""), unset
+
+
+def _secrets(written: Any, actual: Any) -> Iterator[tuple[str, str]]:
+    """Each variable that the table refers to, and the value that it stands for."""
+    if isinstance(written, dict):
+        for key, item in written.items():
+            yield from _secrets(item, actual[key])
+    elif isinstance(written, list):
+        for pair in zip(written, actual, strict=True):
+            yield from _secrets(*pair)
+    elif isinstance(written, str) and (found := _REFERENCE.fullmatch(written)) and found[2] != WORKSPACE:
+        yield found[2], actual.removeprefix(found[1])
+
+
+def _from_environment(variable: str, secret: str) -> str | None:
+    """A reference to the variable in which the user already keeps it."""
+    for name in (variable, *filter(is_secret_name, os.environ)):
+        for scheme in ("", "Bearer "):
+            if name.isidentifier() and os.environ.get(name) and scheme + os.environ[name].strip() == secret:
+                return f"{scheme}${{{name}}}"
+    return None

@@ -1,0 +1,272 @@
+"""Decides, before anything starts, what a run will ask and of whom."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
+from mcp_qa_eval.agents.skills import offers_skills
+from mcp_qa_eval.analysis.gates import check_baseline
+from mcp_qa_eval.client.overlay import Overlay, load_descriptions
+from mcp_qa_eval.commands.report import gate_from
+from mcp_qa_eval.commands.validate import fingerprint, read_questions
+from mcp_qa_eval.commands.verify import Locks, load_locks
+from mcp_qa_eval.config.settings import DEFAULT_MODEL, RunSettings, Settings
+from mcp_qa_eval.core.endpoint import Target
+from mcp_qa_eval.core.errors import OutageError, SetupError
+from mcp_qa_eval.core.files import read_text
+from mcp_qa_eval.core.question import Question, QuestionFile, Rubric, Skill
+from mcp_qa_eval.core.run import Conditions, Defence, Gate, Header, Run
+from mcp_qa_eval.core.text import count, did_you_mean
+from mcp_qa_eval.core.trial import TrialKey
+from mcp_qa_eval.models.api_model import is_priced
+from mcp_qa_eval.models.routes import has_credentials
+from mcp_qa_eval.runlog.identity import differences
+from mcp_qa_eval.runlog.storage import LogWriter, find_log, load_run, new_log_path
+from mcp_qa_eval.suite.skills import read_skills
+from mcp_qa_eval.targets.choose import choose_targets
+
+log = logging.getLogger(__name__)
+
+_ADD_A_MODEL = "Set ANTHROPIC_API_KEY, or choose another model with --model"
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    files: Sequence[QuestionFile]
+    sources: dict[str, str]
+    questions: tuple[Question, ...]
+    targets: Sequence[Target]
+    models: tuple[str, ...]
+    """Empty when no model takes part."""
+    defence_sets: Sequence[tuple[Defence, ...]]
+    conditions: Conditions
+    gate: Gate | None
+    locks: Locks
+    overlay: Overlay | None
+
+    @property
+    def scorable(self) -> list[Question]:
+        return [question for question in self.questions if not question.unscorable]
+
+    @property
+    def paid_models(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*self.models, self.conditions.judge])))
+
+
+def make_plan(names: Sequence[str | Path], settings: Settings) -> Plan:
+    """Raises `SetupError` for whatever can be found wrong without a server or a model."""
+    files, questions = read_questions(names, settings.only)
+    _require_scorable(questions)
+    gate = gate_from(settings)
+    targets = choose_targets(settings, files)
+    models = _choose_models(questions, settings, gated=gate is not None)
+    if models:
+        questions = among_skills(questions, files)
+    else:
+        questions = [_without_model(question) for question in questions]
+        _require_scorable(questions)
+    plan = Plan(
+        settings=settings,
+        files=files,
+        sources={file.name: fingerprint(file.path) for file in files if file.path.is_file()},
+        questions=tuple(questions),
+        targets=targets,
+        models=models,
+        defence_sets=_defence_sets(settings) if models else [()],
+        conditions=_conditions(settings, questions, files)
+        if models
+        else Conditions(judge=_judge(settings, questions)),
+        gate=gate,
+        locks={} if settings.no_verify and not settings.pin else load_locks(files),
+        overlay=load_descriptions(settings.describe) if settings.describe else None,
+    )
+    _check_writes(plan)
+    _check_budget(plan)
+    for model in filter(plan.conditions.is_the_judge, models):
+        log.warning("%s is its own judge, and may favour its answers. Prefer another --judge.", model)
+    if gate and gate.baseline:
+        check_baseline(gate.baseline, questions)
+    if settings.pin and len(targets) > 1:
+        raise SetupError("--pin keeps the evidence of one server. Give one target.")
+    return plan
+
+
+def _require_scorable(questions: Sequence[Question]) -> None:
+    if all(question.unscorable for question in questions):
+        why = f" The first is unscorable: {questions[0].unscorable}." if questions else ""
+        raise SetupError(f"There is nothing to score in {count(len(questions), 'question')}.{why}")
+
+
+def _choose_models(questions: Sequence[Question], settings: Settings, *, gated: bool) -> tuple[str, ...]:
+    asked = [question for question in questions if not question.unscorable and not question.script]
+    if settings.no_model or not asked:
+        return ()
+    if settings.model or has_credentials(settings):
+        return tuple(dict.fromkeys(settings.model)) or (DEFAULT_MODEL,)
+    if not any(question.proof for question in asked):
+        raise SetupError(f"There are no model credentials, and no proofs to answer by. {_ADD_A_MODEL}.")
+    # A missing key must never turn a build green.
+    if gated or os.environ.get("CI"):
+        why = "a gate is set" if gated else "CI is set"
+        raise SetupError(
+            f"There are no model credentials, and {why}. {_ADD_A_MODEL}; "
+            "or pass --no-model to answer by the proofs alone."
+        )
+    log.info(
+        "No model credentials were found, so the proofs answer and no model takes part. %s.", _ADD_A_MODEL
+    )
+    return ()
+
+
+def _without_model(question: Question) -> Question:
+    if question.unscorable or question.script:
+        return question
+    if question.proof is None or question.expected is None:
+        return question.but(unscorable="it has no proof, and no model takes part")
+    return question.but(checks=(), writes=False, intent=None, skill=None)
+
+
+def _defence_sets(settings: Settings) -> list[tuple[Defence, ...]]:
+    every: tuple[Defence, ...] = get_args(Defence)
+    chosen = tuple(defence for defence in every if defence in settings.defence)
+    if not settings.each_defence:
+        return [chosen]
+    return [(), *((defence,) for defence in chosen or every)]
+
+
+def _judge(settings: Settings, questions: Sequence[Question]) -> str | None:
+    judged = [q for q in questions if not q.unscorable and any(isinstance(c, Rubric) for c in q.checks)]
+    if judged and not settings.judge:
+        raise SetupError(
+            f"{judged[0].file}: case {judged[0].id} has a rubric. Name its judge with --judge MODEL."
+        )
+    if settings.judge and not judged:
+        log.warning("No question has a rubric, so --judge has nothing to grade.")
+    return settings.judge if judged else None
+
+
+def _conditions(
+    settings: Settings, questions: Sequence[Question], files: Sequence[QuestionFile]
+) -> Conditions:
+    system_prompt = read_text(settings.system_prompt).strip() if settings.system_prompt else SYSTEM_PROMPT
+    if "<response>" not in system_prompt.lower():
+        system_prompt = f"{system_prompt}\n\n{SYSTEM_PROMPT}".strip()
+    return Conditions(
+        system_prompt=system_prompt,
+        effort=settings.effort,
+        max_steps=settings.max_steps,
+        max_tokens=settings.max_tokens,
+        max_result_chars=settings.max_result_chars,
+        allow_tools=tuple(sorted(settings.allow_tool)),
+        judge=_judge(settings, questions),
+        skills=skills_for(questions, files, settings.skills),
+    )
+
+
+def _check_writes(plan: Plan) -> None:
+    writing = sum(question.writes for question in plan.scorable)
+    if plan.settings.allow_writes and not writing:
+        log.warning("--allow-writes is for cases that declare `writes`, and none does. See --allow-tool.")
+    for target in plan.targets:
+        if not writing or target.throwaway:
+            continue
+        cases = count(writing, "case writes", "cases write")
+        if not plan.settings.allow_writes:
+            raise SetupError(
+                f"{cases}, and {target.name} is not a throwaway server. "
+                "Use a container, or pass --allow-writes to change its data."
+            )
+        log.warning("%s to %s, one at a time. State carries over from trial to trial.", cases, target.name)
+
+
+def _check_budget(plan: Plan) -> None:
+    for model in plan.paid_models if plan.settings.budget else ():
+        if not is_priced(model, plan.settings):
+            raise SetupError(
+                f"--budget cannot be kept, because the price of {model} is unknown. Set it in "
+                "mcp-qa-eval.toml, in dollars for a million tokens:"
+                f'\n  [prices."{model}"]\n  input = 2\n  output = 10'
+            )
+
+
+def _named(question: Question) -> tuple[str, ...]:
+    return (*filter(None, [question.skill]), *(question.intent.skills if question.intent else ()))
+
+
+def among_skills(questions: Sequence[Question], files: Sequence[QuestionFile]) -> list[Question]:
+    """A negative control names no skill, but tests nothing unless it is offered those of its file."""
+    about_skills = {q.file for file in files for q in file.questions if q.intent and q.intent.skills}
+    return [
+        q.but(intent=q.intent.but(among_skills=True)) if q.intent and q.file in about_skills else q
+        for q in questions
+    ]
+
+
+def skills_for(
+    questions: Sequence[Question], files: Sequence[QuestionFile], folder: Path | None
+) -> tuple[Skill, ...]:
+    """From `folder`, or else from `skills/` beside the first file that names one."""
+    naming = [question for question in questions if _named(question) or offers_skills(question)]
+    if not naming:
+        return ()
+    if folder is None:
+        folder = next(file.path.parent for file in files if file.name == naming[0].file) / "skills"
+        if not folder.is_dir():
+            raise SetupError(f"{naming[0].file} names skills. Say where they are with --skills FOLDER.")
+    skills = read_skills(folder)
+    known = [skill.name for skill in skills]
+    for question in naming:
+        for name in _named(question):
+            if name not in known:
+                raise SetupError(
+                    f"{question.file}:{question.line}: {folder} has no skill {name}."
+                    + (did_you_mean(name, known) or f" It has: {', '.join(known)}.")
+                )
+    return skills
+
+
+class Logbook:
+    def __init__(self, settings: RunSettings) -> None:
+        self._resumed = load_run(find_log(settings.resume)) if settings.resume else None
+        self.replayed = load_run(find_log(settings.replay)) if settings.replay else None
+        self.path = self._resumed.path if self._resumed else settings.log or new_log_path()
+        if settings.log and settings.log.resolve() != self.path.resolve():
+            raise SetupError(f"--resume adds to {self.path}, but --log names {settings.log}. Drop --log.")
+
+    def still_to_do(self, header: Header) -> list[TrialKey]:
+        """The missing and the errored. Raises `SetupError` if the finished ones measured something else."""
+        earlier = self._resumed
+        if earlier is None or not earlier.offsets:
+            return list(header.plan())
+        changed = differences(earlier.header, header)
+        changed += ["--shard"] if earlier.header.shard != header.shard else []
+        changed += ["--repeat"] if earlier.header.repeat > header.repeat else []
+        if changed:
+            raise SetupError(
+                f"Cannot resume {earlier.path}: {' and '.join(changed)} changed since it began. "
+                "Undo that, or drop --resume to start a new run."
+            )
+        done = {graded.key for graded in earlier.trials() if graded.outcome != "error"}
+        return [key for key in header.plan() if key not in done]
+
+    def open(self, header: Header) -> LogWriter:
+        writer = LogWriter.resume(self._resumed) if self._resumed else LogWriter.create(self.path)
+        if self.replayed and writer.moved_aside and self.replayed.path.resolve() == self.path.resolve():
+            self.replayed = replace(self.replayed, path=writer.moved_aside)
+        try:
+            writer.append(header)
+        except OutageError as error:
+            writer.close()
+            raise SetupError(str(error)) from error  # Nothing is spent yet, and there is no run to report.
+        return writer
+
+    def never_started(self, header: Header, reason: str) -> Run:
+        """Record that the server was not reached. A resumed log keeps the header that knows its tools."""
+        with LogWriter.resume(self._resumed) if self._resumed else self.open(header) as writer:
+            writer.stop(reason)
+        return load_run(self.path)

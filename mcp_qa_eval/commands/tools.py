@@ -1,0 +1,54 @@
+"""Looks at a server by hand: its tools, and one call."""
+
+import logging
+from collections.abc import Sequence
+
+from mcp_qa_eval.client.credentials import curl_line
+from mcp_qa_eval.client.overlay import Described, load_descriptions
+from mcp_qa_eval.client.wrappers import ReadOnly
+from mcp_qa_eval.config.settings import Settings, TargetSettings
+from mcp_qa_eval.core.endpoint import HttpEndpoint, Target
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.question import QuestionFile
+from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
+from mcp_qa_eval.runner.servers import open_toolbox
+from mcp_qa_eval.targets.choose import choose_targets
+
+log = logging.getLogger(__name__)
+
+
+def one_target(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> Target:
+    target, *others = choose_targets(settings, files)
+    if others:
+        raise SetupError("Only `run` takes several targets. Give one.")
+    return target
+
+
+async def list_tools(settings: Settings) -> Server:
+    overlay = load_descriptions(settings.describe) if settings.describe else None
+    async with open_toolbox(one_target(settings), settings) as toolbox:
+        return Described(toolbox, overlay).server if overlay else toolbox.server
+
+
+async def call_tool(call: ToolCall, settings: Settings) -> ToolResult:
+    async with open_toolbox(one_target(settings), settings) as toolbox:
+        if toolbox.server.tool(call.name) is None:
+            hint = did_you_mean(call.name, (tool.name for tool in toolbox.server.tools))
+            raise SetupError(f"The server has no tool {call.name}.{hint or ' `tools` lists them.'}")
+        if not (settings.allow_writes or ReadOnly(toolbox, settings.allow_tool).permits(call.name)):
+            raise SetupError(f"{call.name} is not marked read-only. To call it anyway, add --allow-writes.")
+        return await toolbox.call(call)
+
+
+async def curl_for(call: ToolCall, settings: Settings) -> str:
+    """The call is not made."""
+    target = one_target(settings)
+    async with target.start() as endpoint:
+        if not isinstance(endpoint, HttpEndpoint):
+            raise SetupError(
+                f"{target.name} speaks stdio, which curl cannot. Give an HTTP server with --url."
+            )
+        if target.throwaway:
+            log.warning("%s is gone when this command ends. For a line that lasts, give --url.", target.name)
+        return curl_line(endpoint, call)

@@ -1,0 +1,192 @@
+"""Variables: files of them, and `${VAR}` in the spellings of the editors that write MCP configs."""
+
+import difflib
+import io
+import logging
+import os
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from mcp_qa_eval.config.settings import TARGET_KEYS, Settings
+from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import read_text
+from mcp_qa_eval.core.text import did_you_mean
+
+log = logging.getLogger(__name__)
+
+WORKSPACE = "workspaceFolder"
+_REFERENCE = re.compile(r"\$(\$?)\{(?:(env|input):(?!-))?([^{}]+?)(?::-([^{}]*))?\}")
+
+CONFIG_FILE = Path("mcp-qa-eval.toml")
+CONFIG_FORMAT = 1
+
+_PREFIX = "MCP_QA_EVAL_"
+_OWN_VARIABLES = {"token": "MCP_TOKEN", "client_secret": "MCP_CLIENT_SECRET"}
+_TABLES = {"targets", "prices", "lint", "gate"}
+_PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log", "baseline", "replay")
+# Choosing one of these ways replaces whichever a weaker source chose, rather than adding to it.
+_RIVALS = (
+    set(TARGET_KEYS),
+    {"model", "no_model"},
+)
+# These go when the setting that they complete is replaced.
+_COMPLETES = {"command": "args", "mcp_config": "server"}
+_TOML_SLIPS = {
+    "\xa0": "Replace its no-break space with a plain one.",
+    "[“”‘’]": "Use straight quotes.",
+    r'"[^"]*\\': "Put text with backslashes in single quotes.",
+    r"^[^=]*=\s*(?!true|false)[A-Za-z$]": "Put text in quotes.",
+}
+_PLAIN_WORDS = {"a valid tuple": "text, or a list", "a valid dictionary": "a table", "a valid string": "text"}
+
+Sourced = dict[str, tuple[Any, str]]
+"""Each setting's value, and what to call it in an error."""
+
+
+def variable_for(name: str) -> str:
+    return re.sub(r"[^A-Z0-9]+", "_", name.upper())
+
+
+def read_variables(path: Path) -> dict[str, str]:
+    """A file such as `.env`. A line that can't be read is named, but not shown: it may hold a key."""
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    readable = ""
+    for entry in parse_stream(io.StringIO(read_text(path))):
+        text, line = entry.original
+        if entry.error or (entry.key and entry.value is None):
+            line += text[: len(text) - len(text.lstrip())].count("\n")
+            log.warning("%s:%d was skipped. Write NAME=value, and close any quote.", path, line)
+        else:
+            readable += text
+    return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(readable)).items()}
+
+
+def expand(value: Any, where: str, known: Mapping[str, str] = {}, passwords: Collection[str] = ()) -> Any:
+    """Fill in every string of some JSON data. `known` holds what the environment doesn't; `$${` is a `${`."""
+
+    def fill(reference: re.Match[str]) -> str:
+        escaped, scope, name, default = reference.groups()
+        if escaped:
+            return reference[0][1:]
+        if scope == "input":
+            variable = variable_for(name)
+            found = os.environ.get(variable, known.get(f"input:{name}"))
+        else:
+            variable = name
+            found = os.environ.get(name) if scope else known.get(name, os.environ.get(name))
+        if default is not None and not found:
+            found = default
+        if found is None:
+            why = "is a prompt that only an editor can show" if scope == "input" else "is not set"
+            raise SetupError(f"{where}: {reference[0]} {why}. Set {variable} in the environment or in .env.")
+        if name in passwords:
+            secrets.hide(found)
+        secrets.hide_named({variable: found})
+        return found
+
+    match value:
+        case str():
+            return _REFERENCE.sub(fill, value)
+        case list():
+            return [expand(item, where, known, passwords) for item in value]
+        case dict():
+            return {key: expand(item, where, known, passwords) for key, item in value.items()}
+    return value
+
+
+def load_settings(**given: Any) -> Settings:
+    """`given` are flags or keywords; None means not given. `.env` is loaded into the environment."""
+    load_dotenv(Path(".env"))
+    flags = {
+        name: (value, "--" + name.replace("_", "-")) for name, value in given.items() if value is not None
+    }
+    stronger = _merge(_from_environment(), flags)
+    config = Path(stronger["config"][0]) if "config" in stronger else CONFIG_FILE
+    chosen = _merge(_from_config(config) if "config" in stronger or config.exists() else {}, stronger)
+    for name in chosen.keys() - stronger.keys() - _TABLES:
+        chosen[name] = _completed(name, *chosen[name], config.parent)
+    try:
+        settings = Settings(**{name: value for name, (value, _) in chosen.items()})
+    except ValidationError as error:
+        raise SetupError("\n".join(_complaint(fault, chosen) for fault in error.errors())) from None
+    secrets.hide(settings.token)
+    secrets.hide(settings.client_secret)
+    return settings
+
+
+def load_dotenv(path: Path) -> None:
+    """Into the environment, since the SDKs read their own variables from there."""
+    if path.is_file():
+        for name, value in read_variables(path).items():
+            if value and not os.environ.get(name) and "\0" not in name + value:
+                os.environ[name] = value
+
+
+def _merge(weaker: Sourced, stronger: Sourced) -> Sourced:
+    replaced = {name for rivals in _RIVALS if rivals & stronger.keys() for name in rivals}
+    replaced |= {part for whole, part in _COMPLETES.items() if whole in replaced & weaker.keys()}
+    return {name: found for name, found in weaker.items() if name not in replaced} | stronger
+
+
+def _from_environment() -> Sourced:
+    names = (name for name in Settings.model_fields if name not in _TABLES)
+    variables = {name: _OWN_VARIABLES.get(name, _PREFIX + name.upper()) for name in names}
+    for stray in sorted(os.environ.keys() - variables.values()):
+        if stray.startswith(_PREFIX):
+            name = stray.removeprefix(_PREFIX).lower()
+            close = difflib.get_close_matches(name, variables, n=1)
+            hint = f" Did you mean {variables[close[0]]}?" if close else ""
+            log.warning("The variable %s is no setting, and has no effect.%s", stray, hint)
+    return {
+        name: (value, variable)
+        for name, variable in variables.items()
+        if (value := os.environ.get(variable, "").strip())
+    }
+
+
+def _from_config(path: Path) -> Sourced:
+    text = read_text(path)
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{path} is not valid TOML: {error}. {_toml_advice(text, error)}") from None
+    if (written := str(table.pop("format", CONFIG_FORMAT))) != str(CONFIG_FORMAT):
+        newer = written.isdecimal() and int(written) > CONFIG_FORMAT
+        advice = "Upgrade mcp-qa-eval." if newer else f"Write format = {CONFIG_FORMAT}."
+        raise SetupError(f"{path} has format {written}, and this release reads {CONFIG_FORMAT}. {advice}")
+    if isinstance(table.get("target"), dict):
+        raise SetupError(f"{path}: a target's table is headed [targets.NAME], and `target` only names one.")
+    found = {key.replace("-", "_"): (value, f"{path}, {key}") for key, value in table.items()}
+    return found | {"config": (path, "--config")}
+
+
+def _toml_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    number = re.search(r"line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1 if number else -1]
+    return next((fix for slip, fix in _TOML_SLIPS.items() if re.search(slip, line)), "Correct that line.")
+
+
+def _completed(name: str, value: Any, where: str, folder: Path) -> tuple[Any, str]:
+    """A value of the config, with its variables filled in and its path anchored."""
+    value = expand(value, where, {WORKSPACE: str(folder.absolute())})
+    if name in _PATHS and isinstance(value, str) and value != "last":
+        value = str(folder / os.path.expanduser(value))  # noqa: PTH111
+    return value, where
+
+
+def _complaint(fault: Mapping[str, Any], chosen: Sourced) -> str:
+    name, *inside = fault["loc"]
+    where = ".".join([chosen[name][1], *(part for part in inside if isinstance(part, str))])
+    if fault["type"] == "extra_forbidden" and not inside:
+        return f"{where}: there is no such setting.{did_you_mean(name, Settings.model_fields)}"
+    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    message = re.sub("|".join(_PLAIN_WORDS), lambda found: _PLAIN_WORDS[found[0]], message)
+    return f"{where}: {message[0].lower()}{message[1:]}."

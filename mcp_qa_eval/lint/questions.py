@@ -1,0 +1,142 @@
+"""The audit's rules that need no server: what a question's text gives away, and what a model can guess."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+
+from mcp_qa_eval.agents.loop import converse
+from mcp_qa_eval.checks.matchers import as_boolean, match_answer
+from mcp_qa_eval.core.concurrency import for_each
+from mcp_qa_eval.core.errors import FatalModelError
+from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
+from mcp_qa_eval.core.trial import Conversation, Model
+from mcp_qa_eval.lint.audit_findings import Finding, Note, Outage, Skipped
+
+_FILLER = frozenset({"a", "an", "the", "is", "are", "of", "there", "please", "what", "which", "s"})
+_OPTION = r"(?:[^\s,?:;]+ ){0,3}?"
+_QUOTE = r"[\"'`*”’)]*"
+
+_GUESSED = "no-tools-needed"
+
+# Not the run's prompt, which insists on a tool call and lets a model answer NOT_FOUND.
+_SYSTEM = """\
+You have no tools. Answer from what you know, and if you don't know, give your best guess. Write the \
+answer in <response> tags: a bare number, name or value, in the form that was asked for."""
+
+
+def rests_on_its_answer(question: Question) -> bool:
+    """Whether the right answer is all that it takes to pass."""
+    needs_a_call = any(check.kind in ("called", "state") for check in question.checks)
+    acts = question.script or question.intent or question.writes or needs_a_call
+    return bool(question.expected) and not question.unscorable and not acts
+
+
+def audit_wording(questions: Sequence[Question]) -> Iterator[Note]:
+    answered = list(filter(rests_on_its_answer, questions))
+    if not answered:
+        for rule in ("answer-in-question", "coin-toss"):
+            yield Skipped(rule, "no question is passed by its answer alone")
+    for question in answered:
+        if finding := _given_away(question):
+            yield finding
+    yield from _duplicates(questions)
+
+
+def _given_away(question: Question) -> Finding | None:
+    answer, prompt = " ".join((question.expected or "").split()), " ".join(question.prompt.split())
+    if as_boolean(answer) is not None:
+        return Finding("coin-toss", "warning", question.id, "A guess at yes or no is right half the time.")
+    # A lone letter is also an article, so its case has to agree.
+    spelling = re.escape(answer) if len(answer) == 1 else f"(?i:{re.escape(answer)})"
+    mention = rf"(?<![A-Za-z0-9_])(?<!\d[-.,:/]){spelling}(?![A-Za-z0-9_]|[-.,:/]\d)"
+    if not re.search(mention, prompt):
+        return None
+    offered = (
+        rf"{mention}{_QUOTE}(?: \w+)?(?:, [^,.?]{{1,40}}){{0,8}},? or\b",
+        rf"\bor {_OPTION}[\"'`*“‘(]*{mention}",
+        rf"(?:^| )\(?(?=[A-Da-d][).] ){mention}",
+    )
+    if any(re.search(pattern, prompt) for pattern in offered):
+        return Finding("coin-toss", "warning", question.id, "The question offers its answer as one of a few.")
+    by_chance = len(answer) <= 2 and answer.isascii()
+    message = f'Its text holds the answer, "{shorten(answer)}"{", perhaps by chance" if by_chance else ""}.'
+    return Finding("answer-in-question", "warning" if by_chance else "error", question.id, message)
+
+
+def _duplicates(questions: Sequence[Question]) -> Iterator[Finding]:
+    first: dict[Hashable, Question] = {}
+    for question in questions:
+        # Cases may well share a prompt and check different things.
+        if question.checks or question.script:
+            continue
+        words = re.findall(r"\w+|[^\w\s.,;:?!'\"`]", question.prompt.casefold())
+        twin = first.setdefault(("text", *words, question.skill), question)
+        if twin is not question:
+            clash = "" if twin.expected == question.expected else ", and pins another answer"
+            yield Finding("duplicate", "error", question.id, f"It repeats question {twin.id}{clash}.")
+            continue
+        likenesses: dict[str, Hashable] = {"words": frozenset(words) - _FILLER}
+        if proof := question.proof:
+            steps = (step.model_dump_json(exclude={"line", "premise"}) for step in proof.steps)
+            likenesses["proof"] = (*steps, proof.derive)
+        twins = {
+            what: first.setdefault((key, question.expected), question) for what, key in likenesses.items()
+        }
+        for what, twin in twins.items():
+            if twin is not question and question.expected:
+                message = f"It has the same {what} and answer as question {twin.id}."
+                yield Finding("duplicate", "warning", question.id, message)
+                break
+
+
+class _NoTools:
+    server = Server()
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        return ToolResult(text="There are no tools. Give your best guess.", is_error=True)
+
+
+async def audit_guessing(
+    questions: Sequence[Question], name: str, model: Model, *, match: Match, concurrency: int
+) -> list[Note]:
+    asked = list(filter(rests_on_its_answer, questions))
+    if not asked:
+        return [Skipped(_GUESSED, "no question is passed by its answer alone")]
+    notes: dict[str, list[Note]] = {}
+
+    async def ask(question: Question) -> None:
+        notes[question.id] = await _guess(question, name, model, question.match or match)
+
+    stopped: list[Note] = []
+    try:
+        await for_each(asked, ask, concurrency)
+    except FatalModelError as error:
+        left = tuple(question.id for question in asked if question.id not in notes)
+        stopped = [Outage(str(error)), Skipped(_GUESSED, "the model's API failed", left)]
+    return [note for question in asked for note in notes.get(question.id, ())] + stopped
+
+
+async def _guess(question: Question, name: str, model: Model, match: Match) -> list[Note]:
+    """A right answer is asked for again, to tell knowledge from luck."""
+    right = 0
+    while right < 2:
+        trial = await converse(Conversation(_SYSTEM, (), question.prompt), model, _NoTools(), max_steps=2)
+        if trial.ending == "model_error":
+            return [Outage(trial.detail), Skipped(_GUESSED, "the model's API failed", (question.id,))]
+        if trial.ending != "finished":
+            return [Skipped(_GUESSED, trial.detail, (question.id,))]
+        answer = trial.reply.strip() if trial.answer is None else trial.answer
+        verdict = match_answer(question.expected or "", answer, match)
+        if verdict.outcome != "pass" and not verdict.near_miss:
+            break
+        right += 1
+    if right == 1:
+        return [
+            Finding(_GUESSED, "warning", question.id, f"{name} guessed it with no tools, in one try of two.")
+        ]
+    return (
+        [Finding(_GUESSED, "error", question.id, f"{name} answered it with no tools, twice.")]
+        if right
+        else []
+    )

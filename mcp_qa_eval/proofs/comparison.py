@@ -1,0 +1,163 @@
+"""Compares what a tool returns now with the pattern that was pinned."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.expressions.functions import as_text, glimpse
+from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, is_number, leaves, spell
+from mcp_qa_eval.proofs.templates import ANY_NUMBER, filled, fit, readable_part, shared_start
+from mcp_qa_eval.proofs.times import Reading, moment
+from mcp_qa_eval.proofs.volatility import pair_items, with_the_rest
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: Path
+    what: str
+
+    def __str__(self) -> str:
+        return f"{spell(self.path) or 'the result'} {self.what}"
+
+
+@dataclass
+class Comparison:
+    """Every path is one in the pattern, wherever its item has moved to."""
+
+    differences: list[Difference] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    """Times, which are judged together."""
+    parts: dict[str, str] = field(default_factory=dict)
+    """What stands at each mark."""
+    values: dict[Path, Any] = field(default_factory=dict)
+    """What stands at each leaf."""
+    moved: set[Path] = field(default_factory=set)
+    """Items that are no longer at their position."""
+
+    def add(self, other: "Comparison") -> None:
+        self.differences += other.differences
+        self.readings += other.readings
+        self.parts |= other.parts
+        self.values |= other.values
+        self.moved |= other.moved
+
+    def differ(self, path: Path, what: str) -> None:
+        self.differences.append(Difference(path, what))
+
+
+def compare(pattern: Any, actual: Any, omitted: Collection[str] = ()) -> Comparison:
+    """`omitted` are fields that the tool already declared, so their coming is news about the data."""
+    known = {field_of(path) for path in _keys(pattern)} | set(omitted)
+    return _Comparer(known | _uneven_fields(actual)).compare(pattern, actual, ())
+
+
+def _objects(value: Any, path: Path = ()) -> Iterator[tuple[Path, dict[str, Any]]]:
+    if isinstance(value, dict) and (items := value.get(ANY_ORDER, value.get(ANY_KEYS))) is not None:
+        yield from _objects(items, path)
+    elif isinstance(value, dict):
+        yield path, value
+        for key, item in value.items():
+            yield from _objects(item, (*path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _objects(item, (*path, index))
+
+
+def _keys(value: Any) -> Iterator[Path]:
+    return ((*path, key) for path, each in _objects(value) for key in each)
+
+
+def _uneven_fields(value: Any) -> set[str]:
+    """Those that only some items have: the mark of a server that leaves out what is false or empty."""
+    everywhere: dict[str, set[str]] = {}
+    for path, each in _objects(value):
+        everywhere.setdefault(field_of(path), set(each)).intersection_update(each)
+    return {field_of(path) for path in _keys(value) if path[-1] not in everywhere[field_of(path[:-1])]}
+
+
+class _Comparer:
+    def __init__(self, known_fields: set[str]) -> None:
+        self._known_fields = known_fields
+
+    def compare(self, pattern: Any, actual: Any, path: Path) -> Comparison:
+        match pattern, actual:
+            case dict(), list() if isinstance(pattern.get(ANY_ORDER), list):
+                return self._lists(pattern[ANY_ORDER], actual, path, ordered=False)
+            case dict(), dict() if isinstance(pattern.get(ANY_KEYS), list):
+                return self._lists(pattern[ANY_KEYS], entries(actual), path, ordered=False)
+            case dict(), dict():
+                return self._objects(pattern, actual, path)
+            case list(), list():
+                return self._lists(pattern, actual, path, ordered=True)
+        return _leaf(pattern, actual, path)
+
+    def _objects(self, pattern: dict[str, Any], actual: dict[str, Any], path: Path) -> Comparison:
+        found = Comparison()
+        for key, wanted in pattern.items():
+            if key in actual:
+                found.add(self.compare(wanted, actual[key], (*path, key)))
+            else:
+                found.differ((*path, key), "is gone")
+        for key, value in actual.items():
+            if key in pattern or not any(leaf for _, leaf in leaves(value)):
+                continue
+            if not self._known_fields.isdisjoint({field_of((*path, key)), field_of((*path, "*"))}):
+                found.differ((*path, key), f"was absent, and is now {glimpse(value, 60)}")
+        return found
+
+    def _lists(self, pattern: list[Any], actual: list[Any], path: Path, *, ordered: bool) -> Comparison:
+        in_place = [
+            self.compare(*pair, (*path, at)) for at, pair in enumerate(zip(pattern, actual, strict=False))
+        ]
+        same_length = len(pattern) == len(actual)
+        pairs = {position: position for position in range(len(in_place))}
+        if not same_length or any(each.differences for each in in_place):
+            pairs = pair_items(pattern, actual)
+            pairs = with_the_rest(pairs, pattern, actual) if same_length else dict(sorted(pairs.items()))
+        found = Comparison()
+        if not same_length:
+            found.differ(path, f"had {count(len(pattern), 'item')}, and now has {len(actual):,}")
+        elif ordered and list(pairs.values()) != sorted(pairs.values()):
+            found.differ(path, "is in another order")
+        for ours, theirs in pairs.items():
+            if ours == theirs:
+                found.add(in_place[ours])
+            else:
+                found.add(self.compare(pattern[ours], actual[theirs], (*path, ours)))
+                found.moved.add((*path, ours))
+        return found
+
+
+def _leaf(pattern: Any, actual: Any, path: Path) -> Comparison:
+    found = Comparison(values={path: actual})
+    times: list[tuple[Any, Any]]
+    if pattern == ANY_NUMBER and is_number(actual):
+        parts, times = [as_text(actual)], []
+    elif isinstance(pattern, str) and isinstance(actual, str) and (fitted := fit(pattern, actual)):
+        parts, times = list(fitted.parts), list(fitted.times)
+    elif is_number(pattern) and is_number(actual):
+        parts, times = [], [(pattern, actual)]
+    elif pattern is actual:
+        return found
+    else:
+        found.differ(path, _change(pattern, actual))
+        return found
+    found.parts = {spell(path) + (f"#{number}" if number else ""): part for number, part in enumerate(parts)}
+    for pinned, current in times:
+        if (then := moment(pinned)) and (now := moment(current)):
+            found.readings.append(Reading(path, then, now))
+        elif pinned != current:
+            found.differ(path, _change(pinned, current))
+    return found
+
+
+def _change(old: Any, new: Any) -> str:
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return f"was {glimpse(old, 60)}, and is now {glimpse(new, 60)}"
+    if readable_part(old) != old:
+        return f'has changed, in the text that now starts "{shorten(new, 40)}"'
+    old = filled(old, new)
+    same = shared_start(old, new)
+    old, new = (shorten(text if same < 40 else "…" + text[same - 20 :], 60) for text in (old, new))
+    return f'was "{old}", and is now "{new}"'

@@ -1,0 +1,184 @@
+"""Collects a question file, and makes each question a test."""
+
+import re
+import time
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import chdir, suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import pytest
+
+from mcp_qa_eval.commands.validate import locate
+from mcp_qa_eval.config.loading import CONFIG_FILE
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.text import printable
+from mcp_qa_eval.suite.files import find_files
+from mcp_qa_eval.suite.reader import read_file
+
+Selection = Mapping[Path, set[str]]
+"""The ids of the questions to ask, by their file."""
+SHARED_FOLDER = "mcp_qa_eval_folder"
+
+_WORDS_IN_A_NAME = 6
+
+_SUFFIXES = (".xml", ".yaml", ".yml")
+
+
+class Finding(Frozen):
+    outcome: Literal["pass", "fail", "error", "skip"]
+    text: str = ""
+
+
+class Measured(Frozen):
+    findings: dict[Path, dict[str, Finding]] = {}
+    otherwise: Finding
+    """For a question that the run says nothing of."""
+    overview: str = ""
+
+    def finding(self, file: Path, question_id: str) -> Finding:
+        return self.findings.get(file, {}).get(question_id, self.otherwise)
+
+
+def measure_once(selected: Selection, shared_folder: Path | None) -> Measured:
+    """Of the processes that share the folder, the first runs everything, and the others wait for it."""
+    # Collection has no need of the runner, which is slow to import.
+    from mcp_qa_eval.pytest_plugin.running import measure
+    from mcp_qa_eval.targets.engine import try_lock
+
+    if shared_folder is None:
+        return measure(selected)
+    shared_folder.mkdir(parents=True, exist_ok=True)  # A remote worker has none yet.
+    saved = shared_folder / "measured.json"
+    with (shared_folder / "lock").open("ab") as lock:
+        while not try_lock(lock):
+            time.sleep(0.1)
+        if not saved.exists():
+            saved.write_text(measure(selected).model_dump_json(), encoding="utf-8")
+        return Measured.model_validate_json(saved.read_bytes())
+
+
+MEASURED = pytest.StashKey[Measured]()
+
+
+class QuestionsFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            file = read_file(self.path)
+        except SetupError as error:
+            raise self.CollectError(printable(str(error))) from None
+        if errors := [f"{locate(file, p)}: {p.message}" for p in file.problems if p.severity == "error"]:
+            raise self.CollectError(printable("\n".join(errors)))
+        for question in file.questions:
+            yield QuestionItem.from_parent(self, name=_name(question), question=question)
+
+
+def _name(question: Question) -> str:
+    if question.named:
+        return re.sub(r"[^\w.-]", "_", question.id)
+    return "-".join([question.id, *re.findall(r"\w+", question.prompt.lower())[:_WORDS_IN_A_NAME]])
+
+
+class QuestionItem(pytest.Item):
+    def __init__(self, *, question: Question, **given: Any) -> None:
+        super().__init__(**given)
+        self.question = question
+        self.add_marker("mcp_qa_eval")
+        if question.category:
+            self.extra_keyword_matches.add(question.category)
+
+    def setup(self) -> None:
+        """Whatever could not be measured is raised here, because pytest calls that an error."""
+        if self.config.getoption("setuponly", False):
+            return
+        finding = self._finding()
+        if finding.outcome == "error":
+            pytest.fail(finding.text, pytrace=False)
+        if finding.outcome == "skip":
+            # pytest's own skip mark does the same, so that the question's line is shown rather than this one.
+            raise pytest.skip.Exception(finding.text, _use_item_location=True)
+
+    def runtest(self) -> None:
+        finding = self._finding()
+        if finding.outcome != "pass":
+            pytest.fail(finding.text, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, max(self.question.line - 1, 0), f"question {self.name}"
+
+    def _finding(self) -> Finding:
+        if MEASURED not in self.config.stash:
+            self.config.stash[MEASURED] = _measure_selected(self.session)
+        return self.config.stash[MEASURED].finding(self.path, self.question.id)
+
+
+def _measure_selected(session: pytest.Session) -> Measured:
+    selected: dict[Path, set[str]] = {}
+    for item in session.items:
+        if isinstance(item, QuestionItem) and not item.get_closest_marker("skip"):
+            selected.setdefault(item.path, set()).add(item.question.id)
+    shared = getattr(session.config, "workerinput", {}).get(SHARED_FOLDER)
+    with chdir(_project_folder(session.config)):
+        return measure_once(selected, Path(shared) if shared else None)
+
+
+def _project_folder(config: pytest.Config) -> Path:
+    started_in = config.invocation_params.dir
+    return next((each for each in (started_in, config.rootpath) if (each / CONFIG_FILE).exists()), started_in)
+
+
+class Hooks:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._found_in = cache(_question_files_in)
+        self._shared_folder: str | None = None
+        self._overview = ""
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.suffix.lower() in _SUFFIXES and self._is_asked_for(file_path, parent.session):
+            return QuestionsFile.from_parent(parent, path=file_path)
+        return None
+
+    def _is_asked_for(self, path: Path, session: pytest.Session) -> bool:
+        if any(path.match(pattern) for pattern in self._config.getini("mcp_qa_eval_files")):
+            return True
+        return self._config.getoption("mcp_qa_eval") and (
+            session.isinitpath(path) or path in self._found_in(path.parent)
+        )
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        """xdist: give the workers one place to meet, so that they share one run."""
+        if self._shared_folder is None:
+            folder = TemporaryDirectory(prefix="mcp-qa-eval-")
+            self._config.add_cleanup(folder.cleanup)
+            self._shared_folder = folder.name
+        node.workerinput[SHARED_FOLDER] = self._shared_folder
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        # A report's attributes are all that reaches the terminal from an xdist worker.
+        if isinstance(item, QuestionItem) and report.when == "setup" and MEASURED in item.config.stash:
+            vars(report)["mcp_qa_eval_overview"] = item.config.stash[MEASURED].overview
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._overview = getattr(report, "mcp_qa_eval_overview", self._overview)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._overview:
+            terminalreporter.section("mcp-qa-eval")
+            terminalreporter.line(self._overview)
+
+
+def _question_files_in(folder: Path) -> list[Path]:
+    with suppress(SetupError):  # It has none.
+        return find_files([folder])
+    return []

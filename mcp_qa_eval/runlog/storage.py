@@ -1,0 +1,277 @@
+"""Finds, reads and appends to a log. One line is one write, so a killed run loses only unfinished trials."""
+
+import codecs
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from secrets import token_hex
+from typing import BinaryIO, Literal, Self
+
+from pydantic_core import PydanticSerializationError
+
+from mcp_qa_eval.core.errors import OutageError, SetupError
+from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.run import Header
+from mcp_qa_eval.core.secrets import redact, redact_data
+from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+
+log = logging.getLogger(__name__)
+
+HOME = Path(".mcp-qa-eval")
+_LAST = HOME / "last"
+
+FORMAT = 1
+_WHOLE_TRIAL = re.compile(rb'\{"type":"trial","key":\[(\d+),(\d+),(\d+)\]')
+
+
+def new_log_path() -> Path:
+    return HOME / f"{datetime.now():%Y%m%d-%H%M%S}-{token_hex(3)}.jsonl"
+
+
+def move_aside(path: Path) -> Path:
+    """The number goes last, so that a glob such as `shard-*.jsonl` doesn't pick up older logs."""
+    aside = next(name for n in count(1) if not (name := path.with_name(f"{path.name}.{n}")).exists())
+    path.rename(aside)
+    log.info("Moved the older %s to %s.", path, aside)
+    return aside
+
+
+def remember_as_last(path: Path) -> None:
+    # A read-only folder is no reason to refuse a run that logs elsewhere.
+    with suppress(OSError):
+        HOME.mkdir(exist_ok=True)
+        (HOME / ".gitignore").write_text("*\n", encoding="utf-8")
+        _LAST.write_text(str(path), encoding="utf-8")
+
+
+def find_log(name: str | Path) -> Path:
+    if str(name) != "last":
+        return Path(name)
+    try:
+        return Path(_LAST.read_text(encoding="utf-8").strip())
+    except OSError:
+        raise SetupError("There is no last run in this folder. Give the path of a run log.") from None
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    path: Path
+    header: Header
+    stopped: str | None
+    offsets: dict[TrialKey, int]
+    length: int
+    """In bytes, without a torn last line."""
+
+    def trials(self) -> Iterator[GradedTrial]:
+        with _open(self.path) as file:
+            for key in sorted(self.offsets):
+                yield self._read(file, key)
+
+    def trial(self, key: TrialKey) -> GradedTrial | None:
+        if key not in self.offsets:
+            return None
+        with _open(self.path) as file:
+            return self._read(file, key)
+
+    def _read(self, file: BinaryIO, key: TrialKey) -> GradedTrial:
+        file.seek(self.offsets[key])
+        try:
+            return GradedTrial.model_validate_json(file.readline())
+        except ValueError:
+            file.seek(0)
+            raise _damaged(self.path, file.read(self.offsets[key]).count(b"\n") + 1) from None
+
+
+def load_run(path: Path) -> LoggedRun:
+    header: Header | None = None
+    stopped: str | None = None
+    offsets: dict[TrialKey, int] = {}
+    length = 0
+    with _open(path) as file:
+        for number, line in enumerate(file, 1):
+            try:
+                record = _record(line, path)
+            except (ValueError, KeyError, TypeError, RecursionError):
+                if header is None:
+                    break
+                if line.endswith(b"\n"):
+                    raise _damaged(path, number) from None
+                log.warning("The last line of %s is torn, and is left out.", path)
+                break
+            if isinstance(record, Header):
+                header, stopped = record, None
+            elif isinstance(record, TrialKey):
+                offsets[record] = length
+            elif record is not None:
+                stopped = record
+            length += len(line)
+    if header is None:
+        raise SetupError(
+            f"{path} is not a run log, or its first line is damaged. Give the log that `run` wrote: "
+            "a baseline or a JSON report holds no transcripts."
+        )
+    return LoggedRun(
+        path, header, stopped, {key: offsets[key] for key in header.plan() if key in offsets}, length
+    )
+
+
+def _record(line: bytes, path: Path) -> Header | TrialKey | str | None:
+    """A header, the key of a trial, the reason for a stop, or nothing for a blank line."""
+    if line.endswith(b"\n") and (start := _WHOLE_TRIAL.match(line)):
+        return TrialKey(*map(int, start.groups()))
+    line = line.removeprefix(codecs.BOM_UTF8)
+    if not line.strip():
+        return None
+    record = json.loads(line)
+    match record["type"]:
+        case "header" if record["format"] > FORMAT:
+            raise SetupError(
+                f"{path} has log format {record['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade mcp-qa-eval."
+            )
+        case "header":
+            return _header(record)
+        case "trial":
+            return TrialKey(*map(int, record["key"]))
+        case "stop":
+            return str(record["reason"])
+    raise ValueError("unknown record")
+
+
+def _header(record: JsonObject) -> Header:
+    """Its questions are most of a report's memory: they are made in place, and share one set of names."""
+    names = set(Question.model_fields)
+    questions = record["questions"]
+    for position, question in enumerate(questions):
+        questions[position] = Question.model_construct(names, **vars(Question.model_validate(question)))
+    return Header.model_validate(record)
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise SetupError(f"Cannot read the run log {path}: {error.strerror}. Check the path.") from error
+
+
+def _damaged(path: Path, line: int) -> SetupError:
+    return SetupError(
+        f"The run log {path} is damaged at line {line}. Delete that line, and --resume will redo its trial."
+    )
+
+
+def is_log(path: Path) -> bool:
+    """By its first bytes. A file that can't be read is none."""
+    try:
+        with path.open("rb") as file:
+            return re.search(rb'^\W*\{\s*"type":\s*"header"', file.read(64)) is not None
+    except OSError:
+        return False
+
+
+class Stop(Frozen):
+    type: Literal["stop"] = "stop"
+    reason: str
+
+
+class LogWriter:
+    def __init__(self, path: Path, file: BinaryIO, moved_aside: Path | None = None) -> None:
+        self.path = path
+        self.moved_aside = moved_aside
+        self._file = file
+        remember_as_last(path)
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        if path.exists() and not path.is_file():
+            raise SetupError(f"{path} is not a file. Give --log the path of one, such as run.jsonl.")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            older = None
+            if path.exists():
+                _locked(path, "rb").close()
+                older = move_aside(path)
+            return cls(path, _locked(path, "xb"), older)
+        except OSError as error:
+            raise SetupError(f"Cannot write the log {path}: {error.strerror}. Give another --log.") from error
+
+    @classmethod
+    def resume(cls, run: LoggedRun) -> Self:
+        try:
+            file = _locked(run.path, "r+b")
+            file.seek(run.length - 1)
+            ending = file.read(1)
+            file.truncate()
+            file.write(b"" if ending == b"\n" else b"\n")
+        except OSError as error:
+            raise SetupError(f"Cannot add to {run.path}: {error.strerror}. Resume a copy.") from error
+        return cls(run.path, file)
+
+    def append(self, record: Header | GradedTrial) -> None:
+        self._write(record)
+
+    def stop(self, reason: str) -> bool:
+        """Whether it could be recorded: the reason may be that nothing more can be written."""
+        try:
+            self._write(Stop(reason=reason))
+        except OutageError:
+            return False
+        return True
+
+    def _write(self, record: Frozen) -> None:
+        line = memoryview(_encode(record) + b"\n")
+        start = self._file.tell()
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            with suppress(OSError):
+                self._file.seek(start)
+                self._file.truncate()
+            raise OutageError(
+                f"Cannot write to {self.path}: {error.strerror}. The finished trials are kept; make room."
+            ) from error
+
+    def close(self) -> None:
+        with self._file, suppress(OSError):
+            os.fsync(self._file.fileno())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _locked(path: Path, mode: Literal["rb", "xb", "r+b"]) -> BinaryIO:
+    file = path.open(mode, buffering=0)
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise SetupError(f"Another run is writing {path}. Wait for it, or give another --log.") from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+    return file
+
+
+def _encode(record: Frozen) -> bytes:
+    with suppress(PydanticSerializationError):  # A lone surrogate, which UTF-8 can't hold.
+        line = record.model_dump_json()
+        if redact(line) == line:
+            return line.encode()
+    data = json.loads(json.dumps(record.model_dump(), default=str))
+    return json.dumps(redact_data(data), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
