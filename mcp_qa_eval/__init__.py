@@ -1,6 +1,6 @@
 """Find out whether a model can really use your MCP server, and what to fix."""
 
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # Not from `typing`, which is slow to import.
 
 if TYPE_CHECKING:
     from mcp_qa_eval.api import (

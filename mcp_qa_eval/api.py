@@ -21,6 +21,7 @@ from mcp_qa_eval.core.errors import EvalError as EvalError
 from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.errors import OutageError as OutageError
 from mcp_qa_eval.core.errors import SetupError as SetupError
+from mcp_qa_eval.core.files import explaining_paths
 from mcp_qa_eval.core.question import MatchKind
 from mcp_qa_eval.core.run import Defence, Run
 from mcp_qa_eval.core.secrets import redact
@@ -375,7 +376,8 @@ def _with_absolute_log(settings: Settings) -> Settings:
 def _redacting() -> Iterator[None]:
     """A traceback prints an error's message and its causes, and either may hold a credential."""
     try:
-        yield
+        with explaining_paths():
+            yield
     except EvalError as error:
         error.args = (redact(str(error)),)
         raise error from None

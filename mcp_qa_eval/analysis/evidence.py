@@ -8,11 +8,11 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import Trial, Verdict, Verification
+from mcp_qa_eval.core.validation import Frozen
 
 Cause = Literal[
     "data_changed",

@@ -6,17 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, sqrt
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import ValidationError
+from pydantic import model_validator
 
 from mcp_qa_eval.analysis.statistics import ALPHA, ROUNDING, chance_of_drop
 from mcp_qa_eval.analysis.variants import gather
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import read_text, write_whole
+from mcp_qa_eval.core.files import write_whole
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Baseline, Gate, Run, Tally
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.validation import read_versioned
 from mcp_qa_eval.results.run import VariantResult
 from mcp_qa_eval.results.scores import Share, flakiness, pooled
 from mcp_qa_eval.runlog.identity import pair
@@ -192,34 +194,29 @@ def write_baseline(baseline: Baseline, path: Path) -> None:
     write_whole(path, f'{{\n{head}  "questions": [\n{rows}\n  ]\n}}\n')
 
 
-def read_baseline(path: Path) -> Baseline:
-    def damaged(why: str) -> SetupError:
-        return SetupError(f"{path} is damaged, or is not a baseline: {why}. Restore it, or save it again.")
+class _SavedBaseline(Baseline):
+    """What a file must hold. A log's own copy of a baseline was checked when the run began."""
 
-    try:
-        data = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise damaged(f"it is not JSON ({error})") from error
-    version = data.get("format") if isinstance(data, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise damaged('it has no "format" number')
-    if version > FORMAT:
-        raise SetupError(
-            f"{path} has format {version}, which is newer than this release. Upgrade mcp-qa-eval."
-        )
-    if "verdict" in data:
-        raise SetupError(f"{path} is a JSON report, not a baseline. Give the run's log, or a saved baseline.")
-    if not data.get("model"):
-        raise damaged("it names no model")
-    try:
-        baseline = Baseline.model_validate(data)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
-    if not all(
-        0 <= number <= 10**6 for tally in baseline.questions for number in (tally.passed, tally.failed)
-    ):
-        raise damaged("a count of trials is out of range")
-    if not any(tally.passed + tally.failed for tally in baseline.questions):
-        raise damaged("it holds no graded trial")
-    return baseline
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_report(cls, data: JsonObject) -> JsonObject:
+        if "verdict" in data:
+            raise ValueError("it is a JSON report. Give the run's log instead")
+        return data
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        counts = [number for tally in self.questions for number in (tally.passed, tally.failed)]
+        if not self.model:
+            raise ValueError("it names no model")
+        if not all(0 <= number <= 10**6 for number in counts):
+            raise ValueError("a count of trials is out of range")
+        if not any(counts):
+            raise ValueError("it holds no graded trial")
+        return self
+
+
+def read_baseline(path: Path) -> Baseline:
+    damaged = f"{path} is damaged, or is not a baseline"
+    saved = read_versioned(_SavedBaseline, path, FORMAT, damaged=damaged, fix="Restore it, or save it again.")
+    return Baseline(**dict(saved))

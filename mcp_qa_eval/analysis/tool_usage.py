@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_qa_eval.analysis.evidence import Blame
-from mcp_qa_eval.core.frozen import Frozen
-from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Exchange
 from mcp_qa_eval.core.trial import GradedTrial
-
-CHARACTERS_PER_TOKEN = 4
+from mcp_qa_eval.core.validation import Frozen
 
 _ALWAYS_SAMPLED = 20
 _THEN_ONE_IN = 53  # A prime, so that it does not fall in step with the questions.
@@ -86,14 +84,16 @@ class _Account:
 
     def usage(self, name: str) -> ToolUsage:
         scale = (self.characters - self.error_characters) / (self.sampled_characters or 1)
-        fields = ((path, _tokens(size * scale)) for path, size in self.fields.most_common(_FIELDS_SHOWN))
+        fields = (
+            (path, estimate_tokens(size * scale)) for path, size in self.fields.most_common(_FIELDS_SHOWN)
+        )
         return ToolUsage(
             name=name,
             calls=self.calls,
             errors=self.errors,
             refused=self.refused,
             seconds=self.seconds,
-            result_tokens=_tokens(self.characters),
+            result_tokens=estimate_tokens(self.characters),
             failures=self.failures,
             heaviest_fields=tuple(fields),
             feedback=tuple((self.complaints | self.remarks).values())[:_REMARKS_SHOWN],
@@ -126,10 +126,6 @@ class ToolLedger:
             if account.calls or account.failures
         )
         return tuple(sorted(usages, key=lambda u: (-u.failures, -u.errors, -u.result_tokens, u.name)))
-
-
-def _tokens(characters: float) -> int:
-    return round(characters / CHARACTERS_PER_TOKEN)
 
 
 def _field_sizes(text: str) -> Counter[str]:

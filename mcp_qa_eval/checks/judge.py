@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints
 
 from mcp_qa_eval.core.errors import ContextOverflowError, FatalModelError, ModelError, SetupError
 from mcp_qa_eval.core.files import read_text
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject, as_json, digest
 from mcp_qa_eval.core.question import Question, Rubric
 from mcp_qa_eval.core.run import Run
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Conversation, Model, Trial, Verdict
+from mcp_qa_eval.core.validation import Frozen, check_format, validated
 
 _SYSTEM = """\
 You grade the work of an AI agent against a rubric.
@@ -106,10 +106,14 @@ def read_examples(path: Path) -> list[Example]:
     """Raises `SetupError` with the faulty lines, since a figure on part of a file would mislead."""
     examples, faults = [], []
     for where, value in _values(path):
+        if isinstance(value, dict) and value.get("type") == "header":
+            raise SetupError(
+                "This is a run's log. Draw examples from it with: calibrate NEW.jsonl --export RUN"
+            )
         try:
             examples.append(_example(where, value))
-        except ValueError as error:
-            faults.append(f"{path}, {where}: {error}")
+        except SetupError as error:
+            faults.append(f"{path}, {where}: {' '.join(str(error).splitlines())}")
     if more := len(faults[_MOST_FAULTS:]):
         faults[_MOST_FAULTS:] = [f"And {count(more, 'more faulty example')}."]
     if faults:
@@ -138,24 +142,16 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _example(where: str, value: Any) -> Example:
     if not isinstance(value, dict):
-        raise ValueError("an example is a JSON object with rubric, task, calls, reply and label.")
-    if value.get("type") == "header":
-        raise SetupError("This is a run's log. Draw examples from it with: calibrate NEW.jsonl --export RUN")
-    if (written := value.get("format")) not in (None, FORMAT, str(FORMAT)):
-        fix = "Upgrade mcp-qa-eval" if isinstance(written, int) and written > FORMAT else f"Write {FORMAT}"
-        raise ValueError(f"it has format {as_json(written, 40)}, and this release reads {FORMAT}. {fix}.")
+        raise SetupError("an example is a JSON object with rubric, task, calls, reply and label.")
+    check_format("it", written := value.get("format"), FORMAT)
+    if written not in (None, FORMAT, str(FORMAT)):
+        raise SetupError(f"it has format {as_json(written, 40)}. Write {FORMAT}.")
     absent = Example.model_fields.keys() - value.keys() - {"format", "id", "labelled_by"}
     for key in value.keys() - Example.model_fields.keys():
         if hint := did_you_mean(key.lower(), absent):
-            raise ValueError(f"{shorten(key, 40)} is not a field.{hint}")
-    try:
-        name = where if value.get("id") in (None, "") else value["id"]
-        return Example.model_validate(value | {"format": FORMAT, "id": name})
-    except ValidationError as error:
-        faults = (
-            f"{each['loc'][0]}: {each['msg'].removeprefix('Value error, ')}." for each in error.errors()
-        )
-        raise ValueError(" ".join(dict.fromkeys(faults))) from None
+            raise SetupError(f"{shorten(key, 40)} is not a field.{hint}")
+    name = where if value.get("id") in (None, "") else value["id"]
+    return validated(Example, value | {"format": FORMAT, "id": name})
 
 
 def examples_in(run: Run, rubric: str | None) -> Iterator[Example]:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from mcp_qa_eval.checks.actions import ANY_FILE, Action, actions_of, same_target
 from mcp_qa_eval.checks.claims import Claim, claims_in
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.validation import Frozen
 
 RULES: Mapping[RuleName, str] = {
     "edited_without_reading": "A file or record was changed with no earlier read. Creating one is fine.",

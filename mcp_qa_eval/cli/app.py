@@ -13,6 +13,7 @@ from mcp_qa_eval import __version__
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.cli.options import PlainHelp
 from mcp_qa_eval.core.errors import EvalError
+from mcp_qa_eval.core.files import explaining_paths
 
 PROGRAM = "mcp-qa-eval"
 
@@ -49,7 +50,7 @@ class _Command(ManyValuesCommand):
         from mcp_qa_eval.cli.output import print_error, showing_notes
 
         try:
-            with showing_notes():
+            with showing_notes(), explaining_paths():
                 super().invoke(ctx)
         except EvalError as error:
             print_error(str(error))

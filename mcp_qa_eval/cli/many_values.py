@@ -54,7 +54,7 @@ def spread(words: list[str], *, take_a_value: Collection[str], needs_argument: b
 
 
 def _is_pair(word: str, option: str) -> bool:
-    return option in _PAIR_SIGNS and _PAIR_SIGNS[option] in word and not os.path.exists(word)  # noqa: PTH110
+    return option in _PAIR_SIGNS and _PAIR_SIGNS[option] in word and not os.access(word, os.F_OK)
 
 
 class ManyValuesCommand(PlainHelp, TyperCommand):

@@ -41,7 +41,7 @@ _CLOSING = f"""\
 `{PROGRAM} --install-completion` sets up the completion of commands and options in bash, zsh, fish or
 PowerShell. `--show-completion` prints the script instead.
 """
-_SETTINGS = {flag.setting: flag for flags in FLAGS.values() for flag in flags}
+_SETTINGS = {name: flag for flags in FLAGS.values() for name, flag in flags.items()}
 
 
 def reference() -> str:
@@ -56,12 +56,12 @@ def reference() -> str:
     parts.append(_SHARED)
     shared = {each.name: each for command in commands.values() for each in command.params if _is_shared(each)}
     for panel, flags in FLAGS.items():
-        parts += [f"### {panel} options\n", *_table([shared[flag.setting] for flag in flags])]
+        parts += [f"### {panel} options\n", *_table([shared[name] for name in flags])]
     return "\n".join([*parts, _CLOSING])
 
 
 def _is_shared(parameter: Any) -> bool:
-    return parameter.name in _SETTINGS and parameter.help == _SETTINGS[parameter.name].help
+    return parameter.name in _SETTINGS and (parameter.help or "").startswith(_SETTINGS[parameter.name].help)
 
 
 def _command(name: str, command: Any) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _command(name: str, command: Any) -> Iterator[str]:
 def _shared(taken: set[str]) -> Iterator[str]:
     for panel, flags in FLAGS.items():
         link = f"[{panel}](#{panel.lower().replace(' ', '-')}-options)"
-        some = [f"`--{flag.setting.replace('_', '-')}`" for flag in flags if flag.setting in taken]
+        some = [f"`--{name.replace('_', '-')}`" for name in flags if name in taken]
         if some:
             yield link if len(some) == len(flags) else f"{link} ({', '.join(some)})"
 

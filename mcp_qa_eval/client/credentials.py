@@ -3,28 +3,19 @@
 import json
 import re
 import shlex
-from itertools import pairwise
 from urllib.parse import unquote_plus, urlsplit
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, public_url
 from mcp_qa_eval.core.tools import ToolCall
-
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[\t -~]*")
-
-_SCHEME = re.compile(r"(bearer|basic|token)\s+", re.IGNORECASE)
 
 
 def hide_credentials(endpoint: HttpEndpoint | StdioEndpoint) -> None:
     if isinstance(endpoint, StdioEndpoint):
         secrets.hide_named(endpoint.env)
-        for word, following in pairwise((*endpoint.args, "")):
-            name, joined, value = word.partition("=")
-            secrets.hide_in_url(word)
-            if joined or (name.startswith("-") and not following.startswith("-")):
-                secrets.hide_named({name: value if joined else following})
+        secrets.hide_in_command(endpoint.args)
         return
     secrets.hide_in_url(endpoint.url)
     secrets.hide_keys_among(endpoint.url.partition("?")[0].split("/")[3:])  # Hosted servers put keys there.
@@ -37,23 +28,17 @@ def hide_credentials(endpoint: HttpEndpoint | StdioEndpoint) -> None:
 def request_headers(endpoint: HttpEndpoint) -> dict[str, str]:
     """The endpoint's headers and its token. An Authorization header of the user's own wins."""
     headers = {name.strip(): value.strip() for name, value in endpoint.headers.items()}
-    token = re.sub(r"(?i)^bearer\s+", "", (endpoint.token or "").strip())
+    token = bare_token(endpoint.token or "")
     if token and "authorization" not in map(str.lower, headers):
         headers["Authorization"] = f"Bearer {token}"
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
+        if not HEADER_NAME.fullmatch(name):
             raise SetupError("A header's name holds a character that HTTP forbids. Write -H 'Name: value'.")
-        if not _HEADER_VALUE.fullmatch(value):
+        if not HEADER_VALUE.fullmatch(value):
             raise SetupError(
                 f"The {name} header holds a line break or a character outside ASCII. Copy its value again."
             )
     return headers
-
-
-def public_url(url: str) -> str:
-    """A URL for messages: without the user, password and query, any of which may be a credential."""
-    parts = urlsplit(url)
-    return secrets.redact(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
 
 
 def curl_line(endpoint: HttpEndpoint, call: ToolCall) -> str:
@@ -82,8 +67,7 @@ def curl_line(endpoint: HttpEndpoint, call: ToolCall) -> str:
 
 def _address(url: str) -> list[str]:
     parts = urlsplit(url)
-    start = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    *keyed, plain = secrets.redact(start).split(secrets.REDACTED)
+    *keyed, plain = public_url(url).split(secrets.REDACTED)
     pieces = [_ending_in(text, f"MCP_URL_KEY{n + 1 if n else ''}") for n, text in enumerate(keyed)]
     for position, pair in enumerate(parts.query.split("&") if parts.query else ()):
         name, _, value = pair.partition("=")
@@ -104,7 +88,7 @@ def _address(url: str) -> list[str]:
 
 
 def _header(name: str, value: str) -> str:
-    scheme = _SCHEME.match(value)
+    scheme = secrets.AUTH_SCHEME.match(value)
     if not scheme and not _is_secret(name, value):
         return shlex.quote(f"{name}: {value}" if value else f"{name};")
     variable = "MCP_TOKEN" if name.lower() == "authorization" else _variable(name)

@@ -1,15 +1,12 @@
 """The HTTP transports: URL, headers, TLS and proxies, and the failures that the SDK hides."""
 
-import ipaddress
 import os
 import ssl
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from email.utils import parsedate_to_datetime
+from contextlib import asynccontextmanager, suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import anyio
 import httpx2
@@ -17,13 +14,14 @@ from anyio.abc import TaskGroup
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mcp_qa_eval.client.credentials import public_url, request_headers
+from mcp_qa_eval.client.credentials import request_headers
 from mcp_qa_eval.client.faults import CURRENT, Attempt, HttpReply, is_transient, quote
 from mcp_qa_eval.client.oauth import SIGN_IN_SECONDS, authenticator, signs_in
 from mcp_qa_eval.client.session import Route
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import HttpEndpoint
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.http import is_http_url, is_loopback, public_url, retry_after, trusting
 
 _MCP_TYPES = ("application/json", "text/event-stream")
 
@@ -121,28 +119,17 @@ async def _unless_mcp(response: httpx2.Response, posted_to_sse: bool) -> HttpRep
         reason=httpx2.codes.get_reason_phrase(response.status_code),
         content_type=content_type,
         body=response.text if response.is_error and response.is_closed else "",
-        retry_after=_seconds(response.headers.get("retry-after")),
+        retry_after=retry_after(response.headers),
         location=public_url(str(response.next_request.url)) if response.next_request else None,
         had_session="mcp-session-id" in response.request.headers or posted_to_sse,
     )
 
 
-def _seconds(retry_after: str | None) -> float | None:
-    if retry_after is None:
-        return None
-    try:
-        return max(0.0, float(retry_after))
-    except ValueError:
-        try:
-            return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-        except (ValueError, OverflowError):
-            return None
-
-
 def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     """The transports to try, the likelier first."""
-    url = _parse(endpoint.url)
-    verify = _trust(endpoint.ca_bundle)
+    _check_url(endpoint.url)
+    variables = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    verify = trusting(endpoint.ca_bundle) if endpoint.ca_bundle else _default_trust(*variables)
     limits = httpx2.Limits(
         max_connections=None, max_keepalive_connections=concurrency + 1, keepalive_expiry=_KEEP_ALIVE_SECONDS
     )
@@ -158,7 +145,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
                 verify=verify,
                 limits=limits,
                 timeout=None,  # Each attempt has one deadline for all of its steps.
-                trust_env=not _is_loopback(url.host),
+                trust_env=not is_loopback(endpoint.url),
             )
         except (ImportError, ValueError, httpx2.InvalidURL) as error:
             message = f"Cannot use the proxy: {quote(str(error))} Check HTTPS_PROXY and ALL_PROXY."
@@ -199,45 +186,22 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     }
     if endpoint.transport:
         return [routes[endpoint.transport]]
-    order = ("sse", "http") if url.path.rstrip("/").endswith("/sse") else ("http", "sse")
+    order = ("sse", "http") if urlsplit(endpoint.url).path.rstrip("/").endswith("/sse") else ("http", "sse")
     return [routes[transport] for transport in order]
 
 
-def _parse(address: str) -> httpx2.URL:
-    try:
-        url = httpx2.URL(address)
-        public_url(address)
-        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
-            return url
-    except (httpx2.InvalidURL, ValueError):
-        pass
-    shown = quote(address.rpartition("@")[2].partition("?")[0])
+def _check_url(url: str) -> None:
+    with suppress(httpx2.InvalidURL, ValueError):
+        if is_http_url(url) and httpx2.URL(url).host:
+            return
+    shown = quote(url.rpartition("@")[2].partition("?")[0])
     raise SetupError(f"{shown} is not an HTTP URL. Write it as in http://localhost:8000/mcp.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
-
-
-def _trust(ca_bundle: Path | None) -> ssl.SSLContext:
-    try:
-        if ca_bundle is None:
-            return _default_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-        context = ssl.create_default_context()
-        context.load_verify_locations(**{"capath" if ca_bundle.is_dir() else "cafile": str(ca_bundle)})
-    except OSError as error:
-        source = ca_bundle or "SSL_CERT_FILE"
-        raise SetupError(
-            f"Cannot read certificates from {source}: {error.strerror}. Give a PEM file."
-        ) from None
-    return context
 
 
 @cache
 def _default_trust(*variables: str | None) -> ssl.SSLContext:
     """Certificates are slow to load, and some runs connect for each trial. `variables` key the cache."""
-    return httpx2.create_ssl_context()
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        raise SetupError(f"Cannot read SSL_CERT_FILE: {error.strerror}. Give a PEM file.") from None

@@ -8,10 +8,11 @@ from typing import Any
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.schemas import resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.validation import Frozen, check_format
 
 FORMAT = 1
 
@@ -69,20 +70,13 @@ def _arguments(root: JsonObject) -> dict[str, JsonObject]:
                 if isinstance(inner, dict):
                     found.setdefault(prefix + name, inner)
                     queue.append((f"{prefix}{name}.", inner))
-        queue += [(prefix, schema.get("items")), (prefix, _follow(schema.get("$ref"), root))]
+        queue.append((prefix, schema.get("items")))
+        if "$ref" in schema:
+            queue.append((prefix, resolve_ref(schema["$ref"], root)))
         for keyword in ("anyOf", "oneOf", "allOf"):
             if isinstance(branches := schema.get(keyword), list):
                 queue += [(prefix, branch) for branch in branches]
     return found
-
-
-def _follow(reference: Any, root: JsonObject) -> Any:
-    if not isinstance(reference, str) or not reference.startswith("#/"):
-        return None
-    target: Any = root
-    for key in reference[2:].split("/"):
-        target = target.get(key) if isinstance(target, dict) else None
-    return target
 
 
 def load_descriptions(path: Path) -> Overlay:
@@ -97,8 +91,8 @@ def load_descriptions(path: Path) -> Overlay:
 
 def _tools_of(data: dict[Any, Any], path: Path) -> Any:
     # A tool may itself be called "format" or "tools", so each key is judged by its value.
-    if str(data.get("format")).isdecimal() and (version := int(data.pop("format"))) > FORMAT:
-        raise SetupError(f"{path} has format {version}; this release reads {FORMAT}. Upgrade mcp-qa-eval.")
+    if str(data.get("format")).isdecimal():
+        check_format(path, data.pop("format"), FORMAT)
     tools = data.get("tools")
     if not isinstance(tools, dict) or (len(data) > 1 and tools.keys() <= Wording.model_fields.keys()):
         return data

@@ -5,13 +5,12 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from mcp_qa_eval.commands.init import gives_target
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.commands.validate import read_questions
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.question import Match, QuestionFile
+from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.lint.audit_findings import Audit, Note, Skipped
 from mcp_qa_eval.lint.questions import audit_guessing, audit_wording
@@ -32,7 +31,7 @@ async def audit_file(name: str | Path, settings: Settings) -> Audit:
         raise SetupError(f"{file.name} has no question that can be scored. `validate` says why.")
     lock = load_lock(file.path)
     target = _target(file, lock, settings)
-    match = Match(kind=settings.match or "exact")
+    match = settings.default_match
     notes: list[Note] = list(audit_wording(questions))
     async with AsyncExitStack() as stack:
         # Opened first, so that a fault in their set-up is found before anything is started.
@@ -61,7 +60,7 @@ async def audit_file(name: str | Path, settings: Settings) -> Audit:
 def _target(file: QuestionFile, lock: Lock | None, settings: Settings) -> Target | None:
     """A file with nothing to replay can be audited for its wording alone."""
     has_evidence = lock or any(question.proof for question in file.questions)
-    return one_target(settings, [file]) if has_evidence or file.target or gives_target(settings) else None
+    return one_target(settings, [file]) if has_evidence or file.target or settings.gives_target else None
 
 
 def _model_names(settings: Settings) -> tuple[str, ...]:

@@ -1,18 +1,16 @@
 """Runs the release gate's layers in order, and stops at the first that does not pass."""
 
 import logging
-import os
 import re
 import tomllib
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
-from pydantic import StrictBool, ValidationError
+from pydantic import StrictBool
 
 from mcp_qa_eval.commands.gate_layers import lint, run, skills, tests, verify
 from mcp_qa_eval.commands.plan import Logbook, make_plan
@@ -20,18 +18,19 @@ from mcp_qa_eval.commands.run import Progress
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.commands.validate import read_questions
 from mcp_qa_eval.commands.verify import load_locks
-from mcp_qa_eval.config.loading import CONFIG_FILE
-from mcp_qa_eval.config.settings import DEFAULT_MODEL, TARGET_KEYS, GateSettings, Settings, Words
+from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, TARGET_KEYS, GateSettings, Settings, Words
 from mcp_qa_eval.core.errors import EvalError, ExitStatus, SetupError
-from mcp_qa_eval.core.files import bundled_folder, read_text
+from mcp_qa_eval.core.files import bundled_folder, read_text, user_path
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import count, did_you_mean
+from mcp_qa_eval.core.validation import validated
 from mcp_qa_eval.lint.rules import read_options
 from mcp_qa_eval.models.api_model import open_model
 from mcp_qa_eval.results.gate import Checklist, LayerResult, Outcome
 from mcp_qa_eval.runlog.storage import find_log
 from mcp_qa_eval.suite.skills import find_skill_files
 from mcp_qa_eval.targets.process import find_program, split_command
+from mcp_qa_eval.targets.spec import Command
 
 log = logging.getLogger(__name__)
 
@@ -49,18 +48,6 @@ _EXAMPLE = """
   verify = "eval.xml"
   model = "eval.xml"
   min_score = 0.9"""
-_FILES = "a question file, or a list of them"
-_SWITCH = "true or false"
-_WANTED = {
-    "tests": "a command, or a list of its words",
-    "lint": _SWITCH,
-    "skills": "a folder",
-    "cases": _FILES,
-    "verify": _FILES,
-    "require_proofs": _SWITCH,
-    "model": _FILES,
-    "baseline": "a run log, or a saved baseline",
-}
 
 
 async def run_gate(settings: Settings, *, progress: Progress | None = None) -> Checklist:
@@ -143,7 +130,7 @@ def _without_notes() -> Iterator[None]:
 
 
 class GateTable(GateSettings):
-    tests: str | tuple[str, ...] = ()
+    tests: Command = ()
     lint: StrictBool = False
     skills: str | None = None
     cases: Words = ()
@@ -263,30 +250,22 @@ def read_table(settings: Settings) -> GateTable:
         raise SetupError(
             f"There is no [gate] table in {config}. Add one, with the layers you have:{_EXAMPLE}"
         )
-    try:
-        table = GateTable(**{key.replace("-", "_"): value for key, value in settings.gate.items()})
-    except ValidationError as error:
-        complaints = dict.fromkeys(f"{config}, [gate] {_complaint(fault)}" for fault in error.errors())
-        raise SetupError("\n".join(complaints)) from None
+    for key in (key.replace("-", "_") for key in settings.gate):
+        if key in Settings.model_fields and key not in GateTable.model_fields:
+            raise SetupError(
+                f"{config}, [gate] {key}: that is a setting of every command. "
+                "Move it above the config's first table."
+            )
+    table = validated(
+        GateTable, settings.gate, name_of=lambda key: f"{config}, [gate] {key}", where=f"{config}, [gate]"
+    )
     _check_limits(table, config)
     folder, baseline = config.parent, table.baseline
     return table.but(
-        skills=table.skills and str(_beside(folder, table.skills)),
-        baseline=baseline if baseline in (None, "last") else str(_beside(folder, baseline or "")),
+        skills=table.skills and str(folder / user_path(table.skills)),
+        baseline=baseline if baseline in (None, "last") else str(folder / user_path(baseline or "")),
         **{key: _files(getattr(table, key), key, config) for key in ("cases", "verify", "model")},
     )
-
-
-def _complaint(fault: Mapping[str, Any]) -> str:
-    key = str(fault["loc"][0])
-    if key in _WANTED:
-        return f"{key}: give {_WANTED[key]}."
-    if key in GateTable.model_fields:
-        return f"{key}: {fault['msg'].removeprefix('Value error, ')}."
-    if key in Settings.model_fields:
-        return f"{key}: that is a setting of every command. Move it above the config's first table."
-    hint = did_you_mean(key, GateTable.model_fields) or f" The keys are {', '.join(GateTable.model_fields)}."
-    return f"{key}: there is no such key.{hint}"
 
 
 def _check_limits(table: GateTable, config: Path) -> None:
@@ -301,18 +280,14 @@ def _check_limits(table: GateTable, config: Path) -> None:
         raise SetupError(f"{config}, [gate] require_proofs: name the files that need them in `verify`.")
 
 
-def _beside(folder: Path, name: str) -> Path:
-    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
-
-
 def _files(names: Sequence[str], key: str, config: Path) -> tuple[str, ...]:
     def find(name: str) -> str:
         folders = (config.parent, config.parent / "questions", bundled_folder("questions"))
         for folder in folders:
-            if name and os.path.exists(path := _beside(folder, name)):  # noqa: PTH110
+            if name and (path := folder / user_path(name)).exists():
                 return str(path)
         near = (file.name for folder in folders for file in folder.glob("*.*ml"))
-        hint = did_you_mean(name, near) or f" Give {_FILES}, relative to the config."
+        hint = did_you_mean(name, near) or " Give a question file or a list of them, relative to the config."
         raise SetupError(f"{config}, [gate] {key}: there is no file {name}.{hint}")
 
     return tuple(map(find, names))

@@ -7,8 +7,7 @@ from pathlib import Path
 from mcp_qa_eval.commands.lint import lint_server, lint_skills
 from mcp_qa_eval.commands.run import Progress, run_files
 from mcp_qa_eval.commands.verify import verify_files
-from mcp_qa_eval.config.loading import CONFIG_FILE
-from mcp_qa_eval.config.settings import Settings
+from mcp_qa_eval.config.settings import CONFIG_FILE, Settings
 from mcp_qa_eval.core.errors import ExitStatus, ServerError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import count, shorten

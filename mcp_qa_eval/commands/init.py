@@ -1,35 +1,31 @@
 """Sets a folder up for a server: its config, and a first question from a live read."""
 
-import codecs
 import io
-import json
 import logging
 import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import anyio
 
 from mcp_qa_eval.client import connect
 from mcp_qa_eval.commands.first_question import Draft, draft_questions, first_that_holds
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.config.loading import CONFIG_FILE, CONFIG_FORMAT, WORKSPACE, variable_for
-from mcp_qa_eval.config.settings import TARGET_KEYS, Settings, TargetSettings
+from mcp_qa_eval.config.loading import CONFIG_FORMAT
+from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import encoding_of, read_bytes, read_text
+from mcp_qa_eval.core.files import decode, read_bytes, read_text
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.secrets import is_secret_name
 from mcp_qa_eval.lint.replays import PAUSE
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.suite.writing import render_question
-from mcp_qa_eval.targets.choose import PRESETS, choose
-from mcp_qa_eval.targets.table import render_table
+from mcp_qa_eval.targets.choose import PRESETS
+from mcp_qa_eval.targets.table import is_unnamed, render_table
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +33,6 @@ _EDITOR_CONFIGS = (Path(".mcp.json"), Path(".cursor/mcp.json"), Path(".vscode/mc
 _IGNORE_FILE = Path(".gitignore")
 
 ENV_FILE = Path(".env")
-
-_REFERENCE = re.compile(r"(.*)(?<!\$)\$\{(\w+)\}", re.DOTALL)
-_NEEDS = "# Set in the environment or in .env: "
 
 
 @dataclass(frozen=True)
@@ -65,7 +58,7 @@ async def init_project(
         raise SetupError(f"init writes beside its config. Run it in {config.parent}.")
     settings = _with_editor_config(settings)
     target = one_target(settings)
-    is_new = bool(render_table(settings, "any"))
+    is_new = is_unnamed(settings)
     if not is_new and (name or reads):
         raise SetupError(f"{target.name} is already a target, so --name and --reads can't apply. Drop them.")
     if not is_new:
@@ -83,7 +76,7 @@ async def init_project(
             _refuse_to_overwrite(name, is_new, settings)
             candidates = await draft_questions(toolbox, tool, arguments)
 
-    table, variables = target_table(settings, name, reads)
+    table, variables = render_table(settings, name, reads) if is_new else ("", {})
     additions = _secret_files(variables)
     old = read_text(config) if config.exists() else None
     if old is None or table:
@@ -123,7 +116,7 @@ async def init_project(
 
 def _with_editor_config(settings: Settings) -> Settings:
     found = next((path for path in _EDITOR_CONFIGS if path.is_file()), None)
-    if gives_target(settings) or not found:
+    if settings.gives_target or not found:
         return settings
     log.info("No target was given, so the server comes from %s.", found)
     return settings.but(mcp_config=found)
@@ -215,57 +208,6 @@ def _cut_back(path: Path, size: int) -> None:
 
 def _as_continuation(path: Path, text: str) -> bytes:
     """On a line of its own, in the file's encoding and with its line ends."""
-    data, old = read_bytes(path), read_text(path)
-    encoding = encoding_of(data).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
-    text = text if not old or old.endswith("\n") else "\n" + text
-    return text.replace("\n", "\r\n" if "\r\n".encode(encoding) in data else "\n").encode(encoding)
-
-
-def gives_target(settings: TargetSettings) -> bool:
-    return any(getattr(settings, key) for key in TARGET_KEYS)
-
-
-def target_table(settings: TargetSettings, name: str, reads: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """The table, and the variables that it needs and that are not set yet."""
-    table = render_table(settings, name)
-    if not table:
-        return "", {}
-    spec = choose(settings)[0].spec
-    actual = spec.model_dump() | {"command": spec.words, "args": spec.words}
-    unset: dict[str, str] = {}
-    spellings = {}
-    for variable, secret in _secrets(tomllib.loads(table)["targets"][name], actual):
-        if not (spelling := _from_environment(variable, secret)):
-            # Its own name, since MCP_TOKEN would be sent to every other server too.
-            own = variable_for(f"{name}_{variable.removeprefix('MCP_')}")
-            while own in os.environ or own in unset or own == "MCP_TOKEN":
-                own += "_2"
-            unset[own], spelling = secret, f"${{{own}}}"
-        spellings[variable] = spelling
-    table = re.sub(r"(?<!\$)\$\{(\w+)\}", lambda found: spellings.get(found[1], found[0]), table)
-    needed = ", ".join(dict.fromkeys(re.findall(r"\{(\w+)\}", " ".join(spellings.values()))))
-    table = re.sub(f"(?m)^{_NEEDS}.*", _NEEDS + needed, table)
-    return table + (f"reads = {json.dumps(list(reads), ensure_ascii=False)}\n" if reads else ""), unset
-
-
-def _secrets(written: Any, actual: Any) -> Iterator[tuple[str, str]]:
-    """Each variable that the table refers to, and the value that it stands for."""
-    if isinstance(written, dict):
-        for key, item in written.items():
-            yield from _secrets(item, actual[key])
-    elif isinstance(written, list):
-        for pair in zip(written, actual, strict=True):
-            yield from _secrets(*pair)
-    elif isinstance(written, str) and (found := _REFERENCE.fullmatch(written)) and found[2] != WORKSPACE:
-        yield found[2], actual.removeprefix(found[1])
-
-
-def _from_environment(variable: str, secret: str) -> str | None:
-    """A reference to the variable in which the user already keeps it."""
-    for name in (variable, *filter(is_secret_name, os.environ)):
-        for scheme in ("", "Bearer "):
-            if name.isidentifier() and os.environ.get(name) and scheme + os.environ[name].strip() == secret:
-                return f"{scheme}${{{name}}}"
-    return None
+    old = decode(read_bytes(path), path)
+    text = text if not old.text or old.text.endswith(old.line_end) else "\n" + text
+    return text.replace("\n", old.line_end).encode(old.encoding.name)

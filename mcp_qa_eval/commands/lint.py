@@ -1,6 +1,5 @@
 """Lints a server or a folder of skills."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +20,6 @@ async def lint_server(settings: Settings, files: Sequence[QuestionFile] = ()) ->
 
 
 def lint_skills(folder: Path, settings: Settings) -> LintReport:
-    if not os.path.exists(folder):  # noqa: PTH110  (`Path.exists` raises for a name that is too long)
+    if not folder.exists():
         raise SetupError(f"There is no folder {folder}. To lint a server, give --target, --url or --command.")
     return check_skills(folder, read_options(settings.lint))

@@ -255,7 +255,7 @@ class Logbook:
         return [key for key in header.plan() if key not in done]
 
     def open(self, header: Header) -> LogWriter:
-        writer = LogWriter.resume(self._resumed) if self._resumed else LogWriter.create(self.path)
+        writer = LogWriter(self.path, self._resumed) if self._resumed else LogWriter(self.path)
         if self.replayed and writer.moved_aside and self.replayed.path.resolve() == self.path.resolve():
             self.replayed = replace(self.replayed, path=writer.moved_aside)
         try:
@@ -267,6 +267,6 @@ class Logbook:
 
     def never_started(self, header: Header, reason: str) -> Run:
         """Record that the server was not reached. A resumed log keeps the header that knows its tools."""
-        with LogWriter.resume(self._resumed) if self._resumed else self.open(header) as writer:
+        with LogWriter(self.path, self._resumed) if self._resumed else self.open(header) as writer:
             writer.stop(reason)
         return load_run(self.path)

@@ -24,7 +24,7 @@ from mcp_qa_eval.commands.plan import Logbook, Plan, make_plan
 from mcp_qa_eval.commands.verify import verify_each
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError
-from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Run, Variant
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.core.tools import Server, Toolbox, matches_any
@@ -211,7 +211,7 @@ def header_for(plan: Plan, seen: Mapping[str, tuple[Server, dict[int, Verificati
         sources=plan.sources,
         variants=tuple(_variants(plan, seen)),
         conditions=plan.conditions,
-        match=Match(kind=plan.settings.match or "exact"),
+        match=plan.settings.default_match,
         repeat=plan.settings.repeat,
         shard=plan.settings.shard,
         gate=plan.gate,

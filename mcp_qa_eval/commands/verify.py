@@ -9,7 +9,7 @@ from mcp_qa_eval.commands.validate import read_questions
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.concurrency import gather
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.question import Match, Question, QuestionFile
+from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.proofs.lockfile import Lock, load_lock
@@ -29,7 +29,7 @@ def load_locks(files: Sequence[QuestionFile]) -> Locks:
 async def verify_each(
     questions: Sequence[Question], toolbox: Toolbox, locks: Locks, settings: Settings
 ) -> list[Verification]:
-    match = Match(kind=settings.match or "exact")
+    match = settings.default_match
     return await gather(
         questions,
         lambda question: verify(question, toolbox, match=match, lock=locks[question.file]),

@@ -10,20 +10,17 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from mcp_qa_eval.config.settings import TARGET_KEYS, Settings
+from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import read_text
-from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.core.files import read_text, user_path
+from mcp_qa_eval.core.validation import check_format, validated
 
 log = logging.getLogger(__name__)
 
 WORKSPACE = "workspaceFolder"
 _REFERENCE = re.compile(r"\$(\$?)\{(?:(env|input):(?!-))?([^{}]+?)(?::-([^{}]*))?\}")
 
-CONFIG_FILE = Path("mcp-qa-eval.toml")
 CONFIG_FORMAT = 1
 
 _PREFIX = "MCP_QA_EVAL_"
@@ -31,19 +28,18 @@ _OWN_VARIABLES = {"token": "MCP_TOKEN", "client_secret": "MCP_CLIENT_SECRET"}
 _TABLES = {"targets", "prices", "lint", "gate"}
 _PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log", "baseline", "replay")
 # Choosing one of these ways replaces whichever a weaker source chose, rather than adding to it.
-_RIVALS = (
+_ALTERNATIVES = (
     set(TARGET_KEYS),
     {"model", "no_model"},
 )
 # These go when the setting that they complete is replaced.
 _COMPLETES = {"command": "args", "mcp_config": "server"}
-_TOML_SLIPS = {
+_TOML_HINTS = {
     "\xa0": "Replace its no-break space with a plain one.",
     "[“”‘’]": "Use straight quotes.",
     r'"[^"]*\\': "Put text with backslashes in single quotes.",
     r"^[^=]*=\s*(?!true|false)[A-Za-z$]": "Put text in quotes.",
 }
-_PLAIN_WORDS = {"a valid tuple": "text, or a list", "a valid dictionary": "a table", "a valid string": "text"}
 
 Sourced = dict[str, tuple[Any, str]]
 """Each setting's value, and what to call it in an error."""
@@ -112,11 +108,9 @@ def load_settings(**given: Any) -> Settings:
     config = Path(stronger["config"][0]) if "config" in stronger else CONFIG_FILE
     chosen = _merge(_from_config(config) if "config" in stronger or config.exists() else {}, stronger)
     for name in chosen.keys() - stronger.keys() - _TABLES:
-        chosen[name] = _completed(name, *chosen[name], config.parent)
-    try:
-        settings = Settings(**{name: value for name, (value, _) in chosen.items()})
-    except ValidationError as error:
-        raise SetupError("\n".join(_complaint(fault, chosen) for fault in error.errors())) from None
+        chosen[name] = _filled_in(name, *chosen[name], config.parent)
+    values = {name: value for name, (value, _) in chosen.items()}
+    settings = validated(Settings, values, str(config), name_of=lambda name: chosen[name][1])
     secrets.hide(settings.token)
     secrets.hide(settings.client_secret)
     return settings
@@ -131,7 +125,7 @@ def load_dotenv(path: Path) -> None:
 
 
 def _merge(weaker: Sourced, stronger: Sourced) -> Sourced:
-    replaced = {name for rivals in _RIVALS if rivals & stronger.keys() for name in rivals}
+    replaced = {name for group in _ALTERNATIVES if group & stronger.keys() for name in group}
     replaced |= {part for whole, part in _COMPLETES.items() if whole in replaced & weaker.keys()}
     return {name: found for name, found in weaker.items() if name not in replaced} | stronger
 
@@ -158,10 +152,9 @@ def _from_config(path: Path) -> Sourced:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}. {_toml_advice(text, error)}") from None
-    if (written := str(table.pop("format", CONFIG_FORMAT))) != str(CONFIG_FORMAT):
-        newer = written.isdecimal() and int(written) > CONFIG_FORMAT
-        advice = "Upgrade mcp-qa-eval." if newer else f"Write format = {CONFIG_FORMAT}."
-        raise SetupError(f"{path} has format {written}, and this release reads {CONFIG_FORMAT}. {advice}")
+    check_format(path, written := table.pop("format", CONFIG_FORMAT), CONFIG_FORMAT)
+    if str(written) != str(CONFIG_FORMAT):
+        raise SetupError(f"{path} has format {written}. Write format = {CONFIG_FORMAT}.")
     if isinstance(table.get("target"), dict):
         raise SetupError(f"{path}: a target's table is headed [targets.NAME], and `target` only names one.")
     found = {key.replace("-", "_"): (value, f"{path}, {key}") for key, value in table.items()}
@@ -171,22 +164,14 @@ def _from_config(path: Path) -> Sourced:
 def _toml_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
     number = re.search(r"line (\d+)", str(error))
     line = text.split("\n")[int(number[1]) - 1 if number else -1]
-    return next((fix for slip, fix in _TOML_SLIPS.items() if re.search(slip, line)), "Correct that line.")
+    return next(
+        (fix for pattern, fix in _TOML_HINTS.items() if re.search(pattern, line)), "Correct that line."
+    )
 
 
-def _completed(name: str, value: Any, where: str, folder: Path) -> tuple[Any, str]:
+def _filled_in(name: str, value: Any, where: str, folder: Path) -> tuple[Any, str]:
     """A value of the config, with its variables filled in and its path anchored."""
     value = expand(value, where, {WORKSPACE: str(folder.absolute())})
     if name in _PATHS and isinstance(value, str) and value != "last":
-        value = str(folder / os.path.expanduser(value))  # noqa: PTH111
+        value = str(folder / user_path(value))
     return value, where
-
-
-def _complaint(fault: Mapping[str, Any], chosen: Sourced) -> str:
-    name, *inside = fault["loc"]
-    where = ".".join([chosen[name][1], *(part for part in inside if isinstance(part, str))])
-    if fault["type"] == "extra_forbidden" and not inside:
-        return f"{where}: there is no such setting.{did_you_mean(name, Settings.model_fields)}"
-    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    message = re.sub("|".join(_PLAIN_WORDS), lambda found: _PLAIN_WORDS[found[0]], message)
-    return f"{where}: {message[0].lower()}{message[1:]}."

@@ -1,16 +1,18 @@
-"""Settings, in small groups. A field's name is its flag, its config key, its variable and its keyword."""
+"""Every setting, declared once. A field's name is its flag, its config key, its variable and its keyword."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.question import MatchKind
+from mcp_qa_eval.core.question import Match, MatchKind
 from mcp_qa_eval.core.run import Defence
+from mcp_qa_eval.core.validation import Table
 
+CONFIG_FILE = Path("mcp-qa-eval.toml")
 DEFAULT_MODEL = "claude-sonnet-5-5"
 TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
 """The settings that each choose a target."""
@@ -54,13 +56,22 @@ def _pairs(separator: str, example: str) -> BeforeValidator:
 
 Share = Annotated[float, BeforeValidator(_share)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+Variables = Annotated[dict[str, str], _pairs("=", "LEVEL=debug")]
+Headers = Annotated[dict[str, str], _pairs(":", '"X-Team: search"')]
+Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Group(Frozen):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+@dataclass(frozen=True)
+class Flag:
+    """How a setting is shown on the command line."""
+
+    metavar: str | None
+    """None for a switch."""
+    help: str
+    short: str | None = None
 
 
-class Price(Group):
+class Price(Table):
     """US dollars for a million tokens. A cache price that is left out is the input price."""
 
     input: float = Field(ge=0)
@@ -69,85 +80,154 @@ class Price(Group):
     cache_write: float | None = Field(default=None, ge=0)
 
 
-class TargetSettings(Group):
-    target: Words = ()
-    image: Words = ()
-    compose: str | None = None
-    mcp_config: Path | None = None
-    server: Words = ()
-    url: Words = Field(default=(), repr=False)
-    command: str | None = None
-    args: Words = Field(default=(), repr=False)
-    env: Annotated[dict[str, str], _pairs("=", "LEVEL=debug")] = Field(default={}, repr=False)
-    transport: Literal["stdio", "http", "sse"] | None = None
-    token: str | None = Field(default=None, repr=False)
-    header: Annotated[dict[str, str], _pairs(":", '"X-Team: search"')] = Field(default={}, repr=False)
-    port: int | None = Field(default=None, ge=1, le=65535)
-    path: str | None = None
-    health_path: str | None = None
-    ca_bundle: Path | None = None
-    oauth: bool = False
-    client_id: str | None = None
-    client_secret: str | None = Field(default=None, repr=False)
-    issuer: str | None = None
-    scope: Words = ()
-    no_docker: bool = False
-    targets: dict[str, JsonObject] = Field(default={}, repr=False)
-    """The config's `[targets.NAME]` tables, which `targets` reads."""
-    config: Path | None = None
-    """The config file that was read; its tables' paths are relative to it."""
+_SECRET = Field(repr=False)
 
 
-class ToolSettings(Group):
-    tool_timeout: PositiveFloat = 60
-    allow_tool: Words = ()
-    allow_writes: bool = False
-    describe: Path | None = None
+class SignInSettings(Table):
+    token: Annotated[str | None, _SECRET, Flag("TOKEN", "A bearer token. Or set MCP_TOKEN.")] = None
+    header: Annotated[Headers, _SECRET, Flag("'NAME: VALUE'...", "HTTP headers.", "-H")] = {}
+    oauth: Annotated[bool, Flag(None, "Sign in through a browser.")] = False
+    client_id: Annotated[str | None, Flag("ID", "An OAuth client's id.")] = None
+    client_secret: Annotated[
+        str | None, _SECRET, Flag("SECRET", "Its secret, for client credentials. Or set MCP_CLIENT_SECRET.")
+    ] = None
+    issuer: Annotated[str | None, Flag("URL", "The authorization server that issued them.")] = None
+    scope: Annotated[Words, Flag("SCOPE", "An OAuth scope.")] = ()
+    ca_bundle: Annotated[Path | None, Flag("FILE", "A private CA's certificates.")] = None
 
 
-class ModelSettings(Group):
-    model: Words = ()
-    base_url: str | None = None
-    no_model: bool = False
-    effort: str | None = None
-    max_tokens: PositiveInt = 16_000
-    no_cache: bool = False
-    judge: str | None = None
+class TargetSettings(SignInSettings):
+    target: Annotated[
+        Words, Flag("NAME", "A target from the config, or demo, notes, helpdesk or memos.")
+    ] = ()
+    image: Annotated[Words, Flag("IMAGE", "A container image, or a ./folder to build.")] = ()
+    compose: Annotated[str | None, Flag("SERVICE", "A compose service: SERVICE, FILE or FILE:SERVICE.")] = (
+        None
+    )
+    mcp_config: Annotated[
+        Path | None, Flag("FILE", "The .mcp.json of Claude Code, Claude Desktop, Cursor or VS Code.")
+    ] = None
+    server: Annotated[Words, Flag("NAME", "Which server of --mcp-config.")] = ()
+    url: Annotated[Words, _SECRET, Flag("URL", "A server that is running.", "-u")] = ()
+    command: Annotated[str | None, Flag("COMMAND", "A command that starts the server.", "-c")] = None
+    args: Annotated[
+        Words, _SECRET, Flag("ARG...", "Its arguments. Write -a=-y for one that begins with a dash.", "-a")
+    ] = ()
+    env: Annotated[
+        Variables, _SECRET, Flag("NAME=VALUE...", "The environment of a command or container.", "-e")
+    ] = {}
+    transport: Annotated[
+        Literal["stdio", "http", "sse"] | None,
+        Flag("KIND", "stdio, http or sse. Inferred if not given.", "-t"),
+    ] = None
+    port: Annotated[Port | None, Flag("PORT", "Where a container or command listens.")] = None
+    path: Annotated[str | None, Flag("PATH", "Its MCP path, if not /mcp.")] = None
+    health_path: Annotated[str | None, Flag("PATH", "Its path that answers once it is ready.")] = None
+    no_docker: Annotated[bool, Flag(None, "Run the bundled target as a child process.")] = False
+    config: Annotated[Path | None, Flag("FILE", f"The config, if not {CONFIG_FILE}.")] = None
+    targets: Annotated[dict[str, JsonObject], _SECRET] = {}
+    """The config's `[targets.NAME]` tables. Only the chosen one is read."""
+
+    @property
+    def gives_target(self) -> bool:
+        return any(getattr(self, key) for key in TARGET_KEYS)
+
+
+class ToolSettings(Table):
+    tool_timeout: Annotated[PositiveFloat, Flag("SECONDS", "How long a call may take.")] = 60
+    allow_tool: Annotated[
+        Words, Flag("GLOB", "Run these tools too, though they are not marked read-only.")
+    ] = ()
+    allow_writes: Annotated[
+        bool, Flag(None, "Allow declared writes to a server that is not a throwaway.")
+    ] = False
+    describe: Annotated[Path | None, Flag("FILE", "Overlay tool and argument descriptions.")] = None
+
+
+class ModelSettings(Table):
+    model: Annotated[Words, Flag("MODEL", f"claude-… or PROVIDER:NAME. Default: {DEFAULT_MODEL}.", "-m")] = ()
+    base_url: Annotated[str | None, Flag("URL", "The model's API, such as an OpenAI-compatible server.")] = (
+        None
+    )
+    no_model: Annotated[bool, Flag(None, "Let no model take part: answer by the proofs.")] = False
+    effort: Annotated[
+        str | None, Flag("LEVEL", "How hard the model thinks: low, medium, high, xhigh or max.")
+    ] = None
+    max_tokens: Annotated[PositiveInt, Flag("N", "The limit on one reply.")] = 16_000
+    no_cache: Annotated[bool, Flag(None, "Turn prompt caching off.")] = False
+    judge: Annotated[str | None, Flag("MODEL", "The model that grades rubrics.")] = None
     prices: dict[str, Price] = {}
 
 
-class AgentSettings(Group):
-    system_prompt: Path | None = None
-    max_steps: PositiveInt = 20
-    max_result_chars: PositiveInt = 100_000
-    defence: Annotated[tuple[Defence, ...], BeforeValidator(_one_or_more)] = ()
-    each_defence: bool = False
-    skills: Path | None = None
+class AgentSettings(Table):
+    system_prompt: Annotated[Path | None, Flag("FILE", "Your own system prompt.")] = None
+    max_steps: Annotated[PositiveInt, Flag("N", "The most replies in a trial.")] = 20
+    max_result_chars: Annotated[PositiveInt, Flag("N", "Longer tool results are cut.")] = 100_000
+    defence: Annotated[
+        tuple[Defence, ...],
+        BeforeValidator(_one_or_more),
+        Flag("NAME", "mark-data, allow-list, mask or ask."),
+    ] = ()
+    skills: Annotated[
+        Path | None, Flag("FOLDER", "The Agent Skills that intents choose among, and that cases load.")
+    ] = None
+    each_defence: Annotated[bool, Flag(None, "Run undefended, and with each defence alone, and compare.")] = (
+        False
+    )
 
 
-class RunSettings(Group):
-    only: Words = ()
-    match: MatchKind | None = None
-    repeat: PositiveInt = 1
-    concurrency: PositiveInt = 10
-    shard: Annotated[tuple[int, int], BeforeValidator(_shard)] = (1, 1)
-    budget: PositiveFloat | None = None
-    no_verify: bool = False
-    pin: bool = False
-    log: Path | None = None
-    resume: str | None = None
-    replay: str | None = None
+class RunSettings(Table):
+    only: Annotated[Words, Flag("ID", "Only the questions with this id or category.")] = ()
+    match: Annotated[
+        MatchKind | None, Flag("KIND", f"exact (default), {', '.join(get_args(MatchKind)[1:])}.")
+    ] = None
+    repeat: Annotated[PositiveInt, Flag("N", "Trials for each question.")] = 1
+    concurrency: Annotated[PositiveInt, Flag("N", "Trials at once.", "-j")] = 10
+    shard: Annotated[
+        tuple[int, int], BeforeValidator(_shard), Flag("I/N", "Run only the Ith of N shares of the trials.")
+    ] = (1, 1)
+    budget: Annotated[PositiveFloat | None, Flag("DOLLARS", "Stop, resumably, rather than spend more.")] = (
+        None
+    )
+    no_verify: Annotated[bool, Flag(None, "Don't check the pinned answers first.")] = False
+    pin: Annotated[bool, Flag(None, "Keep the evidence for the passed questions in FILE.lock.")] = False
+    log: Annotated[Path | None, Flag("FILE", "The run log. Default: a new one under .mcp-qa-eval/.")] = None
+    resume: Annotated[
+        str | None, Flag("RUN", "Add the missing and errored trials to this log, or to last.")
+    ] = None
+    replay: Annotated[
+        str | None, Flag("RUN", "Reuse this run's trials wherever the server still answers the same.")
+    ] = None
+
+    @property
+    def default_match(self) -> Match:
+        return Match(kind=self.match or "exact")
 
 
-class GateSettings(Group):
-    min_score: Share | None = None
-    baseline: str | None = None
-    max_drop: Share | None = None
-    min_held_out: Share | None = None
+class GateSettings(Table):
+    min_score: Annotated[Share | None, Flag("SHARE", "Pass at this score or above: 0.9 or 90%.")] = None
+    baseline: Annotated[
+        str | None, Flag("RUN", "Pass unless the score drops from this run or saved baseline.")
+    ] = None
+    max_drop: Annotated[Share | None, Flag("SHARE", "By more than this. Default: 5%.")] = None
+    min_held_out: Annotated[
+        Share | None, Flag("SHARE", "Pass if this share of the held-out intents does.")
+    ] = None
 
 
 class Settings(TargetSettings, ToolSettings, ModelSettings, AgentSettings, RunSettings, GateSettings):
     lint: JsonObject = {}
-    """The config's `[lint]` table."""
+    """The config's `[lint]` table. It and `[gate]` are read by the commands that use them."""
     gate: JsonObject = {}
-    """The config's `[gate]` table."""
+
+
+PANELS: dict[str, type[Table]] = {
+    "Target": TargetSettings,
+    "Signing in": SignInSettings,
+    "Tools": ToolSettings,
+    "Model": ModelSettings,
+    "Agent": AgentSettings,
+    "Run": RunSettings,
+    "Gate": GateSettings,
+}
+"""The groups, under their titles in the help."""

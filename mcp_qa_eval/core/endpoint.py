@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 from pydantic import Field
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.validation import Frozen
 
 
 class OAuth(Frozen):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mcp_qa_eval.core.text import shorten
@@ -64,3 +64,8 @@ def leaves(value: Any) -> Iterator[str | float]:
 
 def as_json(value: Any, width: int = 160) -> str:
     return shorten(json.dumps(value, ensure_ascii=False), width)
+
+
+def spell_path(path: Iterable[str | int]) -> str:
+    """`memos[2].name`"""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

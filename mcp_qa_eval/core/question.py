@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.tools import Elicitation
+from mcp_qa_eval.core.validation import Frozen
 
 MatchKind = Literal["exact", "ignore-case", "number", "boolean", "list", "contains", "regex", "one-of"]
 RuleName = Literal[

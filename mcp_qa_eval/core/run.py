@@ -8,11 +8,11 @@ from typing import Literal, Protocol
 
 from pydantic import field_serializer
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, Question, Skill
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey, Verification
+from mcp_qa_eval.core.validation import Frozen
 
 Defence = Literal["mark-data", "allow-list", "mask", "ask"]
 

@@ -1,23 +1,23 @@
 """Reads a server's JSON Schemas, which may be broken, recursive, or refer to anything."""
 
 from typing import Any
-from urllib.parse import unquote
 
 from mcp_qa_eval.core.json_values import JsonObject
 
 _MOST_WRAPPERS = 10
 
 
-def pointed_at(reference: str, root: JsonObject) -> Any:
-    """What a reference such as `#/$defs/note` points at, or None."""
-    anchor, *steps = unquote(reference).split("/")
-    node: Any = root if anchor == "#" else None
+def resolve_ref(reference: Any, root: JsonObject) -> Any:
+    """What a `$ref` points at within its own schema, or None. Nothing is ever fetched."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
     try:
-        for step in steps:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
+        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
+        return resolver.lookup(reference).contents
+    except (Unresolvable, AttributeError, TypeError, ValueError):  # The library expects a valid schema.
         return None
-    return node
 
 
 def properties(schema: JsonObject, root: JsonObject | None = None) -> dict[str, JsonObject]:
@@ -49,7 +49,7 @@ def plain(node: Any, root: JsonObject) -> JsonObject:
 
 def _wrapped(schema: JsonObject, root: JsonObject) -> tuple[str, Any]:
     if isinstance(reference := schema.get("$ref"), str):
-        return "$ref", pointed_at(reference, root)
+        return "$ref", resolve_ref(reference, root)
     for key in ("allOf", "anyOf", "oneOf"):
         if isinstance(branches := schema.get(key), list):
             real = [each for each in branches if each != {"type": "null"}]

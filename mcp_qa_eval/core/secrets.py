@@ -7,7 +7,8 @@ exchange) and must be hidden everywhere from then on.
 import base64
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -20,12 +21,30 @@ _SECRET_NAME = re.compile(
     r"|(?:api|access|private|[_-]|^)key(?![a-z])|(?:[_-]|^)(?:pat|pass|pwd|sig|jwt)(?![a-z])",
     re.IGNORECASE,
 )
-_SCHEME = re.compile(r"(?:bearer|basic|token)\s+(\S+)", re.IGNORECASE)
+AUTH_SCHEME = re.compile(r"(?:bearer|basic|token)\s+", re.IGNORECASE)
+URL = re.compile(r"\b[a-zA-Z][\w+.-]{0,30}://\S+")
 _KEY = re.compile(r"\w[\w+/=.~-]{19,}", re.ASCII)
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
 # An id looks as random as a key, but the model must be able to read it in results and send it back.
 _ID_NAME = re.compile(r"(?i:(?:^|[_-])(?:id|sha|commit|version))$|[a-z]Id$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+# Text that is surely a credential, by its issuer's prefix or by its place.
+_CREDENTIAL = re.compile(
+    r"\b(?:(?:xox[a-z]-|glpat-|gh[pousr]_|\w{1,20}_pat_|AKIA|AIza|[spr]k_(?:live|test)_)[\w.-]{12,}"
+    r"|sk-[\w-]{20,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+    r"|(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}"
+    r"|(?<=://)[\w.-]{1,100}:[^\s/@]{6,200}(?=@)"
+)
+# Text that may be one. It is left out of names and committed files, but never out of a tool's result.
+KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])(?=[\w-]*[^\W_]{12})[\w-]{20,}", re.ASCII)
+_POSSIBLE_CREDENTIAL = re.compile(
+    r"(?P<label>(?i:bearer |(?:passw(?:or)?d|secret|token|api[_ -]?key)[*\"']* ?[:=][*\"' ]*)"
+    r"|://[^\s:/@]+:(?=[^\s/@]+@))[^\s\"'@‹]{6,}"
+    rf"|{_CREDENTIAL.pattern}|\b(?:[spr]k[-_]|eyJ)[\w.-]{{12,}}|[A-Za-z0-9+/]{{64,}}=*"
+)
+_PASSWORD_NAME = re.compile(r"passw|pwd|passphrase|secret(?![a-z])", re.IGNORECASE)
 
 _hidden: list[str] = []
 
@@ -42,18 +61,28 @@ def hide(secret: str | None) -> None:
         base64.b64encode(encoded).decode(),
     }
     _hidden[:] = sorted(spellings.union(_hidden), key=len, reverse=True)
-    if credential := _SCHEME.fullmatch(secret):
-        hide(credential[1])
+    if credential := _after_scheme(secret):
+        hide(credential)
+
+
+def _after_scheme(value: str) -> str | None:
+    """The credential in `Bearer CREDENTIAL`."""
+    return value.split()[1] if AUTH_SCHEME.match(value) and len(value.split()) == 2 else None
 
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
+def is_password_name(name: str) -> bool:
+    """A secret that a person chose, and so one that could be guessed."""
+    return bool(_PASSWORD_NAME.search(name))
+
+
 def hide_named(values: Mapping[str, str]) -> None:
     """Register those headers or variables that are secret by their name, or by the look of their value."""
     for name, value in values.items():
-        if is_secret_name(name) or _SCHEME.fullmatch(value):
+        if is_secret_name(name) or _after_scheme(value):
             hide(value)
             hide_keys_among(re.split(r'[\s;,:="]+', value))  # One cookie of several may be echoed alone.
         elif "://" in value:
@@ -78,6 +107,39 @@ def hide_in_url(url: str) -> None:
     hide(unquote(parts.password or ""))
     hide_keys_among([parts.username or ""])
     hide_named(dict(parse_qsl(parts.query)))
+
+
+def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The names and values in `--token X`, `--api-key=X`, `--env=TOKEN=X` and `Authorization: X`."""
+    for word, following in zip_longest(words, words[1:], fillvalue=""):
+        if re.fullmatch(r"-[\w-]+", word) and is_secret_name(word) and following[:1] not in ("", "-"):
+            yield word, following
+        rest = word
+        while pair := re.fullmatch(r"([\w-]+)(?:=|:(?!//)\s*)(.+)", rest):
+            name, rest = pair.groups()
+            if is_secret_name(name):
+                yield name, rest
+                break
+
+
+def hide_in_command(words: Sequence[str]) -> None:
+    for _, secret in secret_arguments(words):
+        hide(secret)
+    for url in URL.findall(" ".join(words)):
+        hide_in_url(url)
+    for word, following in zip_longest(words, words[1:], fillvalue=""):
+        name, joined, value = word.partition("=")
+        if joined or (name.startswith("-") and not following.startswith("-")):
+            hide_named({name: value if joined else following})
+
+
+def hide_credentials_in(text: str) -> None:
+    for credential in _CREDENTIAL.findall(text):
+        hide(credential)
+
+
+def mask_possible_credentials(text: str, mark: str) -> str:
+    return _POSSIBLE_CREDENTIAL.sub(lambda found: (found["label"] or "") + mark, text)
 
 
 def redact(text: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal, Protocol
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.validation import Frozen
 
 
 class Tool(Frozen):

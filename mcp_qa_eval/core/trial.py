@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import Field
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall
+from mcp_qa_eval.core.validation import Frozen
 
 Stop = Literal["end", "tools", "cut", "refused"]
 

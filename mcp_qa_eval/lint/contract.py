@@ -4,10 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
 from mcp_qa_eval.core.json_values import JsonObject, objects_in
 from mcp_qa_eval.core.schemas import plain, properties, required
-from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Server, Tool
 from mcp_qa_eval.lint import names
 from mcp_qa_eval.lint.report import Ledger
@@ -72,8 +71,9 @@ def _defects(server: Server, ledger: Ledger) -> None:
 def _cost(tools: Sequence[Tool], options: LintOptions, ledger: Ledger) -> None:
     """Only what a model is sent counts, which leaves out annotations and output schemas."""
     costs = {
-        tool.name: len(json.dumps(tool.model_dump(include={"name", "description", "input_schema"})))
-        // CHARACTERS_PER_TOKEN
+        tool.name: estimate_tokens(
+            len(json.dumps(tool.model_dump(include={"name", "description", "input_schema"})))
+        )
         for tool in tools
     }
     total = sum(costs.values())

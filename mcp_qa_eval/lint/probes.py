@@ -8,14 +8,13 @@ from typing import Any
 
 import anyio
 
-from mcp_qa_eval.analysis.tool_usage import CHARACTERS_PER_TOKEN
 from mcp_qa_eval.client.retry_policy import Patience
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.schemas import properties, required
-from mcp_qa_eval.core.secrets import redact
-from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.secrets import hide_credentials_in, redact
+from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
 from mcp_qa_eval.lint import arguments
 from mcp_qa_eval.lint.contract import SERVER, may_write, own_tools
@@ -35,12 +34,6 @@ _PATH = re.compile(
     r"/(?:home|Users|root|usr|var|opt|srv|etc|tmp|mnt|app|private|workspace)/[\w.@+/-]+"
     r"|(?<!\w)[A-Za-z]:\\{1,2}[\w.-]{2,}\\[\w.\\-]+"
 )
-_TOKEN = re.compile(
-    r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abps]-[\w-]{20,}|AKIA[A-Z0-9]{16}"
-    r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
-    r"|(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}"
-    r"|(?<=://)[\w.-]{1,100}:[^\s/@]{6,200}(?=@)"
-)
 
 LEAK_RULES = ("leaked-stack-trace", "leaked-path", "leaked-token")
 REFUSED = (401, 403)
@@ -51,12 +44,6 @@ _SAYS_ERROR = re.compile(r'\W{0,3}(?:error|exception|traceback)\b(?!"?:\s*(?:nul
 NO_SUCH_TOOL = "mcp_qa_eval_no_such_tool"
 
 _REFUSED_ANYWAY = "It refused the arguments that lint made up."
-
-
-def hide_tokens(text: str) -> None:
-    """Register whatever has the shape of a credential, so that no finding repeats it."""
-    for token in _TOKEN.findall(text):
-        secrets.hide(token)
 
 
 def leaks(error: str) -> dict[str, str]:
@@ -139,7 +126,7 @@ class Prober:
                 return await self._toolbox.call(call)
             except ServerError as error:
                 if (status := http_status(error)) not in _BUSY:
-                    hide_tokens(str(error))
+                    hide_credentials_in(str(error))
                     return Silence(cause(error), anyio.current_time() - started >= self._timeout, status)
                 if (pause := next(pauses, None)) is None:
                     raise
@@ -148,7 +135,7 @@ class Prober:
     def _look_for_leaks(self, call: ToolCall, result: ToolResult) -> None:
         self.ledger.checked(*LEAK_RULES)
         text = result.text if result.structured is None else f"{result.text}\n{json.dumps(result.structured)}"
-        hide_tokens(text)
+        hide_credentials_in(text)
         subject = call.name if self.server.tool(call.name) else "server"
         for rule, what in leaks(text).items():
             if (rule, subject) not in self._leaks_seen:
@@ -275,7 +262,7 @@ class Probes:
     async def _size(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
         rule, most = "unbounded-result", self._options.max_result_tokens
         self._ledger.checked(rule)
-        if (tokens := len(result.text) // CHARACTERS_PER_TOKEN) > most:
+        if (tokens := estimate_tokens(len(result.text))) > most:
             message = f"{shown(call)} returned about {tokens:,} tokens; the limit is {most:,}."
             self._ledger.find(rule, tool.name, message)
         if (limit := arguments.limit(tool)) and (limit in call.arguments or _items(result.data) > 1):

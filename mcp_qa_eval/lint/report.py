@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from mcp_qa_eval.core.errors import ExitStatus
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, printable
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.lint.rules import RULES, Severity
 
 

@@ -2,12 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import PositiveInt, ValidationError
+from pydantic import PositiveInt
 
-from mcp_qa_eval.config.settings import Group, Words
+from mcp_qa_eval.config.settings import Words
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.core.validation import Table, validated
 
 Severity = Literal["error", "warning"]
 
@@ -79,7 +80,7 @@ SKILLS = {
 RULES = CONTRACT | PROTOCOL | SKILLS
 
 
-class LintOptions(Group):
+class LintOptions(Table):
     disable: Words = ()
     skip_tools: Words = ()
     """Globs of read-only tools that are too slow or costly to probe."""
@@ -88,16 +89,7 @@ class LintOptions(Group):
 
 
 def read_options(table: JsonObject) -> LintOptions:
-    try:
-        options = LintOptions(**{key.replace("-", "_"): value for key, value in table.items()})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key, known = str(fault["loc"][0]), LintOptions.model_fields
-        if key not in known:
-            hint = did_you_mean(key, known) or f" Its settings are {', '.join(known)}."
-            raise SetupError(f"The config's [lint] table has no setting {key}.{hint}") from None
-        wanted = "a whole number above 0" if key.startswith("max_") else 'a list of names, as in ["a", "b"]'
-        raise SetupError(f"In the config's [lint] table, {key} must be {wanted}.") from None
+    options = validated(LintOptions, table, "The config's [lint] table")
     for rule in options.disable:
         if rule not in RULES:
             hint = did_you_mean(rule, RULES) or f" The rules are {', '.join(RULES)}."

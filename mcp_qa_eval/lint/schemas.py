@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from mcp_qa_eval.core.json_values import JsonObject, objects_in
-from mcp_qa_eval.core.schemas import pointed_at
+from mcp_qa_eval.core.schemas import resolve_ref
 from mcp_qa_eval.core.secrets import REDACTED
 from mcp_qa_eval.core.text import shorten
 
@@ -25,7 +25,7 @@ def invalidity(schema: JsonObject) -> str | None:
     inside = dict.fromkeys(each for each in references if isinstance(each, str) and each.startswith("#/"))
     # A reference may lead where the dialect expects no schema, and so would check none.
     for reference in ("#", *inside):
-        if (part := pointed_at(reference, schema)) is None:
+        if (part := resolve_ref(reference, schema)) is None:
             return f"it refers to {shorten(reference)}, which it does not contain"
         try:
             # Formats go unchecked, since Python cannot compile every pattern that JavaScript can.

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from mcp_qa_eval.core.json_values import spell_path
 from mcp_qa_eval.core.text import shorten, words_of
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.lint.audit_findings import Finding
-from mcp_qa_eval.proofs.evidence import Path, evidence_of, key_of, spell
+from mcp_qa_eval.proofs.evidence import Path, evidence_of, key_of
 from mcp_qa_eval.proofs.times import TIMES, moment
 
 _ABOUT_THE_CALL = re.compile(
@@ -100,7 +101,7 @@ def describe(places: set[Place], readings: Sequence[Reading]) -> str:
     """The plainest of the changes, as in `views went 3 → 4 → 5`."""
     place = min(places, key=lambda place: (place.part != "length", len(place.path), str(place)))
     stages = [shorten(value, 30) for value, _ in groupby(history(place, readings))]
-    where = spell(place.path) or "the result"
+    where = spell_path(place.path) or "the result"
     return f"{'the length of ' if place.part == 'length' else ''}{where} went {' → '.join(stages[:3])}"
 
 

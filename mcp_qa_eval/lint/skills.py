@@ -130,7 +130,7 @@ def _front_matter(skill: SkillFile, ledger: Ledger) -> None:
 def _name(skill: SkillFile, ledger: Ledger) -> None:
     name = unicodedata.normalize("NFKC", skill.text("name"))
     # Not `resolve`, since a link's own name is the one that an agent sees.
-    folder = unicodedata.normalize("NFKC", Path(os.path.abspath(skill.path)).parent.name)  # noqa: PTH100
+    folder = unicodedata.normalize("NFKC", Path(os.path.normpath(skill.path.absolute())).parent.name)
     if not name:
         ledger.find("skill-name", str(skill.path), "It has no name.")
     elif faults := list(_name_faults(name, folder)):
@@ -173,10 +173,9 @@ def _reference(skill: SkillFile, reference: Reference, ledger: Ledger) -> None:
     if path.startswith("~/") or PureWindowsPath(path).drive or not target.is_relative_to(home):
         message = f"{shorten(reference.path, 200)} is outside the skill's folder."
         ledger.find("skill-outside-file", subject, message, severity=severity)
-    elif not os.path.exists(target):  # noqa: PTH110  (`Path.exists` raises for a name that is too long)
-        siblings = os.listdir(target.parent) if os.path.isdir(target.parent) else None  # noqa: PTH112, PTH208
-        message = f"{shorten(reference.path, 200)} does not exist.{did_you_mean(target.name, siblings or ())}"
+    elif not os.access(target, os.F_OK):
+        has_folder = os.access(target.parent, os.F_OK) and target.parent.is_dir()
+        siblings = [each.name for each in target.parent.iterdir()] if has_folder else []
+        message = f"{shorten(reference.path, 200)} does not exist.{did_you_mean(target.name, siblings)}"
         # A mention of a folder that the skill does have is surely meant as the skill's own.
-        ledger.find(
-            "skill-missing-file", subject, message, severity=severity if siblings is None else "error"
-        )
+        ledger.find("skill-missing-file", subject, message, severity="error" if has_folder else severity)

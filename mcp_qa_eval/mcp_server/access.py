@@ -12,16 +12,16 @@ from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.commands.run import run_files
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import bundled_folder
+from mcp_qa_eval.core.files import bundled_folder, user_path
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.trial import GradedTrial
 from mcp_qa_eval.proofs.lockfile import lock_path
 from mcp_qa_eval.runlog.storage import HOME, find_log
+from mcp_qa_eval.suite.files import QUESTION_SUFFIXES
 from mcp_qa_eval.suite.skills import NOT_YOURS
 
-QUESTIONS = (".xml", ".yaml", ".yml")
 TRANSCRIPTS = (".jsonl",)
 
 _MOST_NAMED = 20
@@ -41,21 +41,21 @@ class Folder:
         """The refusal is the same whether or not the file exists."""
         if "\0" in str(path):
             raise SetupError("A path can't hold a NUL character. Give one relative to the server's folder.")
-        whole = self._root / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+        whole = self._root / user_path(path)
         real = Path(os.path.realpath(whole))
         if not (real.is_relative_to(self._root) or real.is_relative_to(self._bundled)):
             raise SetupError(
                 f"{shorten(str(path), 200)} leads outside the folder that this server was started in. "
                 "Copy the file into that folder, and give its relative path."
             )
-        if os.path.exists(real) and not (real.is_file() or real.is_dir()):  # noqa: PTH110
+        if real.exists() and not (real.is_file() or real.is_dir()):
             raise SetupError(f"{path} is not an ordinary file. Name one that is.")
         return whole
 
     def question_files(self, names: Sequence[str]) -> list[Path]:
-        paths = [self._find(name, QUESTIONS) for name in names]
+        paths = [self._find(name, QUESTION_SUFFIXES) for name in names]
         for path in paths:
-            for file in self._files_under(path, QUESTIONS) if path.is_dir() else [path]:
+            for file in self._files_under(path, QUESTION_SUFFIXES) if path.is_dir() else [path]:
                 self.confine(lock_path(file))
         return paths
 
@@ -105,7 +105,7 @@ class Folder:
         """Where the command line looks too."""
         bundled_name = name.removeprefix("questions/")
         for place in (Path(name), Path("questions", name), self._bundled / bundled_name):
-            if os.path.exists(path := self.confine(place)):  # noqa: PTH110 (Path's raises for a long name)
+            if (path := self.confine(place)).exists():
                 return path
             if ".." in place.parts:
                 break

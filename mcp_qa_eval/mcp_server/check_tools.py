@@ -7,7 +7,7 @@ from pydantic import Field
 from mcp_qa_eval.commands.validate import inspect_files
 from mcp_qa_eval.commands.verify import verify_files
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.mcp_server.toolset import (
     PAGE,
     READS_A_TARGET,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mcp_qa_eval.commands import lint as linting
-from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.lint.report import Finding, LintReport
 from mcp_qa_eval.mcp_server.toolset import (
     PAGE,

@@ -12,9 +12,9 @@ from mcp_qa_eval.commands.run import run_files
 from mcp_qa_eval.commands.validate import inspect_files
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.mcp_server.access import Folder
 from mcp_qa_eval.mcp_server.check_tools import Files, Only, TargetName
 from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Bounds, Cursor, Limit, Page, Tool

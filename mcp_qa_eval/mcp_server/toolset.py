@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import EvalError, SetupError
+from mcp_qa_eval.core.files import explaining_paths
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.demo.arguments import Arguments, arguments_model, compact, explain
@@ -96,7 +97,8 @@ class Tool:
 
     async def call(self, bounds: Bounds, given: dict[str, Any]) -> types.CallToolResult:
         try:
-            result = await self._answer(bounds, given)
+            with explaining_paths():
+                result = await self._answer(bounds, given)
         except EvalError as error:
             message = str(error)
         except Exception as error:

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from mcp_qa_eval.checks.rules import RULES, Violation
 from mcp_qa_eval.commands.score import score_transcripts
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.question import RuleName
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.demo.arguments import Arguments
 from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, Bounds, Cursor, Limit, Page, Tool
 from mcp_qa_eval.transcripts.formats import BadLine, parse_transcript

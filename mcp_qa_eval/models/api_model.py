@@ -13,6 +13,7 @@ import anyio
 
 from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.text import estimate_tokens
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.core.trial import Conversation, Model, Reply
 from mcp_qa_eval.models.faults import Fault, Kind
@@ -25,7 +26,6 @@ from mcp_qa_eval.models.wire import Attempt, Wire
 logger = logging.getLogger(__name__)
 
 HEAD_START_SECONDS = 10.0
-_CHARACTERS_PER_TOKEN = 3.5
 _CATALOGUES_KEPT = 32
 _SENDING_SECONDS = 0.03
 
@@ -90,7 +90,7 @@ class ApiModel:
         """The first request with a prefix gets an event to set once its cache entry can be read."""
         wire = self._wires[0]
         catalogue = self._catalogue(wire, conversation)
-        tokens = (catalogue.characters + len(conversation.system)) / _CHARACTERS_PER_TOKEN
+        tokens = estimate_tokens(catalogue.characters + len(conversation.system))
         if self._concurrency == 1 or wire.shortest_cached is None or tokens < wire.shortest_cached:
             return None
         prefix = (catalogue, conversation.system)

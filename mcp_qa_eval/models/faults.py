@@ -1,15 +1,13 @@
 """What a failed request means, whichever API it went to."""
 
 import json
-import math
 import re
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any
 
+from mcp_qa_eval.core.http import retry_after
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
 
@@ -75,7 +73,7 @@ def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
     )
     if status == 200:
         status = next((meant for name, meant in _STATUS_OF_TYPE.items() if name in text), 500)
-    return Fault(_kind(status, text), cause.rstrip(": "), _retry_after(headers))
+    return Fault(_kind(status, text), cause.rstrip(": "), retry_after(headers))
 
 
 def broken_connection(error: BaseException) -> Fault:
@@ -131,13 +129,3 @@ def _message(body: Any) -> str:
             if body.get(key):
                 return _message(body[key])
     return str(body or "")
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := float(headers[name]) * unit):
-                return max(0, seconds)
-    with suppress(KeyError, ValueError):
-        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None

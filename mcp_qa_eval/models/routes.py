@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, ModelSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import is_file, user_path
+from mcp_qa_eval.core.http import is_http_url
 from mcp_qa_eval.core.text import did_you_mean
 
 PREFIXES = ("anthropic", "bedrock", "vertex", "openai", "ollama")
@@ -68,13 +70,7 @@ def url_in(variable: str) -> str | None:
 
 def checked_url(url: str, source: str) -> str:
     secrets.hide_in_url(url)
-    url = url.strip()
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not url.isprintable() or " " in url:
+    if not is_http_url(url := url.strip()):
         raise SetupError(f"{source} is not a URL: {secrets.redact(url)}. Write it as http://HOST:PORT/PATH.")
     return url.rstrip("/")
 
@@ -143,6 +139,4 @@ def _has_profile() -> bool:
         folder = Path(os.environ.get("APPDATA", "~/AppData/Roaming"), "Anthropic")
     else:
         folder = Path("~/.config/anthropic")
-    # The `os.path` forms, because they don't raise where there is no home folder or no right to read it.
-    files = (os.path.expanduser(folder / name) for name in ("active_config", "configs/default.json"))  # noqa: PTH111
-    return any(map(os.path.isfile, files))
+    return any(is_file(user_path(folder / name)) for name in ("active_config", "configs/default.json"))

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
 
 from mcp_qa_eval.core.json_values import JsonObject, digest, objects_in
-from mcp_qa_eval.core.schemas import pointed_at
+from mcp_qa_eval.core.schemas import resolve_ref
 
 LONGEST = 64
 NOT_IN_TOOL_NAME = re.compile(r"[^a-zA-Z0-9_-]")
@@ -166,7 +165,7 @@ class AdaptedSchema:
                 yield node
                 waiting += [branch for union in UNIONS for branch in node.get(union, ())]
                 waiting += [node.get("then"), node.get("else"), *node.get("dependentSchemas", {}).values()]
-                waiting.append(_resolve(self.schema, node["$ref"]) if "$ref" in node else None)
+                waiting.append(resolve_ref(node["$ref"], self.schema) if "$ref" in node else None)
 
 
 def schema_problems(schema: JsonObject) -> list[str]:
@@ -221,7 +220,7 @@ class _Rewriter:
         parts = [self._rewrite(own, within, 0)]
         reference = node.get("$ref")
         if isinstance(reference, str) and reference not in within and self._may_inline():
-            parts.append(self._flatten(_resolve(self._root, reference), (*within, reference)))
+            parts.append(self._flatten(resolve_ref(reference, self._root), (*within, reference)))
         for union in UNIONS:
             if IS_VALID[union](node.get(union)):
                 branches = [self._flatten(branch, (*within, union)) for branch in node[union]]
@@ -270,9 +269,9 @@ class _Rewriter:
         return self.renamed.setdefault(key, self._new_keys[key])
 
     def _follow(self, reference: str, within: tuple[str, ...], depth: int) -> JsonObject:
-        target = _resolve(self._root, reference)
+        target = resolve_ref(reference, self._root)
         if not isinstance(target, dict):
-            if target is None:
+            if not is_schema(target):
                 self._note(f"refers to {reference!r}, which it doesn't contain")
             return {}
         if self._plain and reference not in within and depth < _DEEPEST // 2 and self._may_inline():
@@ -332,13 +331,3 @@ def _property_keys(root: JsonObject) -> Iterator[str]:
             yield from node["properties"]
         if isinstance(node.get("required"), list):
             yield from (name for name in node["required"] if isinstance(name, str))
-
-
-def _resolve(root: JsonObject, reference: str) -> Any:
-    """What a reference within this schema points at, or None."""
-    if not reference.startswith("#"):
-        return next((node for node in objects_in(root) if node.get("$id") == reference), None)
-    if anchor := unquote(reference[1:]).partition("/")[0]:
-        return next((node for node in objects_in(root) if node.get("$anchor") == anchor), None)
-    found = pointed_at(reference, root)
-    return found if is_schema(found) else None

@@ -2,8 +2,9 @@
 
 import base64
 import functools
+import io
 import json
-import struct
+import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -31,7 +32,6 @@ _MOST_IMAGES = 20
 _LARGEST_IMAGE = 5_000_000
 _LARGEST_TOTAL = 18_000_000
 _LONGEST_SIDE = 8000
-_JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 @dataclass(frozen=True)
@@ -140,41 +140,22 @@ def flagged(text: str, result: ToolResult) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _checked(encoded: str) -> Image | str:
-    """Goes by the bytes, because an API refuses an image whose stated type is wrong."""
+    """The image, or why it can't be sent. An API refuses one whose stated type differs from its bytes."""
+    from PIL.Image import DecompressionBombError, DecompressionBombWarning
+    from PIL.Image import open as open_image
+
     try:
         data = base64.b64decode(encoded)
-        kind, width, height = _measure(data)
-    except (ValueError, IndexError, struct.error):
+        with (
+            warnings.catch_warnings(action="ignore", category=DecompressionBombWarning),
+            open_image(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "WEBP")) as image,
+        ):
+            kind, (width, height) = str(image.format).lower(), image.size
+    except DecompressionBombError:
+        return "it has too many pixels"
+    except (ValueError, OSError):
         return "it is not a JPEG, PNG, GIF or WebP"
-    if not (0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE):
+    if max(width, height) > _LONGEST_SIDE:
         return f"it is {width} by {height} pixels"
-    return Image(media_type=f"image/{kind}", base64=base64.b64encode(data).decode())
-
-
-def _measure(data: bytes) -> tuple[str, int, int]:
-    if data.startswith(b"\x89PNG\r\n\x1a\n"):
-        width, height = struct.unpack_from(">II", data, 16)
-        return "png", width, height
-    if data.startswith((b"GIF87a", b"GIF89a")):
-        width, height = struct.unpack_from("<HH", data, 6)
-        return "gif", width, height
-    if data.startswith(b"\xff\xd8"):
-        at = 2
-        while data[at + 1] not in _JPEG_FRAMES:
-            at += 1 if data[at + 1] == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
-        height, width = struct.unpack_from(">HH", data, at + 5)
-        return "jpeg", width, height
-    match data[8:16]:
-        case b"WEBPVP8 ":
-            width, height = struct.unpack_from("<HH", data, 26)
-            return "webp", width & 0x3FFF, height & 0x3FFF
-        case b"WEBPVP8L":
-            (bits,) = struct.unpack_from("<I", data, 21)
-            return "webp", (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
-        case b"WEBPVP8X":
-            return (
-                "webp",
-                int.from_bytes(data[24:27], "little") + 1,
-                int.from_bytes(data[27:30], "little") + 1,
-            )
-    raise ValueError("unknown format")
+    # Pillow calls a JPEG with several frames, as cameras write, MPO.
+    return Image(media_type=f"image/{kind.replace('mpo', 'jpeg')}", base64=base64.b64encode(data).decode())

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcp_qa_eval.core.json_values import spell_path
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.expressions.functions import as_text, glimpse
-from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, is_number, leaves, spell
+from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, is_number, leaves
 from mcp_qa_eval.proofs.templates import ANY_NUMBER, filled, fit, readable_part, shared_start
 from mcp_qa_eval.proofs.times import Reading, moment
 from mcp_qa_eval.proofs.volatility import pair_items, with_the_rest
@@ -18,7 +19,7 @@ class Difference:
     what: str
 
     def __str__(self) -> str:
-        return f"{spell(self.path) or 'the result'} {self.what}"
+        return f"{spell_path(self.path) or 'the result'} {self.what}"
 
 
 @dataclass
@@ -143,7 +144,9 @@ def _leaf(pattern: Any, actual: Any, path: Path) -> Comparison:
     else:
         found.differ(path, _change(pattern, actual))
         return found
-    found.parts = {spell(path) + (f"#{number}" if number else ""): part for number, part in enumerate(parts)}
+    found.parts = {
+        spell_path(path) + (f"#{number}" if number else ""): part for number, part in enumerate(parts)
+    }
     for pinned, current in times:
         if (then := moment(pinned)) and (now := moment(current)):
             found.readings.append(Reading(path, then, now))

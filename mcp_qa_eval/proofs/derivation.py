@@ -8,6 +8,7 @@ from typing import Any
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
+from mcp_qa_eval.core.schemas import resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Derivation
@@ -187,7 +188,7 @@ def with_omitted(data: Any, schema: JsonObject | None) -> Any:
 
 
 def _fill(value: Any, schema: Any, root: JsonObject) -> Any:
-    schema = _resolve(schema, root)
+    schema = _dereferenced(schema, root)
     if isinstance(value, list):
         return [_fill(item, schema.get("items"), root) for item in value]
     properties = schema.get("properties")
@@ -195,7 +196,7 @@ def _fill(value: Any, schema: Any, root: JsonObject) -> Any:
         return value
     filled = {name: _fill(item, properties.get(name), root) for name, item in value.items()}
     for name, declared in properties.items():
-        declared = _resolve(declared, root)
+        declared = _dereferenced(declared, root)
         if name not in filled and declared.get("type") in ("array", "boolean"):
             filled[name] = declared.get("default", [] if declared["type"] == "array" else False)
     return filled
@@ -207,7 +208,7 @@ def omitted_fields(data: Any, schema: JsonObject | None) -> tuple[str, ...]:
 
 
 def _absent(value: Any, schema: Any, root: JsonObject, field: str) -> Iterator[str]:
-    schema = _resolve(schema, root)
+    schema = _dereferenced(schema, root)
     if isinstance(value, list):
         for item in value:
             yield from _absent(item, schema.get("items"), root, f"{field}[]")
@@ -217,13 +218,11 @@ def _absent(value: Any, schema: Any, root: JsonObject, field: str) -> Iterator[s
                 yield from _absent(value[name], declared, root, f"{field}.{name}")
             else:
                 yield f"{field}.{name}"
-    elif isinstance(value, dict) and _resolve(schema.get("additionalProperties"), root):
+    elif isinstance(value, dict) and _dereferenced(schema.get("additionalProperties"), root):
         yield f"{field}.*"
 
 
-def _resolve(schema: Any, root: JsonObject) -> JsonObject:
-    if isinstance(schema, dict) and str(schema.get("$ref")).startswith("#"):
-        path, schema = schema["$ref"].split("/")[1:], root
-        for name in path:
-            schema = schema.get(name) if isinstance(schema, dict) else None
+def _dereferenced(schema: Any, root: JsonObject) -> JsonObject:
+    if isinstance(schema, dict) and "$ref" in schema:
+        schema = resolve_ref(schema["$ref"], root)
     return schema if isinstance(schema, dict) else {}

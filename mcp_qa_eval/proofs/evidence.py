@@ -113,11 +113,6 @@ def entries(mapping: dict[str, Any]) -> list[Any]:
     return [{"key": key, "value": value} for key, value in mapping.items()]
 
 
-def spell(path: Path) -> str:
-    """`memos[2].name`"""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
-
-
 def field_of(path: Path) -> str:
     """`memos[].name`: the same for every item of a list."""
     return "".join("[]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

@@ -1,18 +1,16 @@
 """A lock holds the calls of a passing trial, and a pattern of what they returned."""
 
 import json
-import os
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import PACKAGE, read_text
-from mcp_qa_eval.core.frozen import Frozen
+from mcp_qa_eval.core.files import PACKAGE, write_whole
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.validation import Frozen, read_versioned
 
 FORMAT = 1
 
@@ -77,45 +75,12 @@ def load_lock(question_file: Path) -> Lock | None:
     path = lock_path(question_file)
     if not path.exists():
         return None
-    try:
-        data = json.loads(read_text(path))
-        written = data.get("format") if isinstance(data, dict) else None
-        if type(written) is int and written > FORMAT:
-            raise SetupError(
-                f"{path} is a lock of format {written}, and this version reads format {FORMAT}. "
-                "Upgrade mcp-qa-eval."
-            )
-        if written == FORMAT:
-            return Lock.model_validate(data)
-        fault = f'it has no "format": {FORMAT}'
-    except json.JSONDecodeError as error:
-        conflict = "\n<<<<<<< " in f"\n{error.doc}"
-        fault = "it has an unresolved merge conflict" if conflict else f"line {error.lineno} is not JSON"
-    except ValidationError as error:
-        first = error.errors()[0]
-        fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": Value error, ")
-    except (RecursionError, ValueError):
-        fault = "it holds a value that is too large or too deeply nested"
-    raise SetupError(
-        f"The lock {path} is damaged: {fault}. "
-        "Restore it from version control, or delete it and run with --pin again."
-    )
+    fix = "Restore it from version control, or delete it and run with --pin again."
+    return read_versioned(Lock, path, FORMAT, damaged=f"The lock {path} is damaged", fix=fix)
 
 
 def write_lock(lock: Lock, path: Path) -> None:
-    text = _layout(lock.model_dump(mode="json", exclude_defaults=True)) + "\n"
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise SetupError(f"Cannot write {path}: {error.strerror}. Check the folder.") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, _layout(lock.model_dump(mode="json", exclude_defaults=True)) + "\n")
 
 
 def _layout(value: Any, indent: str = "", *, is_item: bool = False) -> str:

@@ -1,7 +1,6 @@
 """Writes a lock from passing trials, short and free of secrets."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -12,7 +11,13 @@ import anyio
 
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.question import Question, QuestionFile
-from mcp_qa_eval.core.secrets import is_secret_name, redact, redact_data
+from mcp_qa_eval.core.secrets import (
+    is_password_name,
+    is_secret_name,
+    mask_possible_credentials,
+    redact,
+    redact_data,
+)
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.proofs.comparison import compare
@@ -43,13 +48,6 @@ OpenToolbox = Callable[[], AbstractAsyncContextManager[Toolbox]]
 LONG = 100
 
 _OPENING = 40
-_PASSWORD = re.compile(r"passw|pwd|passphrase|secret(?![a-z])", re.IGNORECASE)
-_CREDENTIAL = re.compile(
-    r"(?P<label>(?i:bearer |(?:passw(?:or)?d|secret|token|api[_ -]?key)[*\"']* ?[:=][*\"' ]*)|://[^\s:/@]+:(?=[^\s/@]+@))"
-    r"[^\s\"'@‹]{6,}"
-    r"|\b(?:(?:sk|pk|rk|xox[a-z]|glpat)[-_]|gh[pousr]_|\w{1,20}_pat_|AKIA|AIza|eyJ)[\w.-]{12,}"
-    r"|[A-Za-z0-9+/]{64,}=*"
-)
 
 
 @dataclass(frozen=True)
@@ -184,10 +182,10 @@ def condense(pattern: Any, answers: Sequence[Answer], key: str = "") -> Any:
 
 
 def _condensed_text(text: str, answers: Sequence[Answer], key: str) -> str:
-    if _PASSWORD.search(key) and "\n" not in text:
+    if is_password_name(key) and "\n" not in text:
         # Not even a digest, against which guesses could be tried.
         return ANY_WORDS
-    shown = _CREDENTIAL.sub(lambda found: (found["label"] or "") + ANY_WORD, text)
+    shown = mask_possible_credentials(text, ANY_WORD)
     if has_marks(text):
         return shown
     if is_secret_name(key) and not any(answer.equals(text) for answer in answers):

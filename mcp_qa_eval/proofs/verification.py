@@ -2,13 +2,14 @@
 
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.json_values import spell_path
 from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Derivation, Verification
 from mcp_qa_eval.proofs.comparison import compare
 from mcp_qa_eval.proofs.derivation import Reader, ReadError, derive
-from mcp_qa_eval.proofs.evidence import LostIdError, evidence_of, resolve, spell
+from mcp_qa_eval.proofs.evidence import LostIdError, evidence_of, resolve
 from mcp_qa_eval.proofs.lockfile import Entry, Lock, wording
 from mcp_qa_eval.proofs.places import Answer, replacement
 from mcp_qa_eval.proofs.times import Reading, follows_the_clock
@@ -90,12 +91,14 @@ async def _replay(question: Question, entry: Entry, lock: Lock, reader: Reader, 
         for answer in answers:
             replaced = replacement(answer, call.result, actual, found)
             if replaced and _is_another_answer(question.expected or "", replaced[1], match):
-                place, value = spell(replaced[0]) or "the result", replaced[1]
+                place, value = spell_path(replaced[0]) or "the result", replaced[1]
                 reason = f'"{shorten(value)}" now stands where the answer stood: {place} of {call.tool}'
                 stale = Verification(status="stale", derived=value, reason=reason, changed=True)
     if not follows_the_clock(readings, entry.pinned_on):
         differences += (
-            f"{spell(each.path)} was {each.then}, and is now {each.now}" for each in readings if each.shift
+            f"{spell_path(each.path)} was {each.then}, and is now {each.now}"
+            for each in readings
+            if each.shift
         )
     if stale or not differences:
         return stale or Verification(status="holds")

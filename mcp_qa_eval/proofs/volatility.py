@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from mcp_qa_eval.core.json_values import spell_path
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.expressions.functions import as_text
 from mcp_qa_eval.proofs.evidence import (
@@ -16,7 +17,6 @@ from mcp_qa_eval.proofs.evidence import (
     is_number,
     key_of,
     leaves,
-    spell,
 )
 from mcp_qa_eval.proofs.templates import ANY_NUMBER, differing_parts, fingerprint, mark_for, tokens
 from mcp_qa_eval.proofs.times import TIMES, moment
@@ -51,7 +51,7 @@ def generalise(first: Any, second: Any, path: Path = ()) -> Any:
         return first
     elif isinstance(first, str) and isinstance(second, str) and (parts := differing_parts(first, second)):
         return "".join(ours if ours == theirs else mark_for(ours, theirs) for ours, theirs in parts)
-    raise UnstableError(f"{spell(path) or 'the result'} differs in size or kind between two replays")
+    raise UnstableError(f"{spell_path(path) or 'the result'} differs in size or kind between two replays")
 
 
 def _items(first: list[Any], second: list[Any], path: Path) -> tuple[list[Any], bool]:

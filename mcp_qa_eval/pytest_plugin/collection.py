@@ -1,7 +1,6 @@
 """Collects a question file, and makes each question a test."""
 
 import re
-import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import chdir, suppress
 from functools import cache
@@ -10,14 +9,15 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import pytest
+from filelock import FileLock
 
 from mcp_qa_eval.commands.validate import locate
-from mcp_qa_eval.config.loading import CONFIG_FILE
+from mcp_qa_eval.config.settings import CONFIG_FILE
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import printable
-from mcp_qa_eval.suite.files import find_files
+from mcp_qa_eval.core.validation import Frozen
+from mcp_qa_eval.suite.files import QUESTION_SUFFIXES, find_files
 from mcp_qa_eval.suite.reader import read_file
 
 Selection = Mapping[Path, set[str]]
@@ -25,8 +25,6 @@ Selection = Mapping[Path, set[str]]
 SHARED_FOLDER = "mcp_qa_eval_folder"
 
 _WORDS_IN_A_NAME = 6
-
-_SUFFIXES = (".xml", ".yaml", ".yml")
 
 
 class Finding(Frozen):
@@ -48,15 +46,12 @@ def measure_once(selected: Selection, shared_folder: Path | None) -> Measured:
     """Of the processes that share the folder, the first runs everything, and the others wait for it."""
     # Collection has no need of the runner, which is slow to import.
     from mcp_qa_eval.pytest_plugin.running import measure
-    from mcp_qa_eval.targets.engine import try_lock
 
     if shared_folder is None:
         return measure(selected)
     shared_folder.mkdir(parents=True, exist_ok=True)  # A remote worker has none yet.
     saved = shared_folder / "measured.json"
-    with (shared_folder / "lock").open("ab") as lock:
-        while not try_lock(lock):
-            time.sleep(0.1)
+    with FileLock(shared_folder / "lock"):
         if not saved.exists():
             saved.write_text(measure(selected).model_dump_json(), encoding="utf-8")
         return Measured.model_validate_json(saved.read_bytes())
@@ -139,7 +134,7 @@ class Hooks:
         self._overview = ""
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        if file_path.suffix.lower() in _SUFFIXES and self._is_asked_for(file_path, parent.session):
+        if file_path.suffix.lower() in QUESTION_SUFFIXES and self._is_asked_for(file_path, parent.session):
             return QuestionsFile.from_parent(parent, path=file_path)
         return None
 

@@ -16,6 +16,7 @@ from mcp_qa_eval.commands.run import run_files
 from mcp_qa_eval.config.loading import load_settings
 from mcp_qa_eval.core.concurrency import wait_for
 from mcp_qa_eval.core.errors import EvalError
+from mcp_qa_eval.core.files import explaining_paths
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
@@ -33,7 +34,8 @@ _LONGEST_REASON = 200
 def measure(selected: Selection) -> Measured:
     """A failure is returned too, so that no later test starts the run again."""
     try:
-        with patch.dict(os.environ):  # `.env` is for this run, not for the session's other tests.
+        # `.env` is for this run, not for the session's other tests.
+        with patch.dict(os.environ), explaining_paths():
             return _measure(selected)
     except EvalError as error:
         text = str(error)

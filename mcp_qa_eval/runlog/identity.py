@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any, Protocol
 
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import digest
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Conditions, Header
 from mcp_qa_eval.core.tools import Server
+from mcp_qa_eval.core.validation import Frozen
 
 
 def _without_lines(value: Any) -> Any:

@@ -5,9 +5,8 @@ import json
 import logging
 import os
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -15,15 +14,16 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO, Literal, Self
 
+from filelock import FileLock, Timeout
 from pydantic_core import PydanticSerializationError
 
 from mcp_qa_eval.core.errors import OutageError, SetupError
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.secrets import redact, redact_data
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+from mcp_qa_eval.core.validation import Frozen, check_format
 
 log = logging.getLogger(__name__)
 
@@ -134,12 +134,8 @@ def _record(line: bytes, path: Path) -> Header | TrialKey | str | None:
         return None
     record = json.loads(line)
     match record["type"]:
-        case "header" if record["format"] > FORMAT:
-            raise SetupError(
-                f"{path} has log format {record['format']}, and this release reads up to {FORMAT}. "
-                "Upgrade mcp-qa-eval."
-            )
         case "header":
+            check_format(path, record["format"], FORMAT)
             return _header(record)
         case "trial":
             return TrialKey(*map(int, record["key"]))
@@ -185,37 +181,32 @@ class Stop(Frozen):
 
 
 class LogWriter:
-    def __init__(self, path: Path, file: BinaryIO, moved_aside: Path | None = None) -> None:
+    def __init__(self, path: Path, resumed: LoggedRun | None = None) -> None:
+        """Adds to the `resumed` log. Otherwise starts a new one, and moves an older one aside."""
         self.path = path
-        self.moved_aside = moved_aside
-        self._file = file
-        remember_as_last(path)
-
-    @classmethod
-    def create(cls, path: Path) -> Self:
+        self.moved_aside: Path | None = None
         if path.exists() and not path.is_file():
             raise SetupError(f"{path} is not a file. Give --log the path of one, such as run.jsonl.")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            older = None
-            if path.exists():
-                _locked(path, "rb").close()
-                older = move_aside(path)
-            return cls(path, _locked(path, "xb"), older)
-        except OSError as error:
-            raise SetupError(f"Cannot write the log {path}: {error.strerror}. Give another --log.") from error
+        with ExitStack() as stack:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(_one_writer(path))
+                if path.exists() and not resumed:
+                    self.moved_aside = move_aside(path)
+                self._file = stack.enter_context(path.open("r+b" if resumed else "xb", buffering=0))
+                if resumed:
+                    self._drop_torn_line(resumed.length)
+            except OSError as error:
+                fix = "Resume a copy" if resumed else "Give another --log"
+                raise SetupError(f"Cannot write the log {path}: {error.strerror}. {fix}.") from error
+            self._opened = stack.pop_all()
+        remember_as_last(path)
 
-    @classmethod
-    def resume(cls, run: LoggedRun) -> Self:
-        try:
-            file = _locked(run.path, "r+b")
-            file.seek(run.length - 1)
-            ending = file.read(1)
-            file.truncate()
-            file.write(b"" if ending == b"\n" else b"\n")
-        except OSError as error:
-            raise SetupError(f"Cannot add to {run.path}: {error.strerror}. Resume a copy.") from error
-        return cls(run.path, file)
+    def _drop_torn_line(self, length: int) -> None:
+        self._file.seek(length - 1)
+        ending = self._file.read(1)
+        self._file.truncate()
+        self._file.write(b"" if ending == b"\n" else b"\n")
 
     def append(self, record: Header | GradedTrial) -> None:
         self._write(record)
@@ -243,7 +234,7 @@ class LogWriter:
             ) from error
 
     def close(self) -> None:
-        with self._file, suppress(OSError):
+        with self._opened, suppress(OSError):
             os.fsync(self._file.fileno())
 
     def __enter__(self) -> Self:
@@ -253,19 +244,20 @@ class LogWriter:
         self.close()
 
 
-def _locked(path: Path, mode: Literal["rb", "xb", "r+b"]) -> BinaryIO:
-    file = path.open(mode, buffering=0)
-    if sys.platform != "win32":
-        import fcntl
-
+@contextmanager
+def _one_writer(log_path: Path) -> Iterator[None]:
+    real = log_path.resolve()
+    path = real.with_name(f".{real.name}.lock")
+    try:
+        held = FileLock(path, blocking=False).acquire()
+    except Timeout:
+        raise SetupError(f"Another run is writing {log_path}. Wait for it, or give another --log.") from None
+    with held:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise SetupError(f"Another run is writing {path}. Wait for it, or give another --log.") from None
-        except OSError:
-            pass  # Some network file systems have no locks.
-    return file
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
 
 
 def _encode(record: Frozen) -> bytes:

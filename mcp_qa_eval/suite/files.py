@@ -1,6 +1,5 @@
 """Finds the question files that a user means, loads their text, and picks questions from them."""
 
-import codecs
 import logging
 import os
 import re
@@ -9,89 +8,40 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import bundled_folder, encoding_of, read_bytes
+from mcp_qa_eval.core.files import TextFile, bundled_folder, decode, read_bytes, user_path
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.suite.tree import Mistake
 
 YAML_SUFFIXES = (".yaml", ".yml")
-_BOM = "\ufeff"
-_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
-_DECLARED = re.compile(rb"<\?xml[^>]{0,80}encoding\s*=\s*[\"']([\w.-]+)")
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = (".xml", *YAML_SUFFIXES)
+QUESTION_SUFFIXES = (".xml", *YAML_SUFFIXES)
 _NOT_THE_USERS = ("node_modules", "site-packages", "__pycache__")
 _XML_SIGN = re.compile(r"<(?:[\w.-]+:)?(?:eval|qa[_-]?pair|question|\w*answer|prompt\b|expected)", re.I)
 _YAML_SIGN = re.compile(r"""\b(?:cases|questions?|answer)["']?[ \t]*:""", re.I)
 
 
 @dataclass(frozen=True)
-class Source:
-    text: str
-    """With its own line ends, and without a byte order mark."""
-    encoding: str
-    mark: str
+class Source(TextFile):
     is_xml: bool
-
-    @property
-    def mixes_encodings(self) -> bool:
-        return self.encoding == "cp1252" and _UTF8_LETTER.search(self.encode()) is not None
-
-    def encode(self) -> bytes:
-        return (self.mark + self.text).encode(self.encoding)
 
 
 def load(path: Path) -> Source:
-    return decode(read_bytes(path), path.suffix.lower())
+    return source_of(read_bytes(path), path)
 
 
-def decode(data: bytes, suffix: str) -> Source:
-    encoding = _encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Mistake(line, f"The file is not text (at byte {error.start}). Save it as UTF-8.") from error
-    bare = text.lstrip(_BOM)
-    is_xml = suffix == ".xml" or (suffix not in YAML_SUFFIXES and bare.lstrip().startswith("<"))
-    return Source(bare, encoding, text[: len(text) - len(bare)], is_xml)
-
-
-def _encoding(data: bytes) -> str:
-    """A codec that neither drops nor adds a byte order mark."""
-    match encoding := encoding_of(data):
-        case "utf-8-sig":
-            return "utf-8"
-        case "utf-16" | "utf-32":
-            return encoding + ("-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be")
-        case "utf-8" if data.isascii() and (found := _DECLARED.search(data[:200])):
-            # So that what is written back is true to the declaration.
-            return encoding if found[1].lower().startswith(b"utf") else "ascii"
-        case "cp1252":
-            return _declared(data) or encoding
-    return encoding
-
-
-def _declared(data: bytes) -> str | None:
-    """Editors change the encoding and leave the declaration, so only a legacy one that fits is believed."""
-    if not (found := _DECLARED.search(data[:200])):
-        return None
-    try:
-        name = codecs.lookup(found[1].decode()).name
-        data.decode(name)
-    except (LookupError, ValueError):
-        return None
-    # Files that say Latin-1 hold Windows-1252's quotes and dashes.
-    return None if name.startswith(("utf", "raw", "unicode")) or name == "iso8859-1" else name
+def source_of(data: bytes, path: Path) -> Source:
+    file, suffix = decode(data, path), path.suffix.lower()
+    is_xml = suffix == ".xml" or (suffix not in YAML_SUFFIXES and file.text.lstrip().startswith("<"))
+    return Source(file.text, file.encoding, file.mark, is_xml)
 
 
 def find_files(names: Sequence[str | Path]) -> list[Path]:
     """Each name is looked up in the current folder, then in `questions/`, then among the bundled files."""
     found: dict[Path, Path] = {}
     for name in names:
-        path = _look_up(Path(os.path.expanduser(name)))  # noqa: PTH111 (Path's raises for an unknown user)
+        path = _look_up(user_path(name))
         for file in _in_folder(path) if path.is_dir() else [path]:
             found.setdefault(file.resolve(), file)
     return list(found.values())
@@ -111,14 +61,14 @@ def _look_up(name: Path) -> Path:
     if name.parent == Path("questions"):
         places.append(bundled / name.name)
     for place in places:
-        if os.path.exists(place):  # noqa: PTH110 (Path's raises for a name that is too long)
+        if place.exists():
             return place
     near = [
         str(name.with_name(file.name))
         for place in places
-        if os.path.isdir(place.parent)  # noqa: PTH112
+        if place.parent.is_dir()
         for file in place.parent.glob("*")
-        if file.suffix.lower() in _SUFFIXES
+        if file.suffix.lower() in QUESTION_SUFFIXES
     ]
     where = "" if name.is_absolute() else " here, in questions/ or among the bundled files"
     raise SetupError(f"There is no file {name}{where}.{did_you_mean(str(name), near) or ' Check the path.'}")
@@ -145,7 +95,7 @@ def _candidates(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_THE_USERS]
         for name in names:
-            if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+            if name.lower().endswith(QUESTION_SUFFIXES) and not name.startswith("."):
                 yield Path(parent, name)
 
 
@@ -153,7 +103,7 @@ def _may_hold_questions(file: Path) -> bool:
     """A file that can't be read is kept, so that its fault is reported."""
     try:
         source = load(file)
-    except (SetupError, Mistake):
+    except SetupError:
         return True
     return (_XML_SIGN if source.is_xml else _YAML_SIGN).search(source.text) is not None
 

@@ -10,6 +10,7 @@ from mcp_qa_eval.checks.matchers import as_boolean, as_number
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Match, Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.validation import check_format
 from mcp_qa_eval.suite.files import Source, display_name, load
 from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Mistake, Node, Problems, too_many_questions
 from mcp_qa_eval.suite.values import regex_fault
@@ -66,10 +67,8 @@ def read_file(path: Path) -> QuestionFile:
 
 def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:
     """The file's target and its cases."""
-    if source.mixes_encodings:
-        problems.warn(
-            None, "The file seems to mix UTF-8 with Windows-1252, so accents may be misread. Check them."
-        )
+    if source.encoding.warning:
+        problems.warn(None, source.encoding.warning)
     if source.is_xml:
         root = parse_xml(source.text, problems)
     else:
@@ -82,10 +81,7 @@ def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:
         )
     cases = root.child("cases")
     settings = FILE.values(replace(root, children=[c for c in root.children if c is not cases]), problems)
-    if settings.get("format", FORMAT) > FORMAT:
-        raise Mistake(
-            None, f"The file is in format {settings['format']}, which is newer. Upgrade mcp-qa-eval."
-        )
+    check_format("The file", settings.get("format"), FORMAT)
     if cases and cases.form != "list":
         raise Mistake(cases.line, "cases takes a list. Start each case with '- '.")
     if cases and len(cases.children) > MAX_QUESTIONS:

@@ -87,9 +87,9 @@ def read_skills(folder: Path) -> tuple[Skill, ...]:
 
 def find_skill_files(folder: Path) -> list[Path]:
     """The SKILL.md of each skill, in order. `folder` may also be one skill, or its SKILL.md."""
-    if folder.name.lower() == SKILL_FILE.lower() and os.path.isfile(folder):  # noqa: PTH113
+    if folder.name.lower() == SKILL_FILE.lower() and folder.is_file():
         return [folder]
-    if not os.path.isdir(folder):  # noqa: PTH112  (`Path.is_dir` raises for a name that is too long)
+    if not folder.is_dir():
         raise SetupError(f"{folder} is not a folder. Name one that holds a {SKILL_FILE}, or folders that do.")
     found: list[Path] = []
     seen: set[Path] = set()

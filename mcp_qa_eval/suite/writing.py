@@ -4,18 +4,15 @@ import html
 import json
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import read_bytes
+from mcp_qa_eval.core.files import read_bytes, write_whole
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.suite.files import Source, decode
+from mcp_qa_eval.suite.files import Source, source_of
 from mcp_qa_eval.suite.reader import parse, questions_of
 from mcp_qa_eval.suite.tree import Mistake, Node, Problems
 from mcp_qa_eval.suite.xml_repair import ATTRIBUTE
@@ -61,16 +58,19 @@ def rewrite_answers(path: Path, answers: Mapping[str, str]) -> None:
     before = read_bytes(path)
     wanted = {id_: answer.replace("\r\n", "\n").strip() for id_, answer in answers.items()}
     try:
-        after = _rewritten(before, path.suffix.lower(), wanted)
+        after = _rewritten(before, path, wanted)
     except Mistake as mistake:
         where = f"{path}:{mistake.line}" if mistake.line else path
         raise SetupError(f"{where}: {mistake} The file was not changed.") from mistake
-    if after != before:
-        _replace(path, after)
+    if after == before:
+        return
+    if not os.access(path, os.W_OK):
+        raise SetupError(f"Cannot write {path}: it is read-only. Copy it, or make it writable.")
+    write_whole(path, after)
 
 
-def _rewritten(data: bytes, suffix: str, wanted: Mapping[str, str]) -> bytes:
-    source = decode(data, suffix)
+def _rewritten(data: bytes, path: Path, wanted: Mapping[str, str]) -> bytes:
+    source = source_of(data, path)
     cases = _cases(source)
     edits = []
     for id_, answer in wanted.items():
@@ -88,14 +88,14 @@ def _rewritten(data: bytes, suffix: str, wanted: Mapping[str, str]) -> bytes:
     for (start, end), spelt in sorted(edits):
         pieces += [source.text[position:start], spelt]
         position = end
-    result = replace(source, text="".join(pieces) + source.text[position:]).encode()
+    result = source.encode("".join(pieces) + source.text[position:])
 
     try:
-        reread = {id_: question.expected for id_, (question, _) in _cases(decode(result, suffix)).items()}
+        reread = {id_: question.expected for id_, (question, _) in _cases(source_of(result, path)).items()}
     except Mistake as mistake:
         raise Mistake(mistake.line, f"With the new answers it would have an error: {mistake}") from mistake
     intended = {id_: wanted.get(id_, question.expected) for id_, (question, _) in cases.items()}
-    if reread != intended or source.encode() != data:
+    if reread != intended or source.encode(source.text) != data:
         raise Mistake(
             None, "The new answers can't be written without changing something else. Edit them by hand."
         )
@@ -110,23 +110,6 @@ def _cases(source: Source) -> dict[str, tuple[Question, Node]]:
         if problem.severity == "error":
             raise Mistake(problem.line, problem.message)
     return cases
-
-
-def _replace(path: Path, data: bytes) -> None:
-    real = path.resolve()
-    if not os.access(real, os.W_OK):
-        raise SetupError(f"Cannot write {path}: it is read-only. Copy it, or make it writable.")
-    try:
-        with tempfile.TemporaryDirectory(dir=real.parent, prefix=".") as folder:
-            draft = Path(folder, real.name)
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            shutil.copymode(real, draft)
-            draft.replace(real)
-    except OSError as error:
-        raise SetupError(f"Cannot write {path}: {error.strerror}. The file was not changed.") from error
 
 
 def respell(node: Node, old: str, new: str, source: Source) -> str:
@@ -152,7 +135,7 @@ def xml_attribute(text: str, encoding: str = "utf-8", quote: str = '"') -> str:
 
 
 def _element(node: Node, old: str, new: str, source: Source) -> str:
-    spelt = xml_text(new, source.encoding, cdata="<![CDATA[" in old).replace("\n", _line_end(source))
+    spelt = xml_text(new, source.encoding.name, cdata="<![CDATA[" in old).replace("\n", source.line_end)
     if node.span and source.text[node.span[0] - 1] != ">":
         tag = source.text[source.text.rfind("<", 0, node.span[0]) + 1 : node.span[0]].split()[0]
         return f">{spelt}</{tag}>"
@@ -171,7 +154,7 @@ def _attribute(found: re.Match[str], name: str, new: str, source: Source) -> str
         return found[0]
     before, equals, value = found[0].partition("=")
     quote = "'" if value.endswith("'") else '"'
-    return before + equals + value.replace(value.strip(), xml_attribute(new, source.encoding, quote))
+    return before + equals + value.replace(value.strip(), xml_attribute(new, source.encoding.name, quote))
 
 
 def _scalar(old: str, new: str, source: Source) -> str:
@@ -181,7 +164,7 @@ def _scalar(old: str, new: str, source: Source) -> str:
         header, gap, body, after = block.groups("")
         if literal and body and new and (header.startswith("|") or "\n" not in new):
             indent = re.split(r"[\r\n]", gap)[-1]
-            return header + gap + new.replace("\n", _line_end(source) + indent) + after
+            return header + gap + new.replace("\n", source.line_end + indent) + after
         after = re.sub(r"^[|>][-+\d]*", "", header) + (after if body else gap)
     elif literal and "\n" not in new:
         if old.startswith("'"):
@@ -196,7 +179,7 @@ def _scalar(old: str, new: str, source: Source) -> str:
 
 
 def _is_literal(character: str, source: Source) -> bool:
-    return character.isprintable() and _fits(character, source.encoding)
+    return character.isprintable() and _fits(character, source.encoding.name)
 
 
 def _fits(character: str, encoding: str) -> bool:
@@ -207,8 +190,3 @@ def _escaped(text: str, also: str, encoding: str) -> str:
     references = {ord(character): f"&#{ord(character)};" for character in also}
     escaped = html.escape(text, quote=False).translate(references)
     return escaped.encode(encoding, "xmlcharrefreplace").decode(encoding)
-
-
-def _line_end(source: Source) -> str:
-    found = re.search(r"\r\n|\n|\r", source.text)
-    return found[0] if found else "\n"

@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_qa_eval.config.loading import WORKSPACE, expand
-from mcp_qa_eval.config.settings import TargetSettings
+from mcp_qa_eval.config.settings import CONFIG_FILE, TargetSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import user_path
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean
@@ -89,7 +90,7 @@ def _given(settings: TargetSettings) -> Iterator[Choice]:
     for name in settings.target:
         yield _named(name, settings)
     for image in settings.image:
-        is_folder = image.startswith((".", "/")) or os.path.isabs(image)  # noqa: PTH117
+        is_folder = image.startswith((".", "/")) or Path(image).is_absolute()
         yield _choice(image, {"build" if is_folder else "image": image}, "--image")
     if settings.compose is not None:
         yield _choice(f"compose {settings.compose}", {"compose": settings.compose}, "--compose")
@@ -105,7 +106,7 @@ def _given(settings: TargetSettings) -> Iterator[Choice]:
 
 def _named(name: str, settings: TargetSettings) -> Choice:
     if name in settings.targets:
-        config = settings.config or Path("mcp-qa-eval.toml")
+        config = settings.config or CONFIG_FILE
         where = f"{config}, [targets.{name}]"
         folder = config.absolute().parent
         return _choice(name, expand(settings.targets[name], where, {WORKSPACE: str(folder)}), where, folder)
@@ -211,9 +212,9 @@ def _memos(tag: str) -> tuple[str, JsonObject]:
 
 def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
     """Make its paths absolute, check that they exist, and split its commands."""
-    for key, exists in (("build", os.path.isdir), ("cwd", os.path.isdir), ("ca_bundle", os.path.exists)):
+    for key, exists in (("build", Path.is_dir), ("cwd", Path.is_dir), ("ca_bundle", Path.exists)):
         if given := getattr(spec, key):
-            path = Path(folder or "", os.path.expanduser(given)).absolute()  # noqa: PTH111
+            path = Path(folder or "", user_path(given)).absolute()
             if not exists(path):
                 raise SetupError(f"{where}: cannot find {path}, its {key}. Check the path.")
             spec = spec.but(**{key: path})

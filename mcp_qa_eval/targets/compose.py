@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import re
 import shutil
 import uuid
@@ -14,6 +13,7 @@ import anyio
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.files import is_file
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.targets.containers import exposed_ports, only_port, pulled, watch
@@ -84,12 +84,12 @@ async def prepare(api: "APIClient", spec: TargetSpec, folder: Path) -> Project:
 
 def _locate(text: str, folder: Path) -> tuple[Path | None, str]:
     """Read SERVICE, FILE or FILE:SERVICE. With no file, Compose finds its own, and its override file."""
-    if os.path.isfile(folder / text):  # noqa: PTH113
+    if is_file(folder / text):
         return folder / text, ""
     file, _, service = text.rpartition(":")
     if service.endswith((".yaml", ".yml")) or "/" in service:
         file, service = text, ""
-    if file and not os.path.isfile(folder / file):  # noqa: PTH113
+    if file and not is_file(folder / file):
         raise SetupError(f"Cannot find the compose file {folder / file}. Check the path.")
     return (folder / file if file else None), service
 

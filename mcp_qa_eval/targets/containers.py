@@ -12,10 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filelock import AsyncFileLock
+
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.files import PACKAGE, bundled_folder
 from mcp_qa_eval.core.json_values import JsonObject, digest
-from mcp_qa_eval.targets.engine import call, exclusive
+from mcp_qa_eval.targets.engine import call, state_folder
 from mcp_qa_eval.targets.process import LOG_LINES, Running, last_lines, run_with_progress
 from mcp_qa_eval.targets.spec import TargetSpec
 
@@ -95,7 +97,7 @@ async def demo(api: "APIClient") -> str:
     tag, context = demo_context()
     if await find(api, tag):
         return tag
-    async with exclusive("demo-image"):
+    async with AsyncFileLock(state_folder() / "mcp-qa-eval-demo-image.lock"):
         if not await find(api, tag):
             log.info("Building the demo server's image, %s. This happens once.", tag)
             recipe = "mcp_qa_eval/demo/Dockerfile"

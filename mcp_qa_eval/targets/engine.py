@@ -9,16 +9,17 @@ import logging
 import os
 import re
 import socket
-import sys
 import tempfile
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 import anyio
+from filelock import FileLock, Timeout
+from platformdirs import user_state_path
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.text import shorten
@@ -87,8 +88,7 @@ async def open_engine() -> AsyncIterator["APIClient"]:
 async def owning(api: "APIClient") -> AsyncIterator[dict[str, str]]:
     """Give labels for containers, networks and volumes, and afterwards remove all that bears them."""
     path = state_folder() / f"mcp-qa-eval-{uuid.uuid4().hex}.owner"
-    with path.open("xb") as file:
-        try_lock(file)
+    with FileLock(path, preserve_lock_file=True) as lock:
         try:
             yield {OWNER: str(path)}
         finally:
@@ -98,7 +98,7 @@ async def owning(api: "APIClient") -> AsyncIterator[dict[str, str]]:
                 except ServerError as error:
                     log.warning("%s. The next run will try again.", error)
                 else:
-                    file.close()
+                    lock.release()
                     path.unlink(missing_ok=True)
 
 
@@ -115,18 +115,13 @@ def _sweep(api: "APIClient") -> None:
     found += api.volumes(filters=ours)["Volumes"] or ()
     for owner in {item["Labels"][OWNER] for item in found}:
         path = Path(owner)
-        if not _OWNER_FILE.fullmatch(path.name):
+        if not (_OWNER_FILE.fullmatch(path.name) and os.access(path, os.W_OK)):
             continue
-        try:
-            file = path.open("r+b")
-        except OSError:
-            continue
-        with file:
-            if not try_lock(file):
-                continue
-            if _remove(api, owner):
-                log.info("Removed the containers that a killed run left behind.")
-        path.unlink(missing_ok=True)
+        with suppress(Timeout):
+            with FileLock(path, blocking=False, preserve_lock_file=True):
+                if _remove(api, owner):
+                    log.info("Removed the containers that a killed run left behind.")
+            path.unlink(missing_ok=True)
 
 
 def _remove(api: "APIClient", owner: str) -> bool:
@@ -153,33 +148,7 @@ def _remove(api: "APIClient", owner: str) -> bool:
 
 def state_folder() -> Path:
     """Under the home folder where that can be written, since containers outlast a reboot and /tmp may not."""
-    with suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "mcp-qa-eval")
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
+    with suppress(OSError):
+        if os.access(folder := user_state_path("mcp-qa-eval", ensure_exists=True), os.W_OK):
             return folder.absolute()
     return Path(tempfile.gettempdir())
-
-
-def try_lock(file: IO[bytes]) -> bool:
-    """Lock it until it is closed. False if another holds it, in this process or any other."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
-
-
-@asynccontextmanager
-async def exclusive(name: str) -> AsyncIterator[None]:
-    with (state_folder() / f"mcp-qa-eval-{name}.lock").open("ab") as file:
-        while not try_lock(file):
-            await anyio.sleep(0.1)
-        yield

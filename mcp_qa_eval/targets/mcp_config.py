@@ -1,6 +1,5 @@
 """Reads the server lists of Claude Code, Claude Desktop, Cursor and VS Code."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -9,13 +8,10 @@ from typing import Any
 
 from mcp_qa_eval.config.loading import WORKSPACE, expand, read_variables
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import read_text
+from mcp_qa_eval.core.files import read_text, user_path
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import did_you_mean
 
-_STRING = r'("(?:[^"\\\n]|\\.)*+")'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[]}])")
 _KEYS = {
     **{key: key for key in ("command", "args", "env", "cwd", "url", "envFile")},
     "serverUrl": "url",
@@ -56,18 +52,17 @@ def _object(value: Any) -> JsonObject:
 
 
 def _parse(path: Path) -> JsonObject:
+    import pyjson5
+
     text = read_text(path)
-    for syntax in (_COMMENT, _TRAILING_COMMA):
-        # Blanked, not removed, so that an error's line and column are the file's.
-        text = syntax.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
-        return _object(json.loads(text))
-    except json.JSONDecodeError as error:
-        raise SetupError(
-            f"{path} is not JSON: {error.msg} (line {error.lineno}, column {error.colno})."
-        ) from None
-    except (RecursionError, ValueError):
-        raise SetupError(f"{path} is nested too deeply, or holds a number too long to read.") from None
+        return _object(pyjson5.decode(text, maxdepth=100))
+    except pyjson5.Json5Exception as error:
+        offset = re.search(r"near (\d+)", str(error.args[0]))
+        line = text.count("\n", 0, int(offset[1]) if offset else None) + 1
+        deep = isinstance(error, pyjson5.Json5NestingTooDeep)
+        fault = "is nested too deeply" if deep else "is not JSON"
+        raise SetupError(f"{path} {fault}, at line {line}. Check the brackets, quotes and commas.") from None
 
 
 def _servers(section: JsonObject) -> JsonObject:
@@ -93,7 +88,7 @@ def _table(entry: JsonObject, where: str, workspace: Path, prompts: list[JsonObj
         "CLAUDE_PROJECT_DIR": str(workspace),
         "CLAUDE_PLUGIN_ROOT": str(workspace),
         "workspaceFolderBasename": workspace.name,
-        "userHome": os.path.expanduser("~"),  # noqa: PTH111
+        "userHome": str(user_path("~")),
         "pathSeparator": os.sep,
         "/": os.sep,
         **{f"input:{prompt.get('id')}": str(prompt["default"]) for prompt in prompts if "default" in prompt},

@@ -24,6 +24,7 @@ from anyio.streams.text import TextReceiveStream
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.files import is_file, user_path
 from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.targets.spec import PORT
 
@@ -43,7 +44,7 @@ _LINES_SHOWN = 20
 def split_command(command: str | Sequence[str], folder: Path | None) -> tuple[str, ...]:
     if not isinstance(command, str):
         return tuple(command)
-    if os.path.isfile(Path(folder or "", os.path.expanduser(command))) or shutil.which(command):  # noqa: PTH111, PTH113
+    if is_file(Path(folder or "", user_path(command))) or shutil.which(command):
         return (command,)
     # A line copied from a web page may have no-break spaces.
     command = command.replace("\xa0", " ")
@@ -58,13 +59,12 @@ def split_command(command: str | Sequence[str], folder: Path | None) -> tuple[st
 
 def find_program(program: str, folder: Path | None, env: Mapping[str, str]) -> str:
     """The program's path, not resolved: a virtual environment's Python works only through its link."""
-    path = os.path.expanduser(program)  # noqa: PTH111
-    has_folder = os.sep in path or "/" in path
-    beside = Path(folder or "").absolute() / path
-    found = shutil.which(beside if has_folder else path, path=env.get("PATH")) or shutil.which(beside)
+    has_folder = os.sep in program or "/" in program
+    beside = Path(folder or "").absolute() / user_path(program)
+    found = shutil.which(beside if has_folder else program, path=env.get("PATH")) or shutil.which(beside)
     if found:
         return str(found)
-    if os.path.isfile(beside):  # noqa: PTH113
+    if is_file(beside):
         raise SetupError(f'{program} is not executable. Name its interpreter too, as in "python {program}".')
     raise SetupError(f"Cannot find the command {program}. Install it, or give its whole path.")
 

@@ -5,12 +5,12 @@ import ssl
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 import anyio
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.http import is_loopback, trusting
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.targets.process import Running, last_lines, output_of
 from mcp_qa_eval.targets.spec import SeedStep, TargetSpec
@@ -22,19 +22,11 @@ if TYPE_CHECKING:
 def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
     import httpx
 
-    # Loading the system's certificates takes longer than many a server's start, so only a URL pays for it.
+    # Loading the system's certificates takes longer than many a server's start, so skip it unless needed.
     trust: ssl.SSLContext | bool = bool(spec.url) or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if spec.ca_bundle or any("https://" in (step.request or "") for step in spec.seed):
-        trust = ssl.create_default_context()
-        try:
-            if spec.ca_bundle and spec.ca_bundle.is_dir():
-                trust.load_verify_locations(capath=spec.ca_bundle)
-            elif spec.ca_bundle:
-                trust.load_verify_locations(cafile=spec.ca_bundle)
-        except OSError:
-            raise SetupError(f"{spec.ca_bundle} holds no certificate. Give a PEM file.") from None
-    local = urlsplit(origin).hostname in ("127.0.0.1", "localhost", "::1")
-    return httpx.AsyncClient(verify=trust, trust_env=not local, timeout=spec.start_timeout)
+        trust = trusting(spec.ca_bundle)
+    return httpx.AsyncClient(verify=trust, trust_env=not is_loopback(origin), timeout=spec.start_timeout)
 
 
 async def wait_until_ready(name: str, spec: TargetSpec, server: Running, path: str) -> None:

@@ -1,29 +1,25 @@
 """One description of a target, whether it came from flags, a config table, an .mcp.json or a preset."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
-from mcp_qa_eval.config.settings import Group, Words
+from mcp_qa_eval.config.settings import Port, Words
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, is_http_url, public_url
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.core.secrets import KEY_LIKE, URL, secret_arguments
+from mcp_qa_eval.core.validation import Table, validated
 
 PORT = "{port}"
 SOURCES = ("image", "build", "compose", "command", "url")
 OAUTH_KEYS = ("oauth", "client_id", "client_secret", "issuer", "scope")
 _HTTP_KEYS = ("token", "header", "health_path", "start_timeout", "ca_bundle", *OAUTH_KEYS)
-
-URL = re.compile(r"\b[a-zA-Z][\w+.-]{0,30}://\S+")
-# Hosted servers put keys in their paths, and commands take them as bare arguments.
-KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])(?=[\w-]*[^\W_]{12})[\w-]{20,}", re.ASCII)
 
 
 def _as_text(value: Any) -> Any:
@@ -43,29 +39,19 @@ def _rooted(path: str) -> str:
 
 
 def _http_url(url: str) -> str:
-    url = url.strip()
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or " " in url or not url.isprintable():
+    if not is_http_url(url := url.strip()):
         raise ValueError("write a whole address with http:// or https://, as in http://localhost:8099/mcp")
     return url
 
 
 def _header_value(value: str) -> str:
-    if not re.fullmatch(r"[\t -~]*", value.strip()):
+    if not HEADER_VALUE.fullmatch(value.strip()):
         raise ValueError("a header can't carry a line break or a character outside ASCII. Copy it again")
     return value.strip()
 
 
-def _bare_token(token: str) -> str:
-    return re.sub(r"(?i)^bearer\s+", "", token)
-
-
 def _header_names(headers: dict[str, str]) -> dict[str, str]:
-    if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in headers):
+    if not all(HEADER_NAME.fullmatch(name) for name in headers):
         raise ValueError("a header's name is one word, as in X-Team")
     return headers
 
@@ -74,6 +60,13 @@ def _variable_names(env: dict[str, str]) -> dict[str, str]:
     if not all(re.fullmatch(r"[^=\0]+", name) for name in env):
         raise ValueError("a variable needs a name, with no '=' in it")
     return env
+
+
+def _line_or_words(command: Any) -> Any:
+    words = command if isinstance(command, list | tuple) else [command]
+    if not all(isinstance(word, str | int | float) and "\0" not in str(word) for word in words):
+        raise ValueError("write a line of text, or a list of words")
+    return tuple(command) if isinstance(command, list) else command
 
 
 def _steps(value: Any) -> Any:
@@ -85,23 +78,10 @@ Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_no_nul)]
 HeaderValue = Annotated[Text, AfterValidator(_header_value)]
 Headers = Annotated[dict[str, HeaderValue], AfterValidator(_header_names)]
 UrlPath = Annotated[str, AfterValidator(_rooted)]
-Command = Annotated[
-    tuple[Text, ...] | Text, BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
-]
+Command = Annotated[tuple[Text, ...] | Text, BeforeValidator(_line_or_words)]
 
 
-class _Table(Group):
-    @model_validator(mode="before")
-    @classmethod
-    def _dashes_are_underscores(cls, table: Any) -> Any:
-        return (
-            {key.replace("-", "_"): value for key, value in table.items()}
-            if isinstance(table, dict)
-            else table
-        )
-
-
-class SeedStep(_Table):
+class SeedStep(Table):
     command: Command | None = None
     request: str | None = None
     body: Any = None
@@ -119,12 +99,12 @@ class SeedStep(_Table):
         return self
 
 
-class FirstCall(Group):
+class FirstCall(Table):
     tool: str
     arguments: JsonObject = {}
 
 
-class TargetSpec(_Table):
+class TargetSpec(Table):
     image: str | None = None
     build: Path | None = None
     dockerfile: str | None = None
@@ -135,11 +115,11 @@ class TargetSpec(_Table):
     env: Annotated[dict[str, Text], AfterValidator(_variable_names)] = Field(default={}, repr=False)
     cwd: Path | None = None
     transport: Literal["stdio", "http", "sse"] | None = None
-    port: int | None = Field(default=None, ge=1, le=65535)
+    port: Port | None = None
     path: UrlPath | None = None
     health_path: UrlPath | None = None
     start_timeout: PositiveFloat = 60
-    token: Annotated[HeaderValue, AfterValidator(_bare_token)] | None = Field(default=None, repr=False)
+    token: Annotated[HeaderValue, AfterValidator(bare_token)] | None = Field(default=None, repr=False)
     header: Headers = Field(default={}, repr=False)
     oauth: bool = False
     client_id: str | None = None
@@ -235,29 +215,8 @@ class Choice:
 
 
 def read_spec(table: JsonObject, where: str) -> TargetSpec:
-    try:
-        return TargetSpec.model_validate(table)
-    except ValidationError as error:
-        faults = dict.fromkeys(
-            _explain(fault["type"], fault["loc"], fault["msg"]) for fault in error.errors()
-        )
-        # A flag is already the name of its key.
-        said = " ".join(faults).removeprefix(f"{where.removeprefix('--')}: ")
-        raise SetupError(f"{where}: {said}") from None
-
-
-def _explain(kind: str, location: tuple[int | str, ...], message: str) -> str:
-    key = str(location[-1])
-    if kind == "extra_forbidden":
-        known: Iterable[str] = TargetSpec.model_fields
-        if len(location) > 1:
-            known = (SeedStep if location[0] == "seed" else FirstCall).model_fields
-        return f"{key} is not a key.{did_you_mean(key, known) or ' The keys are ' + ', '.join(known) + '.'}"
-    if "command" in location[:1] + location[2:3]:
-        return "command: write a line of text, or a list of words."
-    reason = message.removeprefix("Value error, ").replace("Input", "it").replace("a valid tuple", "a list")
-    # The names under `header` are left out, because a mistyped header puts its secret there.
-    return f"{'.'.join(map(str, location[:1] if location[0] == 'header' else location))}: {reason}."
+    # A flag is already the name of its key.
+    return validated(TargetSpec, table, where, (lambda key: where) if where.startswith("--") else None)
 
 
 def url_name(url: str) -> str:
@@ -265,7 +224,7 @@ def url_name(url: str) -> str:
         parts = urlsplit(url)
     except ValueError:
         return secrets.REDACTED
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{KEY_LIKE.sub('…', parts.path)}"
+    return public_url(parts._replace(path=KEY_LIKE.sub("…", parts.path)).geturl())
 
 
 def command_name(words: Sequence[str]) -> str:
@@ -275,34 +234,14 @@ def command_name(words: Sequence[str]) -> str:
     return KEY_LIKE.sub("…", URL.sub(lambda url: url_name(url[0]), line))
 
 
-def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The names and values in `--token X`, `--api-key=X`, `--env=TOKEN=X` and `Authorization: X`."""
-    for word, following in zip_longest(words, words[1:], fillvalue=""):
-        if re.fullmatch(r"-[\w-]+", word) and secrets.is_secret_name(word) and following[:1] not in ("", "-"):
-            yield word, following
-        rest = word
-        while pair := re.fullmatch(r"([\w-]+)(?:=|:(?!//)\s*)(.+)", rest):
-            name, rest = pair.groups()
-            if secrets.is_secret_name(name):
-                yield name, rest
-                break
-
-
-def hide_in_words(words: Sequence[str]) -> None:
-    for _, secret in secret_arguments(words):
-        secrets.hide(secret)
-    for url in URL.findall(" ".join(words)):
-        secrets.hide_in_url(url)
-
-
 def hide_secrets(spec: TargetSpec) -> None:
     secrets.hide(spec.token)
     secrets.hide(spec.client_secret)
     secrets.hide_in_url(spec.url or "")
     for named in (spec.env, spec.header, *(step.header for step in spec.seed)):
         secrets.hide_named(named)
-    hide_in_words(spec.words)
+    secrets.hide_in_command(spec.words)
     for step in spec.seed:
-        hide_in_words(step.command or (step.request or "",))
+        secrets.hide_in_command(step.command or (step.request or "",))
         if isinstance(step.body, dict):
             secrets.hide_named({key: value for key, value in step.body.items() if isinstance(value, str)})

@@ -1,70 +1,111 @@
 """Writes a target that was given by options as a table for the config, without its secrets."""
 
-import json
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from mcp_qa_eval.config.loading import WORKSPACE, variable_for
-from mcp_qa_eval.config.settings import TargetSettings
+from mcp_qa_eval.config.settings import TARGET_KEYS, TargetSettings
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.secrets import KEY_LIKE, URL, secret_arguments
 from mcp_qa_eval.targets.choose import choose
-from mcp_qa_eval.targets.spec import KEY_LIKE, URL, secret_arguments
 
 
-def render_table(settings: TargetSettings, name: str) -> str:
-    """`[targets.NAME]`, for a config in the current folder. Empty for a target that already has a name."""
-    choice, *others = choose(settings)
-    if others:
-        raise SetupError("A table describes one target. Give only one.")
-    if choice.preset or (choice.name in settings.targets and not _describes_one(settings)):
-        return ""
-    spec = choice.spec
-    table = spec.model_dump(exclude_defaults=True)
-    variables: list[str] = []
+def is_unnamed(settings: TargetSettings) -> bool:
+    """Whether the target is described by options, rather than named from the config or the bundled ones."""
+    return any(getattr(settings, key) for key in TARGET_KEYS if key != "target")
 
-    def reference(variable: str) -> str:
-        variable = variable_for(variable).strip("_")
-        while variable in variables:
-            variable += "_"
-        variables.append(variable)
-        return f"${{{variable}}}"
 
-    def text(value: str, variable: str, secret: bool = False) -> str:
-        return reference(variable) if secret or _holds_secret(value) else _portable(value)
+def render_table(
+    settings: TargetSettings, name: str, reads: Sequence[str] = ()
+) -> tuple[str, dict[str, str]]:
+    """`[targets.NAME]` for a config in the current folder, and the variables that it needs and lacks."""
+    import tomlkit
 
-    words = list(spec.words)
-    flags = {secret: flag for flag, secret in secret_arguments(words)}
-    for index, word in enumerate(words):
-        if secret := next((s for s in flags if re.search(rf"(^|[\s=:]){re.escape(s)}$", word)), None):
-            words[index] = word.removesuffix(secret) + reference(f"MCP_{flags[secret]}")
-        else:
-            words[index] = text(word, f"MCP_ARG_{index}")
-    table |= (
+    [choice] = choose(settings)
+    spec, variables = choice.spec, _Variables(name)
+    values: JsonObject = spec.model_dump(exclude_defaults=True) | {"reads": list(reads)}
+    words = _words(spec.words, variables)
+    values |= (
         {"command": words, "args": None, "cwd": spec.cwd or choice.folder}
         if spec.command
         else {"args": words}
     )
-    table["env"] = {key: text(value, key, secrets.is_secret_name(key)) for key, value in spec.env.items()}
-    table["header"] = {k: text(v, f"MCP_{k}", secrets.is_secret_name(k)) for k, v in spec.header.items()}
-    for key in ("url", "token", "client_secret"):
-        if key in table:
-            table[key] = text(table[key], f"MCP_{key}", secret=key != "url")
-    lines = [f"{key} = {_toml(value)}" for key, value in table.items() if value]
-    needs = [f"# Set in the environment or in .env: {', '.join(variables)}"] if variables else []
-    return "\n".join([f"[targets.{_key(name)}]", *needs, *lines, ""])
+    values["env"] = {key: variables.spell(value, key) for key, value in spec.env.items()}
+    values["header"] = {key: variables.spell(value, f"MCP_{key}") for key, value in spec.header.items()}
+    for key in values.keys() & {"url", "token", "client_secret"}:
+        values[key] = variables.spell(values[key], f"MCP_{key}")
+
+    table = tomlkit.table()
+    if variables.used:
+        table.add(tomlkit.comment(f"Set in the environment or in .env: {', '.join(sorted(variables.used))}"))
+    for key, value in values.items():
+        if isinstance(value, Path):
+            table[key] = (
+                value.relative_to(Path.cwd()) if value.is_relative_to(Path.cwd()) else value
+            ).as_posix()
+        elif isinstance(value, dict) and value:
+            table[key] = tomlkit.inline_table()
+            table[key].update(value)
+        elif value:
+            table[key] = value
+    return tomlkit.dumps({"targets": {name: table}}), variables.unset
+
+
+class _Variables:
+    """Gives each secret a variable to stand in its place."""
+
+    def __init__(self, target: str) -> None:
+        self._target = target
+        self.used: set[str] = set()
+        self.unset: dict[str, str] = {}
+
+    def spell(self, value: str, name: str) -> str:
+        return (
+            self.refer(value, name)
+            if secrets.is_secret_name(name) or _holds_secret(value)
+            else _portable(value)
+        )
+
+    def refer(self, secret: str, name: str) -> str:
+        """To the variable in which the user already keeps it, or else to a new one."""
+        variable = variable_for(name).strip("_")
+        for known in (variable, *filter(secrets.is_secret_name, os.environ)):
+            for scheme in ("", "Bearer "):
+                if (
+                    known.isidentifier()
+                    and os.environ.get(known)
+                    and scheme + os.environ[known].strip() == secret
+                ):
+                    self.used.add(known)
+                    return f"{scheme}${{{known}}}"
+        # Named after the target, since MCP_TOKEN would be sent to every other server too.
+        own = variable_for(f"{self._target}_{variable.removeprefix('MCP_')}")
+        while own in os.environ or own in self.unset or own == "MCP_TOKEN":
+            own += "_2"
+        self.used.add(own)
+        self.unset[own] = secret
+        return f"${{{own}}}"
+
+
+def _words(words: Sequence[str], variables: _Variables) -> list[str]:
+    flags = {secret: flag for flag, secret in secret_arguments(words)}
+
+    def spelt(index: int, word: str) -> str:
+        if secret := next((s for s in flags if re.search(rf"(^|[\s=:]){re.escape(s)}$", word)), None):
+            return word.removesuffix(secret) + variables.refer(secret, f"MCP_{flags[secret]}")
+        return variables.spell(word, f"MCP_ARG_{index}")
+
+    return [spelt(index, word) for index, word in enumerate(words)]
 
 
 def _portable(value: str) -> str:
     """The config is committed, and this folder is elsewhere on the next machine."""
     here = rf"(?<![^=:,\s]){re.escape(str(Path.cwd()))}(?![^/\\:,])"
     return re.sub(here, f"${{{WORKSPACE}}}", value.replace("${", "$${"))
-
-
-def _describes_one(settings: TargetSettings) -> bool:
-    return any((settings.image, settings.compose, settings.mcp_config, settings.url, settings.command))
 
 
 def _holds_secret(value: str) -> bool:
@@ -75,20 +116,3 @@ def _holds_secret(value: str) -> bool:
     except ValueError:
         return True
     return any("@" in url.netloc or url.query or KEY_LIKE.search(url.path) for url in urls)
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
-
-
-def _toml(value: Any) -> str:
-    match value:
-        case dict():
-            return "{ " + ", ".join(f"{_key(key)} = {_toml(item)}" for key, item in value.items()) + " }"
-        case list() | tuple():
-            return "[" + ", ".join(map(_toml, value)) + "]"
-        case Path():
-            return _toml(
-                (value.relative_to(Path.cwd()) if value.is_relative_to(Path.cwd()) else value).as_posix()
-            )
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -3,18 +3,16 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
 
 from mcp_qa_eval.checks.rules import AgentStep, steps_of
-from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+from mcp_qa_eval.core.validation import Frozen, check_format, validated
 
 FORMAT = 1
 
@@ -40,14 +38,6 @@ class Transcript:
 class BadLine(Frozen):
     line: int
     message: str
-
-
-def describe(error: ValidationError) -> str:
-    """The first fault, by its place in the record."""
-    fault = error.errors(include_input=False, include_url=False)[0]
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
-    message = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
-    return f"{place.lstrip('.') or 'The transcript'}: {message.removeprefix('Value error, ')}."
 
 
 def _outcome(value: Any) -> bool | None:
@@ -103,13 +93,8 @@ class _Line(Frozen):
 
 def parse_transcript(record: JsonObject, line: int = 1) -> Transcript:
     """Raises `SetupError`, naming the field at fault."""
-    version = record.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise SetupError(f"The transcript has format {version}, which is newer. Upgrade mcp-qa-eval.")
-    try:
-        parsed = _Line.model_validate(record)
-    except ValidationError as error:
-        raise SetupError(describe(error)) from error
+    check_format("The transcript", record.get("format"), FORMAT)
+    parsed = validated(_Line, record)
     return Transcript(
         session_id=parsed.session_id or f"line-{line}",
         steps=tuple(step.neutral() for step in parsed.steps),
@@ -199,7 +184,7 @@ class Sessions:
         self._seen: set[str] = set()
 
     def add(self, line: int, record: JsonObject) -> Iterator[Transcript]:
-        link = _Link.model_validate(record)
+        link = validated(_Link, record)
         if link.uuid in self._seen:
             return
         if link.session and link.session != self._session:
@@ -212,9 +197,9 @@ class Sessions:
         thread = self._threads.setdefault(link.agent, _Thread(line))
         match record:
             case {"type": "assistant"}:
-                thread.hear_agent(_Turn.model_validate(record))
+                thread.hear_agent(validated(_Turn, record))
             case {"type": "user"}:
-                thread.hear_user(_Turn.model_validate(record))
+                thread.hear_user(validated(_Turn, record))
             case {"attachment": {"type": "file", "filename": str(path)}}:
                 thread.steps.append(AgentStep("Read", {"file_path": path}, prompted=True))
 
@@ -227,23 +212,21 @@ class Sessions:
 
 
 class Trials:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    """Our own run logs, a line at a time, so that one damaged line loses only its trial."""
+
+    def __init__(self) -> None:
         self._questions: dict[int, str] = {}
         self._variants: dict[int, str] = {}
         self._errored: dict[TrialKey, Transcript] = {}
 
     def add_header(self, record: JsonObject) -> None:
-        version = record.get("format")
-        if isinstance(version, int) and version > Header.model_fields["format"].default:
-            raise SetupError(f"{self._path} has format {version}, which is newer. Upgrade mcp-qa-eval.")
-        header = Header.model_validate(record)
+        header = validated(Header, record)
         self._questions = {n: f"{question.file}:{question.id}" for n, question in enumerate(header.questions)}
         several = len(header.variants) > 1
         self._variants = {n: f"@{variant.name}" for n, variant in enumerate(header.variants) if several}
 
     def add(self, line: int, record: JsonObject) -> Iterator[Transcript]:
-        graded = GradedTrial.model_validate(record)
+        graded = validated(GradedTrial, record)
         question, variant, repeat = graded.key
         task = self._questions.get(question, str(question + 1))
         task += self._variants.get(variant, f"@{variant + 1}" if variant else "")

@@ -2,21 +2,27 @@
 
 import io
 import json
+import logging
 import re
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import cast
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import MAX_FILE_BYTES, encoding_of
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.transcripts.formats import BadLine, Sessions, Transcript, Trials, describe, parse_transcript
+from mcp_qa_eval.core.validation import check_format
+from mcp_qa_eval.runlog import storage
+from mcp_qa_eval.transcripts.formats import BadLine, Sessions, Transcript, Trials, parse_transcript
 
 _CLAUDE_CODE_IDS = {"sessionId", "leafUuid", "messageId"}
 
+log = logging.getLogger(__name__)
+
 LONGEST_LINE = MAX_FILE_BYTES
+_SAMPLE_BYTES = 2**16
+"""The file is streamed, so its start decides its encoding."""
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _LONE_HALF = re.compile("[\ud800-\udfff]")
 _ONE_A_LINE = "Write one whole object a line; `jq -c` does that."
@@ -39,7 +45,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._sessions = Sessions(path.stem)
-        self._trials = Trials(path)
+        self._trials = Trials()
         self._one_a_line = False
 
     def read(self) -> Iterator[Transcript | BadLine]:
@@ -48,10 +54,12 @@ class _Reader:
                 yield item
                 continue
             line, record = item
+            if record.get("type") == "header":
+                check_format(self._path, record.get("format"), storage.FORMAT)
             try:
                 yield from self._take(line, record)
-            except ValidationError as error:
-                yield BadLine(line=line, message=describe(error))
+            except SetupError as error:
+                yield BadLine(line=line, message=str(error).splitlines()[0])
         yield from self._sessions.finish()
         yield from self._trials.finish()
 
@@ -59,10 +67,7 @@ class _Reader:
         kind = record.get("type")
         if kind is None or record.keys() & {"steps", "task_id", "final_outcome"}:
             self._one_a_line = True
-            try:
-                yield parse_transcript(record, line)
-            except SetupError as error:
-                yield BadLine(line=line, message=str(error))
+            yield parse_transcript(record, line)
         elif kind == "header":
             self._one_a_line = False
             self._trials.add_header(record)
@@ -78,17 +83,17 @@ class _Reader:
 
 def records(path: Path) -> Iterator[tuple[int, JsonObject] | BadLine]:
     try:
-        with path.open("rb") as file:
-            yield from _records(file)
+        with path.open("rb", buffering=_SAMPLE_BYTES) as file:
+            yield from _records(cast(io.BufferedReader, file), path)
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _records(file: io.BufferedReader) -> Iterator[tuple[int, JsonObject] | BadLine]:
-    encoding = encoding_of(file.peek(64)[:64])
-    wide = encoding.startswith(("utf-16", "utf-32"))
-    # Latin-1 keeps every byte, so that each line can be decoded alone and one bad byte spoils no other.
-    with io.TextIOWrapper(file, encoding if wide else "latin-1", errors="replace") as text:
+def _records(file: io.BufferedReader, path: Path) -> Iterator[tuple[int, JsonObject] | BadLine]:
+    encoding = encoding_of(file.peek(), path)
+    if encoding.warning:
+        log.warning("%s: %s", path, encoding.warning)
+    with io.TextIOWrapper(file, encoding.name, errors="replace") as text:
         for number in count(1):
             line = text.readline(LONGEST_LINE)
             if not line:
@@ -97,15 +102,8 @@ def _records(file: io.BufferedReader) -> Iterator[tuple[int, JsonObject] | BadLi
                 while line and not line.endswith("\n"):
                     line = text.readline(LONGEST_LINE)
                 yield BadLine(line=number, message=f"The line is too long. {_ONE_A_LINE}")
-            elif content := (line if wide else _decoded(line.encode("latin-1"))).strip("\ufeff\x1a\xa0 \t\n"):
+            elif content := line.strip("\ufeff\x1a\xa0 \t\n"):
                 yield _parsed(number, content)
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
 
 
 def _parsed(number: int, line: str) -> tuple[int, JsonObject] | BadLine:

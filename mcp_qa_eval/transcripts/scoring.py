@@ -8,9 +8,9 @@ from pathlib import Path
 
 from mcp_qa_eval.checks.rules import RULES, Violation, violations
 from mcp_qa_eval.core.errors import ExitStatus, SetupError
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.results.scores import Share, pass_at_k
 from mcp_qa_eval.transcripts.formats import BadLine, Transcript
 from mcp_qa_eval.transcripts.reading import read_transcripts

@@ -168,7 +168,7 @@ def test_an_outage_is_not_a_failure(demo_url):
         ("model = 'q.yaml'", "needs credentials"),
         ("verfy = 'q.yaml'", "Did you mean verify?"),
         ("verify = 'p.yaml'", "no file p.yaml. Did you mean q.yaml?"),
-        ("lint = 'yes'", "lint: give true or false"),
+        ("lint = 'yes'", "lint: it should be true or false"),
         ("repeat = 3", "Move it above"),
         ("model = 'q.yaml'\nmin_score = 90", "not a share"),
         ("min_score = 0.9", "limits the model layer"),

@@ -75,7 +75,7 @@ def test_shares(written, share):
 
 
 def test_every_setting_has_a_flag_or_is_a_table():
-    flags = {flag.setting for panel in FLAGS.values() for flag in panel}
+    flags = {name for panel in FLAGS.values() for name in panel}
     assert set(Settings.model_fields) ^ flags == {"targets", "prices", "lint", "gate"}
 
 

@@ -44,8 +44,8 @@ def test_a_server_that_refuses_us_is_status_3_with_a_document(url):
     [
         ('disable = ["unpaged-lists"]', "Did you mean unpaged-list?"),
         ('disabled = ["unpaged-list"]', "Did you mean disable?"),
-        ("disable = 3", "disable must be a list"),
-        ("max-result-tokens = 0", "a whole number above 0"),
+        ("disable = 3", "disable: it should be a list"),
+        ("max-result-tokens = 0", "greater than 0"),
     ],
 )
 def test_a_bad_table_is_refused_before_any_request(server, url, table, words):

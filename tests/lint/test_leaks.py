@@ -1,6 +1,7 @@
 import pytest
 
-from mcp_qa_eval.lint.probes import hide_tokens, leaks
+from mcp_qa_eval.core.secrets import hide_credentials_in
+from mcp_qa_eval.lint.probes import leaks
 
 
 @pytest.mark.parametrize(
@@ -22,5 +23,5 @@ from mcp_qa_eval.lint.probes import hide_tokens, leaks
     ],
 )
 def test_what_an_error_gives_away(text, rule):
-    hide_tokens(text)
+    hide_credentials_in(text)
     assert list(leaks(text)) == ([rule] if rule else [])

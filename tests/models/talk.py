@@ -1,7 +1,8 @@
 import base64
-import struct
+import io
 
 import anyio
+import PIL.Image
 
 from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolResult
@@ -61,5 +62,11 @@ def image(data, media_type="image/png"):
     return Image(media_type=media_type, base64=base64.b64encode(data).decode())
 
 
-def png(width=1, height=1, padding=0):
-    return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height) + bytes(padding)
+def picture(kind, width=1, height=1, **options):
+    saved = io.BytesIO()
+    PIL.Image.new("RGB", (width, height)).save(saved, kind, **options)
+    return saved.getvalue()
+
+
+def png(padding=0):
+    return picture("png") + bytes(padding)

@@ -1,44 +1,17 @@
-import struct
-
 import pytest
 
 from mcp_qa_eval.core.tools import Image, ToolResult
 from mcp_qa_eval.models.wire import ResultPresenter
-from tests.models.talk import image, png
-
-
-def jpeg(width, height):
-    return b"\xff\xd8\xff\xe0\0\x04ab\xff\xc0\0\x11\x08" + struct.pack(">HH", height, width)
-
-
-def gif(width, height):
-    return b"GIF89a" + struct.pack("<HH", width, height)
-
-
-def lossy(width, height):
-    return b"RIFF\0\0\0\0WEBPVP8 " + bytes(10) + struct.pack("<HH", width, height)
-
-
-def lossless(width, height):
-    return b"RIFF\0\0\0\0WEBPVP8L" + bytes(5) + struct.pack("<I", width - 1 | height - 1 << 14)
-
-
-def extended(width, height):
-    return (
-        b"RIFF\0\0\0\0WEBPVP8X" + bytes(8) + b"".join((n - 1).to_bytes(3, "little") for n in (width, height))
-    )
+from tests.models.talk import image, picture, png
 
 
 def present(*images):
     return ResultPresenter(takes_images=True).present(ToolResult(text="", images=images))
 
 
-@pytest.mark.parametrize(
-    ("make", "kind"),
-    [(png, "png"), (jpeg, "jpeg"), (gif, "gif"), (lossy, "webp"), (lossless, "webp"), (extended, "webp")],
-)
-def test_type_and_size_come_from_the_bytes(make, kind):
-    text, [shown] = present(image(make(8000, 2), "image/x"), image(make(3, 8001)))
+@pytest.mark.parametrize("kind", ["png", "jpeg", "gif", "webp"])
+def test_type_and_size_come_from_the_bytes(kind):
+    text, [shown] = present(image(picture(kind, 8000, 2), "image/x"), image(picture(kind, 3, 8001)))
     assert shown.media_type == f"image/{kind}"
     assert "3 by 8001 pixels" in text
 

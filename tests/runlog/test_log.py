@@ -27,7 +27,7 @@ def write(path, answers):
         questions=tuple(Question(file="q.xml", id=str(n), prompt="?") for n in range(len(answers))),
         variants=(Variant(name="m", model="m", target="t", server=Server()),),
     )
-    with LogWriter.create(path) as writer:
+    with LogWriter(path) as writer:
         writer.append(header)
         for n, answer in enumerate(answers):
             verdicts = (Verdict(check="answer", outcome="pass"),)
@@ -96,8 +96,8 @@ def test_half_a_surrogate_pair_and_a_secret_do_not_reach_the_file():
 
 def test_a_log_that_is_being_written_is_neither_resumed_nor_moved():
     path = write(Path("run.jsonl"), ["a"])
-    with LogWriter.resume(load_run(path)):
+    with LogWriter(path, load_run(path)):
         with pytest.raises(SetupError, match="Another run"):
-            LogWriter.resume(load_run(path))
+            LogWriter(path, load_run(path))
         with pytest.raises(SetupError, match="Another run"):
-            LogWriter.create(path)
+            LogWriter(path)

@@ -8,6 +8,7 @@ from mcp_qa_eval.suite.files import find_files, select
 from mcp_qa_eval.suite.reader import read_file
 from mcp_qa_eval.suite.writing import render_question
 from tests.suite.files import evaluation, pair, read, saved, texts
+from tests.support.cli import cli
 
 ONE = evaluation(pair())
 
@@ -40,8 +41,8 @@ def test_a_folder_gives_its_question_files_once_each(caplog):
 
 @pytest.mark.parametrize(
     ("name", "says"),
-    [("memo_eval.xml", "Did you mean memos_eval.xml"), (".", "no question files"), ("x" * 999, "no file")],
-    ids=["misspelt", "empty folder", "too long"],
+    [("memo_eval.xml", "Did you mean memos_eval.xml"), (".", "no question files")],
+    ids=["misspelt", "empty folder"],
 )
 def test_a_name_that_gives_no_file(name, says):
     with pytest.raises(SetupError, match=says):
@@ -83,3 +84,11 @@ def test_a_rendered_question_reads_back():
 def test_what_xml_cannot_hold_is_not_rendered():
     with pytest.raises(SetupError, match="x1b"):
         render_question(prompt="Q", answer="\x1b", tool="t", derive="result")
+
+
+@pytest.mark.parametrize("command", ["validate", "run", "verify", "audit", "score", "lint", "report"])
+@pytest.mark.parametrize("name", ["x" * 999, "~no-such-user/q.xml"], ids=["too long", "unknown user"])
+def test_a_name_that_the_system_refuses_is_bad_input(command, name):
+    done = cli(command, name)
+    assert done.status == 2
+    assert name[:20] in done.said

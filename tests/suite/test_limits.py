@@ -62,7 +62,7 @@ def test_an_oversized_file_is_refused():
 
 
 def test_a_binary_file_is_refused():
-    assert "not text" in only_error(read(b"\x89PNG\x81\x8d")).message
+    assert "not text" in only_error(read(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d")).message
 
 
 def test_a_file_may_name_a_target():

@@ -12,7 +12,27 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     file = read(text.replace("\n", newline).encode(encoding))
     assert texts(file) == [("Café\n“open”?", "5 €"), ("Q?", "A")]
     assert [question.line for question in file.questions] == [3, 5]
-    assert not file.problems
+    assert ["read as cp1252" in each.message for each in file.problems] == [True] * (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "encoding"),
+    [
+        ("Какой город является столицей?", "Москва", "cp1251"),
+        ("Które miasto jest największe?", "Łódź", "cp1250"),
+        ("首都はどこですか", "東京", "cp932"),
+    ],
+)
+def test_a_windows_code_page_is_read_and_named(question, answer, encoding):
+    file = read(evaluation(pair(question, answer)).encode(encoding))
+    assert texts(file) == [(question, answer)]
+    assert [each.severity for each in file.problems if encoding in each.message] == ["warning"]
+
+
+@pytest.mark.parametrize("answer", ["a ~{Ky~} b", "b+AGE-x", "é"])
+def test_utf_8_is_never_taken_for_another_encoding(answer):
+    file = read(evaluation(pair(answer=answer)).encode())
+    assert (texts(file), file.problems) == ([("Q?", answer)], ())
 
 
 def test_a_declared_legacy_encoding_is_believed():
@@ -22,7 +42,7 @@ def test_a_declared_legacy_encoding_is_believed():
 
 def test_mixed_encodings_are_pointed_out():
     file = read(evaluation(pair("é", "@")).encode().replace(b"@", b"\xe9"))
-    assert "mix" in file.problems[0].message
+    assert "not UTF-8" in file.problems[0].message
 
 
 @pytest.mark.parametrize(

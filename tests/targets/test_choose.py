@@ -217,7 +217,7 @@ def test_mistaken_options_are_explained(options, message):
         ({"url": URL, "headers": {}}, "Did you mean header?"),
         ({"url": URL, "env": {"A": "1"}}, "env has no effect on a URL"),
         ({"url": "${ABSENT}"}, "${ABSENT} is not set"),
-        ({"image": "a", "port": "high"}, "port: it should be a valid integer"),
+        ({"image": "a", "port": "high"}, "port: it should be a whole number"),
         ({"image": "a", "args": "-v"}, "args: it should be a list"),
         ({"command": {"a": 1}}, "a list of words"),
         ({"image": "a", "seed": {"command": "x", "token_form": "y"}}, "Did you mean token_from?"),
@@ -229,7 +229,7 @@ def test_mistaken_options_are_explained(options, message):
 def test_mistaken_tables_are_explained(table, message):
     with pytest.raises(SetupError) as raised:
         configured(**table)
-    assert str(raised.value).startswith("mcp-qa-eval.toml, [targets.mine]: ")
+    assert str(raised.value).startswith("mcp-qa-eval.toml, [targets.mine]")
     assert message in str(raised.value)
 
 

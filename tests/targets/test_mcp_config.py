@@ -83,7 +83,7 @@ async def test_an_oauth_client():
 @pytest.mark.parametrize(
     ("document", "server", "message"),
     [
-        ('// note\n{"servers": {\n  oops}}', (), "line 3, column 3"),
+        ('// note\n{"servers": {\n  oops}}', (), "at line 3"),
         ("[" * 5000, (), "nested too deeply"),
         ([], (), "lists no servers"),
         ({"servers": {"a": {"url": URL}, "b": {"url": URL}}}, (), "with --server: a, b"),

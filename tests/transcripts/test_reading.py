@@ -34,7 +34,7 @@ def test_files_with_byte_order_marks_can_be_joined():
         ({"session_id": "s"}, "steps: Field required"),
         ({"type": "episode", "task_id": "t", "stepz": []}, "steps: Field required"),
         ({"type": "episode", "stepz": []}, "Not a transcript"),
-        ({"steps": ["Read"]}, "steps[0]: Input should be an object"),
+        ({"steps": ["Read"]}, "steps[0]: it should be a table"),
         ({"steps": [{"name": "Read"}]}, 'steps[0]: A step needs "tool"'),
         ({"steps": [{"tool": "Read", "input": 3}]}, "steps[0].input"),
         ({"steps": [], "final_outcome": "sucess"}, '"sucess" is not an outcome'),

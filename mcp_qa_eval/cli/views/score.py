@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_qa_eval.cli.output import print_error
-from mcp_qa_eval.core.frozen import Frozen
 from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.reports.screen import plain, print_heading, print_line, print_section
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import NOTHING, Fact, percent
