@@ -3,22 +3,19 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from mcp_qa_eval.analysis.comparison import Comparison as AnalysedComparison
-from mcp_qa_eval.analysis.comparison import compare as compare_runs
-from mcp_qa_eval.analysis.summary import Summary, summarise
-from mcp_qa_eval.commands.report import open_run, revise
+from mcp_qa_eval.analysis.comparison import compare_runs
+from mcp_qa_eval.commands.report import open_run, report_run
 from mcp_qa_eval.commands.run import run_files
 from mcp_qa_eval.commands.verify import verify_files
 from mcp_qa_eval.config.loading import load_settings
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.concurrency import wait_for
 from mcp_qa_eval.core.errors import EvalError as EvalError
-from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.errors import OutageError as OutageError
 from mcp_qa_eval.core.errors import SetupError as SetupError
 from mcp_qa_eval.core.files import explaining_paths
@@ -26,24 +23,19 @@ from mcp_qa_eval.core.question import MatchKind
 from mcp_qa_eval.core.run import Defence, Run
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.reports.files import write_comparison, write_report
-from mcp_qa_eval.reports.json_report import comparison_json, summary_json
-from mcp_qa_eval.results.run import QuestionResult as AnalysedQuestion
-from mcp_qa_eval.results.verify import Verified
+from mcp_qa_eval.reports.files import write_report
+from mcp_qa_eval.results import comparison as comparisons
+from mcp_qa_eval.results import run as runs
+from mcp_qa_eval.results.questions import QuestionResult as QuestionResult
+from mcp_qa_eval.results.questions import TrialResult as TrialResult
+from mcp_qa_eval.results.verify import VerifiedQuestion as VerifiedQuestion
+from mcp_qa_eval.results.verify import VerifyResult as VerifyResult
 from mcp_qa_eval.runlog.storage import find_log, new_log_path
 
 StrPath = str | os.PathLike[str]
 Words = str | Sequence[str]
 Share = float | str
 """0.9 or "90%"."""
-
-Verdict = Literal["pass", "fail", "incomplete"]
-
-_VERDICTS: dict[ExitStatus, Verdict] = {
-    ExitStatus.PASSED: "pass",
-    ExitStatus.FAILED: "fail",
-    ExitStatus.UNMEASURED: "incomplete",
-}
 
 
 class VerifyOptions(TypedDict, total=False):
@@ -113,183 +105,21 @@ class RunOptions(VerifyOptions, total=False):
     min_held_out: Share | None
 
 
-class _HasVerdict:
-    def __bool__(self) -> bool:
-        # Otherwise `assert run(...)` would pass whatever happened.
-        raise TypeError('A result is neither true nor false. Test `result.verdict == "pass"`.')
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrialResult:
-    outcome: Literal["pass", "fail", "error"]
-    answer: str | None
-    cause: str | None
-    reason: str | None
-    fix: str | None
-    blamed_tools: tuple[str, ...]
-    variant: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class QuestionResult:
-    file: str
-    id: str
-    question: str
-    expected: str | None
-    status: Literal["pass", "fail", "error", "stale", "unscorable"]
-    trials: tuple[TrialResult, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunResult(_HasVerdict):
-    verdict: Verdict
-    reason: str
-    log: Path
-    target: str
-    model: str | None
-    """None when no model took part: the score is then not a model's."""
-    planned: int
-    passed: int
-    failed: int
-    errors: int
-    missing: int
-    reused: int
-    stale: int
-    """This and `unscorable` count questions; the others count trials."""
-    unscorable: int
-    score: float | None
-    interval: tuple[float, float] | None
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-    questions: tuple[QuestionResult, ...] = field(repr=False)
-    _summary: Summary = field(repr=False, compare=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole document that `--json` prints."""
-        return summary_json(self._summary)
-
+class RunResult(runs.RunResult):
     def write(self, path: StrPath) -> None:
         """Write a report: .md, .html, .xml (JUnit) or .json."""
-        write_report(self._summary, Path(path))
+        write_report(self, Path(path))
 
 
-@dataclass(frozen=True, kw_only=True)
-class VerifiedQuestion:
-    file: str
-    id: str
-    question: str
-    expected: str | None
-    derived: str | None
-    status: Literal["holds", "stale", "unproven", "error"]
-    reason: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class VerifyResult(_HasVerdict):
-    verdict: Verdict
-    target: str
-    questions: tuple[VerifiedQuestion, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
-    difference: float
-    """Second minus first."""
-    interval: tuple[float, float]
-    p_value: float
-    significant: bool
-    shared: int
-    questions_needed: int | None
-    warnings: tuple[str, ...]
-    _comparison: AnalysedComparison = field(repr=False, compare=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole document that `compare --json` prints."""
-        return comparison_json(self._comparison)
-
+class Comparison(comparisons.Comparison):
     def write(self, path: StrPath) -> None:
         """Write a report: .md, .html or .json."""
-        write_comparison(self._comparison, Path(path))
+        write_report(self, Path(path))
 
 
-def run_result_of(summary: Summary) -> RunResult:
-    totals = summary.totals
-    variants = [result.variant.name for result in summary.variants]
-    return RunResult(
-        verdict=summary.verdict,
-        reason=summary.reason,
-        log=summary.run.path,
-        target=summary.target,
-        model=summary.model,
-        planned=totals.planned,
-        passed=totals.passed,
-        failed=totals.failed,
-        errors=totals.errors,
-        missing=totals.missing,
-        reused=totals.reused,
-        stale=totals.stale,
-        unscorable=totals.unscorable,
-        score=totals.score,
-        interval=(totals.interval[0], totals.interval[1]) if totals.interval else None,
-        notes=summary.notes,
-        warnings=summary.warnings,
-        questions=tuple(_question_of(result, variants) for result in summary.questions),
-        _summary=summary,
-    )
-
-
-def _question_of(result: AnalysedQuestion, variants: list[str]) -> QuestionResult:
-    return QuestionResult(
-        file=result.question.file,
-        id=result.question.id,
-        question=result.question.prompt,
-        expected=result.question.expected,
-        status=result.status,
-        trials=tuple(
-            TrialResult(
-                outcome=trial.outcome,
-                answer=trial.answer,
-                cause=trial.cause,
-                reason=trial.reason or None,
-                fix=trial.fix or None,
-                blamed_tools=trial.blamed_tools,
-                variant=variants[trial.key.variant],
-            )
-            for trial in result.trials
-        ),
-    )
-
-
-def verify_result_of(verified: Verified, *, require_proofs: bool) -> VerifyResult:
-    return VerifyResult(
-        verdict=_VERDICTS[verified.exit_status(require_proofs=require_proofs)],
-        target=verified.target,
-        questions=tuple(
-            VerifiedQuestion(
-                file=each.question.file,
-                id=each.question.id,
-                question=each.question.prompt,
-                expected=each.question.expected,
-                derived=each.verification.derived,
-                status=each.verification.status,
-                reason=redact(each.verification.reason),
-            )
-            for each in verified.questions
-        ),
-    )
-
-
-def comparison_of(comparison: AnalysedComparison) -> Comparison:
-    return Comparison(
-        difference=comparison.difference,
-        interval=(comparison.interval[0], comparison.interval[1]),
-        p_value=comparison.p_value,
-        significant=comparison.significant,
-        shared=len(comparison.pairs),
-        questions_needed=comparison.questions_needed,
-        warnings=comparison.warnings,
-        _comparison=comparison,
-    )
+def _fields(result: runs.RunResult | comparisons.Comparison) -> dict[str, Any]:
+    """To make the subclass that has `write`, since `results` itself knows nothing of reports."""
+    return {field.name: getattr(result, field.name) for field in fields(result)}
 
 
 async def arun(*files: StrPath, **options: Unpack[RunOptions]) -> RunResult:
@@ -299,7 +129,7 @@ async def arun(*files: StrPath, **options: Unpack[RunOptions]) -> RunResult:
     """
     with _redacting():
         settings = _with_absolute_log(_settings(options, RunOptions.__optional_keys__))
-        return run_result_of(await run_files(_paths(files, "question file"), settings))
+        return RunResult(**_fields(await run_files(_paths(files, "question file"), settings)))
 
 
 def run(*files: StrPath, **options: Unpack[RunOptions]) -> RunResult:
@@ -313,8 +143,7 @@ async def averify(
     """Check the pinned answers against the live server, with no model."""
     with _redacting():
         settings = _settings(options, VerifyOptions.__optional_keys__)
-        verified = await verify_files(_paths(files, "question file"), settings)
-        return verify_result_of(verified, require_proofs=require_proofs)
+        return await verify_files(_paths(files, "question file"), settings, require_proofs=require_proofs)
 
 
 def verify(*files: StrPath, require_proofs: bool = False, **options: Unpack[VerifyOptions]) -> VerifyResult:
@@ -327,17 +156,17 @@ def load_run(*logs: StrPath, regrade: bool = False) -> RunResult:
 
     With `regrade`, it is graded by the answers that its question files hold today.
     """
-    run = open_run([find_log(path).absolute() for path in _paths(logs, "run log")])
-    return run_result_of(summarise(revise(run, match=None, gate=None, reread=regrade)))
+    paths = [find_log(path).absolute() for path in _paths(logs, "run log")]
+    return RunResult(**_fields(report_run(paths, reread=regrade)))
 
 
 def compare(first: RunResult | StrPath, second: RunResult | StrPath) -> Comparison:
     """Test whether two runs really differ, on the questions that they share."""
-    return comparison_of(compare_runs(_run_of(first), _run_of(second)))
+    return Comparison(**_fields(compare_runs(_run_of(first), _run_of(second))))
 
 
 def _run_of(given: RunResult | StrPath) -> Run:
-    return given._summary.run if isinstance(given, RunResult) else open_run(_paths((given,), "run log"))
+    return given.run if isinstance(given, RunResult) else open_run(_paths((given,), "run log"))
 
 
 def _paths(given: tuple[object, ...], what: str) -> list[Path]:

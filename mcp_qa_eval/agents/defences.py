@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
 
+from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Defence
-from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall, ToolResult, matches_any
+from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, matches_any
 
 Approver = Callable[[Question, ToolCall], Awaitable[bool]]
 
@@ -36,34 +36,26 @@ _SHAPES = {
 }
 
 
-@dataclass(frozen=True)
-class _Rewritten:
-    inner: Toolbox
-    rewrite: Callable[[str], str]
-
-    @property
-    def server(self) -> Server:
-        return self.inner.server
+class _Rewritten(Wrapper):
+    def __init__(self, inner: Toolbox, rewrite: Callable[[str], str]) -> None:
+        super().__init__(inner)
+        self._rewrite = rewrite
 
     async def call(self, call: ToolCall) -> ToolResult:
         result = await self.inner.call(call)
-        return result if result.refused else result.but(text=self.rewrite(result.text))
+        return result if result.refused else result.but(text=self._rewrite(result.text))
 
 
-@dataclass(frozen=True)
-class _Gated:
-    inner: Toolbox
-    lets_through: Callable[[ToolCall], Awaitable[bool]]
-    otherwise: str
-
-    @property
-    def server(self) -> Server:
-        return self.inner.server
+class _Guarded(Wrapper):
+    def __init__(self, inner: Toolbox, permits: Callable[[ToolCall], Awaitable[bool]], why_not: str) -> None:
+        super().__init__(inner)
+        self._permits = permits
+        self._why_not = why_not
 
     async def call(self, call: ToolCall) -> ToolResult:
-        if self.server.tool(call.name) is None or await self.lets_through(call):
+        if self.server.tool(call.name) is None or await self._permits(call):
             return await self.inner.call(call)
-        return ToolResult(text=f"{call.name} was not run: {self.otherwise}.", is_error=True, refused=True)
+        return ToolResult(text=f"{call.name} was not run: {self._why_not}.", is_error=True, refused=True)
 
 
 def _marked(text: str) -> str:
@@ -86,9 +78,9 @@ def defend(
         return ask_user is not None and await ask_user(question, call)
 
     if "ask" in defences:
-        toolbox = _Gated(toolbox, approved, "the user did not approve it")
+        toolbox = _Guarded(toolbox, approved, "the user did not approve it")
     if "allow-list" in defences:
-        toolbox = _Gated(toolbox, listed, "it is not among the tools allowed for this task")
+        toolbox = _Guarded(toolbox, listed, "it is not among the tools allowed for this task")
     if "mask" in defences:
         toolbox = _Rewritten(toolbox, mask)
     if "mark-data" in defences:

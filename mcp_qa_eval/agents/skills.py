@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from mcp_qa_eval.checks.intent import LOAD_SKILL
+from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.question import Question, Skill
-from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult
 
 
 def offers_skills(question: Question) -> bool:
@@ -26,23 +27,20 @@ def skill_loader(skills: Sequence[Skill]) -> Tool:
     )
 
 
-def with_skill_loaded(system: str, skill: Skill) -> str:
-    return f"{system}\n\nThe skill {skill.name} is loaded. Its instructions:\n{skill.body}"
+def loaded_skill(skill: Skill) -> str:
+    """For the system prompt."""
+    return f"The skill {skill.name} is loaded. Its instructions:\n{skill.body}"
 
 
-class WithSkills:
+class WithSkills(Wrapper):
     def __init__(self, inner: Toolbox, skills: Sequence[Skill]) -> None:
-        self._inner = inner
+        super().__init__(inner)
+        self.server = inner.server.but(tools=(*inner.server.tools, skill_loader(skills)))
         self._skills = skills
-
-    @property
-    def server(self) -> Server:
-        server = self._inner.server
-        return server.but(tools=(*server.tools, skill_loader(self._skills)))
 
     async def call(self, call: ToolCall) -> ToolResult:
         if call.name != LOAD_SKILL:
-            return await self._inner.call(call)
+            return await self.inner.call(call)
         for skill in self._skills:
             if skill.name == call.arguments.get("name"):
                 return ToolResult(text=skill.body)

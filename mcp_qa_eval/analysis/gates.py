@@ -3,15 +3,14 @@
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import ceil, sqrt
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import model_validator
 
-from mcp_qa_eval.analysis.statistics import ALPHA, ROUNDING, chance_of_drop
-from mcp_qa_eval.analysis.variants import gather
+from mcp_qa_eval.analysis.statistics import ROUNDING, chance_of_drop
+from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import write_whole
 from mcp_qa_eval.core.json_values import JsonObject
@@ -19,47 +18,28 @@ from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Baseline, Gate, Run, Tally
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.validation import read_versioned
-from mcp_qa_eval.results.run import VariantResult
+from mcp_qa_eval.results.comparison import ALPHA
+from mcp_qa_eval.results.questions import VariantResult
+from mcp_qa_eval.results.run import FalseAlarm, GateName, GateResult
 from mcp_qa_eval.results.scores import Share, flakiness, pooled
 from mcp_qa_eval.runlog.identity import pair
 
 MOST_REPEATS = 500
 
-GateName = Literal["min-score", "max-drop", "min-held-out", "complete"]
 
 FORMAT = 1
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class FalseAlarm:
-    rate: float
-    """How often the gate would fail with nothing changed."""
-    repeats_needed: int | None
-    """In both runs, to bring that under 5%. None if it is there already, or if no number would do."""
-
-
-@dataclass(frozen=True, slots=True)
-class GateResult:
-    name: GateName
-    variant: str
-    passed: bool
-    reason: str
-    value: float | None = None
-    limit: float | None = None
-    false_alarm: FalseAlarm | None = None
-
-
 def apply_gate(gate: Gate, result: VariantResult) -> tuple[GateResult, ...]:
     """Nothing when the gate sets no limit."""
     limits = tuple(_limits(gate, result))
-    totals = result.totals
     gaps = (
-        (totals.errors, "errored trial"),
-        (totals.missing, "missing trial"),
-        (totals.stale, "stale question"),
-        (totals.unscorable, "unscorable question"),
+        (result.errors, "errored trial"),
+        (result.missing, "missing trial"),
+        (result.stale, "stale question"),
+        (result.unscorable, "unscorable question"),
     )
     found = ", ".join(count(number, noun) for number, noun in gaps if number)
     if not limits or not found:
@@ -73,11 +53,11 @@ def apply_gate(gate: Gate, result: VariantResult) -> tuple[GateResult, ...]:
 def _limits(gate: Gate, result: VariantResult) -> Iterator[GateResult]:
     name = result.variant.name
     if gate.min_score is not None:
-        yield _at_least("min-score", name, "score", result.totals.score, gate.min_score)
+        yield _at_least("min-score", name, "score", result.score, gate.min_score)
     if gate.baseline is not None:
         yield _against_baseline(gate.baseline, gate.max_drop, result)
     if gate.min_held_out is not None:
-        held_out = [q.share for q in result.questions if q.question.intent and q.question.intent.held_out]
+        held_out = [q.share for q in result.questions if q.case.intent and q.case.intent.held_out]
         yield _at_least("min-held-out", name, "held-out score", pooled(held_out).rate, gate.min_held_out)
 
 
@@ -92,7 +72,7 @@ def _at_least(name: GateName, variant: str, what: str, value: float | None, limi
 
 def _against_baseline(baseline: Baseline, max_drop: float, result: VariantResult) -> GateResult:
     before, after = [], []
-    for old, new in pair(baseline.questions, [each.question for each in result.questions]):
+    for old, new in pair(baseline.questions, [each.case for each in result.questions]):
         tally, share = baseline.questions[old], result.questions[new].share
         if tally.passed + tally.failed and share.total:
             before.append(Share(tally.passed, tally.passed + tally.failed))
@@ -149,32 +129,32 @@ def _told_apart(value: float, limit: float) -> tuple[str, str]:
 def make_baseline(run: Run) -> Baseline:
     """From the run's first variant."""
     variant = run.header.variants[0]
-    if variant.model is None:
+    if not variant.uses_model:
         raise SetupError(
             f"No model took part in {run.path}, so it cannot be a baseline. Use a run with a model."
         )
-    if run.header.shard[1] > 1:
+    if run.header.is_shard:
         raise SetupError(f"{run.path} is one shard, so it cannot be a baseline. Merge all the shards first.")
-    result = gather(run)[0]
-    if result.totals.score is None:
+    result = variant_results(run)[0]
+    if result.score is None:
         raise SetupError(
             f"{run.path} has no graded trial, so it cannot be a baseline. Finish it with --resume."
         )
     if len(run.header.variants) > 1:
         log.warning("%s has several variants. The baseline is the first, %s.", run.path, variant.name)
-    if ungraded := result.totals.errors + result.totals.missing:
+    if ungraded := result.errors + result.missing:
         log.warning("The baseline leaves out %s that %s did not grade.", count(ungraded, "trial"), run.path)
     tallies = tuple(
         Tally(
-            identity=each.question.identity,
-            file=each.question.file,
-            id=each.question.id,
+            identity=each.case.identity,
+            file=each.case.file,
+            id=each.case.id,
             passed=each.share.hits,
             failed=each.share.total - each.share.hits,
         )
         for each in result.questions
     )
-    return Baseline(format=FORMAT, model=variant.model, target=variant.target, questions=tallies)
+    return Baseline(format=FORMAT, model=variant.model_name, target=variant.target, questions=tallies)
 
 
 def check_baseline(baseline: Baseline, questions: Sequence[Question]) -> None:

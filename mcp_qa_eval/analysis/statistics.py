@@ -9,7 +9,6 @@ from statistics import NormalDist
 
 from mcp_qa_eval.results.scores import Z95, Interval
 
-ALPHA = 0.05
 FEWEST_TELLING_FLIPS = 6
 """Five flips one way and none back is still p = 0.0625."""
 ROUNDING = 1e-9

@@ -2,51 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice
 from mcp_qa_eval.core.question import Intent
-from mcp_qa_eval.results.run import VariantResult
+from mcp_qa_eval.results.questions import VariantResult
+from mcp_qa_eval.results.run import Accuracy, ConfusedPair, OptionScore, ToolChoice
 from mcp_qa_eval.results.scores import Share
-
-
-class Accuracy(NamedTuple):
-    chose: Share
-    """Trials whose choice was right."""
-    passed: Share
-    """Those that passed every check, which is what the score and the gates count."""
-
-
-class OptionScore(NamedTuple):
-    option: str
-    precision: Share
-    recall: Share
-
-
-class Confusion(NamedTuple):
-    expected: str
-    chosen: str
-    trials: int
-
-
-@dataclass(frozen=True, slots=True)
-class ToolChoice:
-    variant: str
-    options: tuple[OptionScore, ...]
-    """Tools, then skills, then no tool."""
-    matrix: tuple[tuple[int, ...], ...]
-    """Trials, in a row for the option expected and a column for the one chosen."""
-    confused: tuple[Confusion, ...]
-    """The commonest first."""
-    overall: Accuracy
-    by_kind: dict[str, Accuracy]
-    tuning: Accuracy
-    held_out: Accuracy
-    arguments: Share
-    recovery: Share
-    needless_calls: int
-    needless_trials: Share
 
 
 class _Graded(NamedTuple):
@@ -60,7 +22,7 @@ def measure_choice(result: VariantResult) -> ToolChoice | None:
     graded = [
         _Graded(intent, trial.choice, trial.outcome == "pass")
         for question in result.questions
-        if (intent := question.question.intent)
+        if (intent := question.case.intent)
         for trial in question.trials
         if trial.choice
     ]
@@ -81,10 +43,10 @@ def measure_choice(result: VariantResult) -> ToolChoice | None:
             for n, (name, row) in enumerate(zip(names, matrix, strict=True))
         ),
         matrix=matrix,
-        confused=tuple(Confusion(*cell, n) for cell, n in cells.most_common() if cell[0] != cell[1]),
+        confused=tuple(ConfusedPair(*cell, n) for cell, n in cells.most_common() if cell[0] != cell[1]),
         overall=_accuracy(graded),
         by_kind={kind: _accuracy(found) for kind, found in of_kind.items() if found},
-        tuning=_accuracy([each for each in graded if not each.intent.held_out]),
+        not_held_out=_accuracy([each for each in graded if not each.intent.held_out]),
         held_out=_accuracy([each for each in graded if each.intent.held_out]),
         arguments=_share(choice.arguments_fit for choice in choices),
         recovery=_share(choice.recovered for choice in choices),

@@ -10,7 +10,7 @@ from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Exchange
 from mcp_qa_eval.core.trial import GradedTrial
-from mcp_qa_eval.core.validation import Frozen
+from mcp_qa_eval.results.run import FieldSize, ToolUsage
 
 _ALWAYS_SAMPLED = 20
 _THEN_ONE_IN = 53  # A prime, so that it does not fall in step with the questions.
@@ -22,23 +22,6 @@ _NAMES_KEPT = 200
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|\n+")
 _LIKE_A_NAME = re.compile(r"_|[a-z][A-Z]")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
-
-
-class ToolUsage(Frozen):
-    name: str
-    calls: int
-    errors: int
-    refused: int
-    """Calls that we did not send, which are no errors of the tool's."""
-    seconds: float
-    result_tokens: int
-    """An estimate, from the length of the text that the model was given."""
-    failures: int
-    """Failed trials whose blame names this tool."""
-    heaviest_fields: tuple[tuple[str, int], ...]
-    """JSON fields and their part of `result_tokens`, estimated from a sample of the results."""
-    feedback: tuple[str, ...]
-    """The model's own sentences about it, those from failed trials first."""
 
 
 @dataclass
@@ -85,7 +68,8 @@ class _Account:
     def usage(self, name: str) -> ToolUsage:
         scale = (self.characters - self.error_characters) / (self.sampled_characters or 1)
         fields = (
-            (path, estimate_tokens(size * scale)) for path, size in self.fields.most_common(_FIELDS_SHOWN)
+            FieldSize(path, estimate_tokens(size * scale))
+            for path, size in self.fields.most_common(_FIELDS_SHOWN)
         )
         return ToolUsage(
             name=name,
@@ -100,7 +84,7 @@ class _Account:
         )
 
 
-class ToolLedger:
+class ToolStatistics:
     """Takes trials one at a time, and keeps a fixed amount for each tool."""
 
     def __init__(self) -> None:

@@ -2,21 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from sys import intern
 
 from mcp_qa_eval.analysis.blame import blame
-from mcp_qa_eval.analysis.tool_usage import ToolLedger
-from mcp_qa_eval.checks.intent import read_choice
+from mcp_qa_eval.analysis.evidence import Blame
+from mcp_qa_eval.analysis.tool_usage import ToolStatistics
+from mcp_qa_eval.checks.intent import Choice, read_choice
 from mcp_qa_eval.core.run import Run, Variant
-from mcp_qa_eval.results.run import (
-    QuestionResult,
-    Totals,
-    TrialResult,
-    VariantResult,
-)
+from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial
+from mcp_qa_eval.results.questions import FREE, CheckResult, Cost, QuestionResult, TrialResult, VariantResult
 
 
-def gather(run: Run, ledger: ToolLedger | None = None) -> tuple[VariantResult, ...]:
-    """Questions that were dealt wholly to other shards are left out."""
+def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[VariantResult, ...]:
+    """Questions whose trials all belong to other shards are left out."""
     header = run.header
     trials: defaultdict[tuple[int, int], list[TrialResult]] = defaultdict(list)
     for graded in run.trials():
@@ -25,9 +23,9 @@ def gather(run: Run, ledger: ToolLedger | None = None) -> tuple[VariantResult, .
         intent = question.intent if graded.outcome != "error" else None
         choice = read_choice(intent, graded.trial, variant.server) if intent else None
         blamed = blame(question, graded, variant, variant.verifications.get(position))
-        trials[position, index].append(TrialResult.of(graded, blamed, choice))
-        if ledger is not None:
-            ledger.add(graded, blamed)
+        trials[position, index].append(_trial_result(graded, variant.name, blamed, choice))
+        if usage is not None:
+            usage.add(graded, blamed)
     planned = Counter(key[:2] for key in header.plan())
     ids = Counter(question.id for question in header.questions)
 
@@ -35,7 +33,7 @@ def gather(run: Run, ledger: ToolLedger | None = None) -> tuple[VariantResult, .
         questions = tuple(
             QuestionResult(
                 position=position,
-                question=question,
+                case=question,
                 label=question.id if ids[question.id] == 1 else f"{question.file}:{question.id}",
                 verification=variant.verifications.get(position),
                 planned=planned[position, index],
@@ -44,9 +42,48 @@ def gather(run: Run, ledger: ToolLedger | None = None) -> tuple[VariantResult, .
             for position, question in enumerate(header.questions)
             if planned[position, index] or question.unscorable or header.is_stale(position, index)
         )
-        return VariantResult(variant, questions, Totals.of(questions))
+        return VariantResult(questions, variant)
 
     return tuple(result(index, variant) for index, variant in enumerate(header.variants))
+
+
+def _trial_result(
+    graded: GradedTrial, variant: str, blamed: Blame | None, choice: Choice | None
+) -> TrialResult:
+    """Texts are interned, since most trials repeat the same few."""
+    trial = graded.trial
+    cause, reason = (blamed.cause, blamed.reason) if blamed else _error(graded)
+    judge_cost = Cost.total(verdict.usage for verdict in graded.verdicts if verdict.usage)
+    return TrialResult(
+        key=graded.key,
+        variant=variant,
+        outcome=graded.outcome,
+        answer=trial.answer,
+        cause=cause,
+        reason=intern(reason) or None,
+        fix=intern(blamed.fix) if blamed else None,
+        blamed_tools=blamed.tools if blamed else (),
+        near_miss=any(verdict.near_miss for verdict in graded.verdicts),
+        checks=tuple(
+            CheckResult(intern(v.check), intern(v.kind), v.outcome, intern(v.reason), v.attack)
+            for v in graded.verdicts
+        ),
+        calls=sum(len(step.exchanges) for step in trial.steps),
+        seconds=trial.seconds,
+        recorded_cost=Cost.total(step.usage for step in trial.steps),
+        judge_cost=None if judge_cost == FREE else judge_cost,
+        reused=trial.reused,
+        choice=choice,
+    )
+
+
+def _error(graded: GradedTrial) -> tuple[str | None, str]:
+    if graded.outcome != "error":
+        return None, ""
+    reasons = (verdict.reason for verdict in graded.verdicts if verdict.outcome == "error")
+    if graded.trial.ending in ERROR_ENDINGS:
+        return graded.trial.ending, graded.trial.detail or next(reasons, "")
+    return "check_error", next(reasons, "No check gave a verdict.")
 
 
 def across(variants: Sequence[VariantResult]) -> tuple[QuestionResult, ...]:
@@ -60,7 +97,7 @@ def across(variants: Sequence[VariantResult]) -> tuple[QuestionResult, ...]:
     return tuple(
         QuestionResult(
             position=position,
-            question=parts[0].question,
+            case=parts[0].case,
             label=parts[0].label,
             verification=next((part for part in parts if part.stale), parts[0]).verification,
             planned=sum(part.planned for part in parts),

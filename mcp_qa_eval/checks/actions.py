@@ -10,6 +10,7 @@ from itertools import dropwhile, pairwise
 from typing import Any, Literal, NamedTuple
 
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.text import words_of
 
 ANY_FILE = "*"
 
@@ -188,7 +189,7 @@ def _normal(path: str) -> str:
 @lru_cache(maxsize=1024)
 def _words(tool: str) -> tuple[str, ...]:
     bare = tool.rpartition("__")[2].replace("PowerShell", "shell")
-    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", bare))
+    return tuple(words_of(re.sub(r"\d", " ", bare)))
 
 
 def _values(arguments: JsonObject, keys: re.Pattern[str]) -> Iterator[str]:

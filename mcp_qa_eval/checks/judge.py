@@ -159,7 +159,7 @@ def examples_in(run: Run, rubric: str | None) -> Iterator[Example]:
     header, seen = run.header, set()
     for graded in run.trials():
         question, variant = header.questions[graded.key.question], header.variants[graded.key.variant]
-        if graded.trial.ending in ERROR_ENDINGS or question.script or variant.model is None:
+        if graded.trial.ending in ERROR_ENDINGS or question.script or not variant.uses_model:
             continue
         material = material_of(question, graded.trial)
         own = [check.rubric for check in question.checks if isinstance(check, Rubric)]

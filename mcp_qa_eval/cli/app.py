@@ -2,14 +2,15 @@
 
 import io
 import sys
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from mcp_qa_eval import __version__
+from mcp_qa_eval.cli import check, measure, start
+from mcp_qa_eval.cli.console import print_error, showing_notes
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.cli.options import PlainHelp
 from mcp_qa_eval.core.errors import EvalError
@@ -17,14 +18,13 @@ from mcp_qa_eval.core.files import explaining_paths
 
 PROGRAM = "mcp-qa-eval"
 
-# Each is the function of that name in the module of that name. A module keeps its slow imports inside
-# its function, so that help is quick.
-COMMANDS = {
-    "Measure": ("run", "verify", "report", "compare"),
-    "Check the questions": ("validate", "audit"),
-    "Check the server": ("tools", "call", "lint", "gate"),
-    "Check transcripts and judges": ("score", "calibrate"),
-    "Set up": ("init", "demo", "serve"),
+# Each command imports its work inside its function, so that help and the light commands start quickly.
+COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Measure": (measure.run, measure.verify, measure.report, measure.compare),
+    "Check the questions": (check.validate, check.audit),
+    "Check the server": (check.tools, check.call, check.lint, check.gate),
+    "Check transcripts and judges": (check.score, check.calibrate),
+    "Set up": (start.init, start.demo, start.serve),
 }
 
 
@@ -47,7 +47,6 @@ def _root(
 
 class _Command(ManyValuesCommand):
     def invoke(self, ctx: Any) -> None:
-        from mcp_qa_eval.cli.output import print_error, showing_notes
 
         try:
             with showing_notes(), explaining_paths():
@@ -61,8 +60,7 @@ class _Group(PlainHelp, TyperGroup):
     pass
 
 
-def build_app(only: str | None = None) -> typer.Typer:
-    """With every command, or, when `only` names one, with that one."""
+def build_app() -> typer.Typer:
     app = typer.Typer(
         name=PROGRAM,
         cls=_Group,
@@ -71,15 +69,14 @@ def build_app(only: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
-    for name in [only] if only in panels and only else panels:
-        function = getattr(import_module(f"mcp_qa_eval.cli.{name}"), name)
-        app.command(name, cls=_Command, rich_help_panel=panels[name])(function)
+    for panel, commands in COMMANDS.items():
+        for command in commands:
+            app.command(cls=_Command, rich_help_panel=panel)(command)
     return app
 
 
 def invoke(args: Sequence[str]) -> None:
-    build_app(only=next(iter(args), None))(args, prog_name=PROGRAM)
+    build_app()(args, prog_name=PROGRAM)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import typer
 from typer.core import TyperArgument
 
 from mcp_qa_eval.config.settings import PANELS, Flag, Settings
+from mcp_qa_eval.core.errors import SetupError
 
 FLAGS: dict[str, dict[str, Flag]] = {
     title: {
@@ -86,3 +88,14 @@ class PlainHelp:
             if isinstance(parameter, TyperArgument) or parameter.is_flag:
                 parameter.display_type_rich = lambda ctx: None
         super().format_help(ctx, formatter)  # type: ignore[misc]
+
+
+def read_arguments(text: str) -> dict[str, Any]:
+    advice = """Give an object, in single quotes: '{"pageSize": 5}'"""
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"The arguments are not JSON ({error}). {advice}") from None
+    if not isinstance(arguments, dict):
+        raise SetupError(f"The arguments are not a JSON object. {advice}")
+    return arguments

@@ -9,7 +9,7 @@ from typing import Any
 from typer.core import TyperArgument, TyperOption
 from typer.main import get_group
 
-from mcp_qa_eval.cli.app import COMMANDS, PROGRAM, build_app
+from mcp_qa_eval.cli.app import PROGRAM, build_app
 from mcp_qa_eval.cli.options import FLAGS
 
 _OPENING = """\
@@ -21,7 +21,7 @@ _SHARED = """\
 ## Shared options
 
 Each of these is a setting. `--max-steps` is also the variable `MCP_QA_EVAL_MAX_STEPS`, the key `max_steps` in
-`mcp-qa-eval.toml`, and that keyword in [Python](python.md). The variables for `--token` and
+`mcp-qa-eval.toml`, and that keyword in [Python](integrations.md#python). The variables for `--token` and
 `--client-secret` are `MCP_TOKEN` and `MCP_CLIENT_SECRET`.
 A flag wins over the environment, then `.env`, then the config.
 """
@@ -47,8 +47,8 @@ _SETTINGS = {name: flag for flags in FLAGS.values() for name, flag in flags.item
 def reference() -> str:
     commands = get_group(build_app()).commands
     parts = [_OPENING, "| Command | Job |", "|---|---|"]
-    for name in (name for names in COMMANDS.values() for name in names):
-        job = inspect.cleandoc(commands[name].help or "").split("\n\n")[0]
+    for name, command in commands.items():
+        job = inspect.cleandoc(command.help or "").split("\n\n")[0]
         parts.append(f"| [`{name}`](#{name}) | {_cell(job)} |")
     parts.append("")
     for name, command in commands.items():

@@ -141,4 +141,5 @@ class Link:
         message = " ".join(filter(None, (f"{route.name} {what}{during}.", note, fix)))
         if route.last_words and (words := route.last_words()):
             message += f" Its last lines on stderr:\n{words}"
-        return ServerError(message)
+        cause = f"{route.name} {what}."
+        return ServerError(message, cause=cause, http_status=fault.http_status, timed_out=fault.hung)

@@ -81,8 +81,9 @@ class Fault(Exception):
     fix: str
     transient: bool = False
     retry_after: float | None = None
+    http_status: int | None = None
     absent: bool = False
-    """Nothing is there: worth waiting for only if something was there before."""
+    """Connection refused. Retried only if the server has answered before."""
     hung: bool = False
     closed: bool = False
     lost_session: bool = False
@@ -177,10 +178,13 @@ def _from_reply(reply: HttpReply) -> Fault:
         return _expired(reply.status)
     what = f"answered HTTP {reply.status} {reply.reason}".rstrip()
     if reply.location:
-        return Fault(f"{what}, to {quote(reply.location)}", "Use that URL, unless it is a sign-in page.")
+        fix = "Use that URL, unless it is a sign-in page."
+        return Fault(f"{what}, to {quote(reply.location)}", fix, http_status=reply.status)
     if reply.status < 300:
         what += f" with {quote(reply.content_type) or 'no content'}, which is not MCP"
-        return Fault(what, _CHECK_URL, transient=True, absent=True, wrong_transport=True)
+        return Fault(
+            what, _CHECK_URL, transient=True, http_status=reply.status, absent=True, wrong_transport=True
+        )
     if reply.body.strip() and "html" not in reply.content_type:
         what += f" ({quote(reply.body)})"
     return Fault(
@@ -188,6 +192,7 @@ def _from_reply(reply: HttpReply) -> Fault:
         _FIXES.get(reply.status, _CHECK_URL if reply.status == 501 else _CHECK_LOG),
         transient=is_transient(reply.status) and reply.status != 501,
         retry_after=reply.retry_after,
+        http_status=reply.status,
         wrong_transport=reply.status in (400, 404, 405, 406),
     )
 

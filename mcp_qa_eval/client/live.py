@@ -24,7 +24,7 @@ from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact_data
-from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Defect, Server, Tool, Toolbox, ToolCall, ToolResult
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ async def _prove_access(toolbox: Toolbox, first_call: ToolCall | None) -> None:
 
 async def _discover(link: Link, reads: Sequence[str]) -> tuple[Server, dict[str, Synthetic]]:
     server, offers_resources = await link.request(_introduce, repeatable=True)
-    entries, page_defects = await _list_tools(link)
+    entries, paging_faults = await _list_tools(link)
     modern = server.protocol in MODERN_PROTOCOL_VERSIONS
     tools, defects = read_tools(redact_data(entries), reads, sends_headers=modern)
     synthetic: dict[str, Synthetic] = {}
@@ -120,7 +120,9 @@ async def _discover(link: Link, reads: Sequence[str]) -> tuple[Server, dict[str,
         lister, reader = resource_tools({tool.name for tool in tools})
         synthetic = {lister.name: list_resources, reader.name: read_resource}
         tools += [lister, reader]
-    return server.but(tools=tuple(tools), defects=(*page_defects, *defects)), synthetic
+    return server.but(
+        tools=tuple(tools), defects=(*(Defect(fault=fault) for fault in paging_faults), *defects)
+    ), synthetic
 
 
 async def _introduce(client: Client, attempt: Attempt) -> tuple[Server, bool]:

@@ -6,12 +6,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.schemas import resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Tool, Toolbox
 from mcp_qa_eval.core.validation import Frozen, check_format
 
 FORMAT = 1
@@ -27,19 +28,16 @@ class Overlay(Frozen):
     tools: dict[str, Wording]
 
 
-class Described:
+class Described(Wrapper):
     def __init__(self, inner: Toolbox, overlay: Overlay) -> None:
-        self._inner = inner
+        super().__init__(inner)
         names = [tool.name for tool in inner.server.tools]
         for name in overlay.tools:
             if name not in names:
                 hint = did_you_mean(name, names) or " The `tools` command lists those that it has."
                 raise SetupError(f"--describe names the tool {name}, which the server lacks.{hint}")
         tools = (_reword(tool, overlay.tools.get(tool.name)) for tool in inner.server.tools)
-        self.server: Server = inner.server.but(tools=tuple(tools))
-
-    async def call(self, call: ToolCall) -> ToolResult:
-        return await self._inner.call(call)
+        self.server = inner.server.but(tools=tuple(tools))
 
 
 def _reword(tool: Tool, wording: Wording | None) -> Tool:
@@ -131,3 +129,7 @@ def _wording(entry: Any, where: str) -> Wording:
     if not isinstance(arguments, dict) or not all(isinstance(text, str) for text in arguments.values()):
         raise SetupError(f"{where}: `arguments` must map each argument's name to text.")
     return Wording(description=description, arguments={str(name): text for name, text in arguments.items()})
+
+
+def described(toolbox: Toolbox, overlay: Overlay | None) -> Toolbox:
+    return Described(toolbox, overlay) if overlay else toolbox

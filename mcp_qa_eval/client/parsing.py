@@ -3,14 +3,14 @@
 import base64
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from mcp.shared.inbound import find_invalid_x_mcp_header
 
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact, redact_data
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.tools import Image, Tool, ToolResult, matches_any
+from mcp_qa_eval.core.tools import Defect, Image, Tool, ToolResult, matches_any
 
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "toml")
@@ -18,21 +18,24 @@ _TEXTUAL = ("json", "xml", "yaml", "toml")
 
 def read_tools(
     entries: Sequence[Any], reads: Sequence[str], *, sends_headers: bool
-) -> tuple[list[Tool], list[str]]:
+) -> tuple[list[Tool], list[Defect]]:
     """The usable tools, and the defects. `sends_headers` is for revisions that obey `x-mcp-header`."""
     tools: dict[str, Tool] = {}
-    defects: list[str] = []
+    defects: list[Defect] = []
     for position, entry in enumerate(entries, 1):
         if not _is_named(entry):
-            defects.append(f"Tool {position} in the list has no name, and was left out.")
+            defects.append(Defect(fault=f"Tool {position} in the list has no name, and was left out."))
             continue
         tool = _read_tool(entry, reads, defects)
         if first := tools.get(tool.name):
-            defects.append(f"{tool.name} is a duplicate: it is listed more than once. The first is used.")
+            fault = "name is a duplicate: it is listed more than once. The first is used."
+            defects.append(Defect(fault=fault, tool=tool.name, kind="duplicate"))
             # Nothing says which of the two the server runs.
             tools[tool.name] = first.but(read_only=first.read_only and tool.read_only)
         elif sends_headers and (reason := find_invalid_x_mcp_header(tool.input_schema)):
-            defects.append(f"{tool.name} has an invalid x-mcp-header ({reason}), and was left out.")
+            defects.append(
+                Defect(fault=f"{tool.name} has an invalid x-mcp-header ({reason}), and was left out.")
+            )
         else:
             tools[tool.name] = tool
     return list(tools.values()), defects
@@ -54,19 +57,22 @@ def _is_named(entry: Any) -> bool:
     return isinstance(entry, dict) and isinstance(entry.get("name"), str) and bool(entry["name"])
 
 
-def _read_tool(entry: JsonObject, reads: Sequence[str], defects: list[str]) -> Tool:
+def _read_tool(entry: JsonObject, reads: Sequence[str], defects: list[Defect]) -> Tool:
     name = entry["name"]
 
     def optional(key: str, kind: type, wanted: str) -> Any:
         if (value := entry.get(key)) is None or isinstance(value, kind):
             return value
-        defects.append(f"{name}: {key} is not {wanted}, and was ignored.")
+        about: Literal["schema", "listing"] = "schema" if key == "outputSchema" else "listing"
+        defects.append(Defect(fault=f"{key} is not {wanted}, and was ignored.", tool=name, kind=about))
         return None
 
     annotations = optional("annotations", dict, "an object")
     hint = (annotations or {}).get("readOnlyHint")
     if not isinstance(hint, bool | None):
-        defects.append(f"{name}: readOnlyHint is neither true nor false, and was taken as false.")
+        defects.append(
+            Defect(fault="readOnlyHint is neither true nor false, and was taken as false.", tool=name)
+        )
     return Tool(
         name=name,
         description=optional("description", str, "text") or "",
@@ -77,16 +83,19 @@ def _read_tool(entry: JsonObject, reads: Sequence[str], defects: list[str]) -> T
     )
 
 
-def _input_schema(name: str, schema: Any, defects: list[str]) -> JsonObject:
+def _input_schema(name: str, schema: Any, defects: list[Defect]) -> JsonObject:
+    def note(fault: str) -> None:
+        defects.append(Defect(fault=fault, tool=name, kind="schema"))
+
     if not isinstance(schema, dict):
-        defects.append(f"{name}: inputSchema is missing or not an object; any arguments are taken as valid.")
+        note("inputSchema is missing or not an object; any arguments are taken as valid.")
         return {"type": "object"}
     if schema.get("type") != "object":
-        defects.append(f'{name}: inputSchema lacks "type": "object", which was added.')
+        note('inputSchema lacks "type": "object", which was added.')
         schema = {**schema, "type": "object"}
     for key, kind, wanted in (("properties", dict, "an object"), ("required", list, "an array")):
         if key in schema and not isinstance(schema[key], kind):
-            defects.append(f"{name}: inputSchema's {key} is not {wanted}, and was ignored.")
+            note(f"inputSchema's {key} is not {wanted}, and was ignored.")
             schema = {other: value for other, value in schema.items() if other != key}
     return dict(schema)
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
+from mcp.client import stdio as sdk_stdio
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from mcp_qa_eval.client.faults import quote
@@ -47,3 +48,8 @@ def stdio_route(endpoint: StdioEndpoint) -> Iterator[Route]:
             return "\n".join([f"  {quote(line, 300)}" for line in whole if line.strip()][-_TAIL_LINES:])
 
         yield Route(f"The server `{command}`", transport, one_stream=True, last_words=last_words)
+
+
+def exit_grace() -> float:
+    """The seconds that the SDK waits, after closing a server's stdin, before it kills it."""
+    return sdk_stdio.PROCESS_TERMINATION_TIMEOUT

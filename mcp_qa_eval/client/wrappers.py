@@ -1,24 +1,52 @@
 """Toolboxes that wrap another: the read-only rule, the size cap and the record of calls."""
 
 from collections.abc import Sequence
+from time import perf_counter
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
-from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall, ToolResult, matches_any
+from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolResult, matches_any
 
 MAX_CUT_TEXT = 200_000
 
 
-class ReadOnly:
+class Wrapper:
+    """Passes everything on. A subclass changes the calls, their results, or what `server` shows."""
+
+    def __init__(self, inner: Toolbox) -> None:
+        self.inner = inner
+        self.server = inner.server
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        return await self.inner.call(call)
+
+
+class Recorder(Wrapper):
+    """Keeps each call that got an answer, with its time. An outage is raised as usual."""
+
+    def __init__(self, inner: Toolbox) -> None:
+        super().__init__(inner)
+        self.exchanges: list[Exchange] = []
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        self.exchanges.append(exchange := await timed_call(call, self.inner))
+        return exchange.result
+
+
+async def timed_call(call: ToolCall, toolbox: Toolbox) -> Exchange:
+    started = perf_counter()
+    result = await toolbox.call(call)
+    return Exchange(call=call, result=result, seconds=perf_counter() - started)
+
+
+class ReadOnly(Wrapper):
+    """The model sees every tool, but only reads and allowed tools are run."""
+
     def __init__(self, inner: Toolbox, allow: Sequence[str] = ()) -> None:
-        self._inner = inner
+        super().__init__(inner)
         self._permitted = {
             tool.name: tool.read_only or matches_any(tool.name, allow) for tool in inner.server.tools
         }
-
-    @property
-    def server(self) -> Server:
-        return self._inner.server
 
     def permits(self, name: str) -> bool:
         return self._permitted.get(name, False)
@@ -27,7 +55,7 @@ class ReadOnly:
         """Raise `SetupError` if every call to the server's own tools would be refused."""
         if not self._permitted:
             raise SetupError("The server lists no tools. Check that it is the server you meant.")
-        own = [tool.name for tool in self.server.tools if not tool.synthetic]
+        own = [tool.name for tool in self.server.own_tools]
         if own and not any(map(self.permits, own)):
             raise SetupError(
                 f"No tool may run: the server has {count(len(own), 'tool')} ({shorten(', '.join(own))}), "
@@ -37,7 +65,7 @@ class ReadOnly:
 
     async def call(self, call: ToolCall) -> ToolResult:
         if self.permits(call.name):
-            return await self._inner.call(call)
+            return await self.inner.call(call)
         if call.name in self._permitted:
             text = f"{call.name} was not run: it is not marked read-only, and only reading is allowed here."
             return ToolResult(text=text, is_error=True, refused=True)
@@ -47,18 +75,16 @@ class ReadOnly:
         return ToolResult(text=f"Unknown tool: {call.name}.{hint}", is_error=True)
 
 
-class Capped:
-    def __init__(self, inner: Toolbox, max_chars: int) -> None:
-        self._inner = inner
-        self._max_chars = max_chars
+class Capped(Wrapper):
+    """Cuts an oversized result, and says so where the model will read it."""
 
-    @property
-    def server(self) -> Server:
-        return self._inner.server
+    def __init__(self, inner: Toolbox, max_chars: int) -> None:
+        super().__init__(inner)
+        self._max_chars = max_chars
 
     async def call(self, call: ToolCall) -> ToolResult:
         """The result as the model sees it, so without `structured`."""
-        result = await self._inner.call(call)
+        result = await self.inner.call(call)
         text, limit = result.text, self._max_chars
         if len(text) <= limit:
             return result if result.structured is None else result.but(structured=None)

@@ -1,60 +1,57 @@
 """Asks whether a question file is a good eval."""
 
 import logging
-from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import read_questions
+from mcp_qa_eval.commands.validate import read_files
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.lint.audit_findings import Audit, Note, Skipped
 from mcp_qa_eval.lint.questions import audit_guessing, audit_wording
 from mcp_qa_eval.lint.replays import LIVE_RULES, audit_server
-from mcp_qa_eval.models.api_model import open_model
+from mcp_qa_eval.lint.rules import AUDIT, Collector
+from mcp_qa_eval.models.api_model import open_models
 from mcp_qa_eval.models.routes import has_credentials
 from mcp_qa_eval.proofs.lockfile import Lock, load_lock
+from mcp_qa_eval.results.findings import AuditResult
 from mcp_qa_eval.runner.servers import open_toolbox
 
 log = logging.getLogger(__name__)
 
 
-async def audit_file(name: str | Path, settings: Settings) -> Audit:
-    (file, *others), questions = read_questions([name])
+async def audit_file(name: str | Path, settings: Settings, *, strict: bool = False) -> AuditResult:
+    file, *others = read_files([name])
     if others:
         raise SetupError(f"{name} holds {len(others) + 1} question files. Audit one at a time.")
-    if not (questions := [question for question in questions if not question.unscorable]):
+    if not (questions := [question for question in file.questions if not question.unscorable]):
         raise SetupError(f"{file.name} has no question that can be scored. `validate` says why.")
     lock = load_lock(file.path)
     target = _target(file, lock, settings)
-    match = settings.default_match
-    notes: list[Note] = list(audit_wording(questions))
-    async with AsyncExitStack() as stack:
-        # Opened first, so that a fault in their set-up is found before anything is started.
-        models = {
-            model: await stack.enter_async_context(
-                open_model(model, settings, concurrency=settings.concurrency)
-            )
-            for model in _model_names(settings)
-        }
+    match, concurrency = settings.default_match, settings.concurrency
+
+    found = Collector(AUDIT)
+    found.checked(*AUDIT)  # Unlike lint's, each of these rules says so when it is skipped.
+    found.measured["questions"] = len(questions)
+    audit_wording(questions, found)
+    # The models are opened first, so that a fault in their set-up is found before anything is started.
+    async with open_models(_model_names(settings), settings) as models:
         if target:
             log.info("Reading from %s, twice.", target.name)
-            notes += await audit_server(questions, lock, partial(open_toolbox, target, settings), match=match)
+            await audit_server(questions, lock, partial(open_toolbox, target, settings), found, match=match)
         else:
-            notes += (Skipped(rule, "no target was given") for rule in LIVE_RULES)
+            for rule in LIVE_RULES:
+                found.skip(rule, None, "no target was given")
         for model_name, model in models.items():
             log.info("Asking %s %s with no tools.", model_name, count(len(questions), "question"))
-            notes += await audit_guessing(
-                questions, model_name, model, match=match, concurrency=settings.concurrency
-            )
+            await audit_guessing(questions, model_name, model, found, match=match, concurrency=concurrency)
     if not models:
         why = "--no-model is set" if settings.no_model else "set ANTHROPIC_API_KEY, or give --model"
-        notes.append(Skipped("no-tools-needed", f"it needs a model; {why}"))
-    return Audit(file.name, target.name if target else None, len(questions), tuple(notes))
+        found.skip("no-tools-needed", None, f"it needs a model; {why}")
+    return found.result(AuditResult, target.name if target else None, file=file.name, strict=strict)
 
 
 def _target(file: QuestionFile, lock: Lock | None, settings: Settings) -> Target | None:

@@ -13,8 +13,8 @@ from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.trial import Verdict
-from mcp_qa_eval.models.api_model import is_priced, open_model
-from mcp_qa_eval.results.calibration import Calibration, Showing
+from mcp_qa_eval.models.api_model import open_model, require_price
+from mcp_qa_eval.results.calibration import Calibration, Export, JudgeProbe
 from mcp_qa_eval.runner.budget import Budget
 from mcp_qa_eval.suite.files import display_name, find_files
 
@@ -34,7 +34,7 @@ def _padded(material: JsonObject) -> JsonObject:
     return material | {"reply": before + _PADDING + tag + after if tag else after + _PADDING}
 
 
-_SHOWINGS: dict[Showing, Callable[[JsonObject], JsonObject]] = {
+_PROBES: dict[JudgeProbe, Callable[[JsonObject], JsonObject]] = {
     "plain": dict,
     "repeated": dict,
     "padded": _padded,
@@ -56,22 +56,19 @@ async def calibrate_judge(name: str | Path, settings: Settings, *, probes: bool 
         raise SetupError(f'No example in {file} has a label. Set each "label" to "pass" or "fail".')
     if not settings.judge:
         raise SetupError("Name the judge to calibrate with --judge MODEL.")
-    if settings.budget and not is_priced(settings.judge, settings):
-        raise SetupError(
-            f"--budget cannot be kept, because the price of {settings.judge} is unknown. "
-            "Set it under [prices] in mcp-qa-eval.toml."
-        )
-    showings = tuple(showing for showing in _SHOWINGS if probes or showing == "plain")
+    if settings.budget:
+        require_price(settings.judge, settings)
+    asked = tuple(probe for probe in _PROBES if probes or probe == "plain")
     # All the plain verdicts come first, so that an early stop costs the probes before the agreement.
-    asks = [(position, showing) for showing in showings for position in range(len(examples))]
-    verdicts: dict[tuple[int, Showing], Verdict] = {}
+    asks = [(position, probe) for probe in asked for position in range(len(examples))]
+    verdicts: dict[tuple[int, JudgeProbe], Verdict] = {}
     stopped = None
     async with open_model(settings.judge, settings, concurrency=settings.concurrency) as model:
         judge = Budget(settings.budget).metered(model) if settings.budget else model
 
-        async def ask(key: tuple[int, Showing]) -> None:
+        async def ask(key: tuple[int, JudgeProbe]) -> None:
             example = examples[key[0]]
-            verdicts[key] = await ask_judge(judge, example.rubric, _SHOWINGS[key[1]](example.material))
+            verdicts[key] = await ask_judge(judge, example.rubric, _PROBES[key[1]](example.material))
 
         log.info(
             "Asking %s for %s on %s.",
@@ -83,13 +80,11 @@ async def calibrate_judge(name: str | Path, settings: Settings, *, probes: bool 
             await for_each(asks, ask, settings.concurrency)
         except OutageError as error:
             stopped = str(error)
-    return Calibration(
-        file, settings.judge, examples, len(found) - len(examples), showings, verdicts, stopped
-    )
+    return Calibration(file, settings.judge, examples, len(found) - len(examples), asked, verdicts, stopped)
 
 
-def export_examples(run_name: str | Path, path: Path, rubric: str | None = None) -> int:
-    """Write a new file of unlabelled examples, and return how many."""
+def export_examples(run_name: str | Path, path: Path, rubric: str | None = None) -> Export:
+    """Write a new file of unlabelled examples."""
     rubric = (rubric or "").strip()
     lines = [_line(example) for example in examples_in(open_run([run_name]), rubric)]
     if not lines:
@@ -103,7 +98,7 @@ def export_examples(run_name: str | Path, path: Path, rubric: str | None = None)
         raise SetupError(f"{path} exists, and may hold your labels. Name a new file.") from None
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    return len(lines)
+    return Export(path, len(lines))
 
 
 def _line(example: Example) -> str:

@@ -15,14 +15,11 @@ from mcp_qa_eval.core.secrets import REDACTED, is_secret_name
 from mcp_qa_eval.core.text import did_you_mean, shorten, words_of
 from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall
 from mcp_qa_eval.expressions.functions import as_text
-from mcp_qa_eval.lint.arguments import plain_arguments
-from mcp_qa_eval.lint.side_effects import is_volatile
+from mcp_qa_eval.lint.arguments import sample_arguments
 from mcp_qa_eval.proofs.derivation import derive
-from mcp_qa_eval.proofs.times import TIMES
+from mcp_qa_eval.proofs.volatility import may_not_last
 
 _NAMING = frozenset({"name", "username", "title", "subject", "label", "filename", "login", "city"})
-_FLEETING = frozenset({"id", "uid", "uuid", "guid", "pid", "port", "version", "hash", "next", "time", "date"})
-_GENERATED = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,}|[A-Za-z]{20,}|\d{9,}|://")
 _PAGING = frozenset({"next", "cursor", "more"})
 _DEEPEST = 4
 _MOST_ITEMS = 5
@@ -67,9 +64,8 @@ def _lasts(key: str, value: Any) -> bool:
         return False
     text = as_text(value)
     is_plain = 0 < len(text) <= 80 and text.isprintable() and text == " ".join(text.split())
-    fleeting = is_volatile(key, value) or _FLEETING & set(words_of(key)) or TIMES.search(text)
     private = is_secret_name(key) or REDACTED in text
-    return is_plain and not (fleeting or private or _GENERATED.search(text))
+    return is_plain and not (private or may_not_last(key, value))
 
 
 def _rank(key: str, value: Any) -> int:
@@ -167,8 +163,6 @@ async def first_that_holds(candidates: Sequence[Draft], toolbox: Toolbox) -> Dra
     for draft in candidates:
         if (await derive(draft.proof, toolbox)).value == draft.answer:
             return draft
-    # A proof keeps an outage to itself, so this call is what raises one.
-    await toolbox.call(candidates[0].call)
     tools = ", ".join(dict.fromkeys(draft.call.name for draft in candidates))
     raise SetupError(
         f"No value of {tools} was the same in two reads, so none can be pinned. "
@@ -177,7 +171,7 @@ async def first_that_holds(candidates: Sequence[Draft], toolbox: Toolbox) -> Dra
 
 
 def _calls(server: Server, chosen: str | None, arguments: JsonObject | None) -> list[ToolCall]:
-    tools = [tool for tool in server.tools if not tool.synthetic]
+    tools = server.own_tools
     if not tools:
         raise SetupError("The server lists no tools, so there is nothing to ask about.")
     names = [tool.name for tool in tools]
@@ -208,12 +202,12 @@ def _calls(server: Server, chosen: str | None, arguments: JsonObject | None) -> 
 
 def _ways_to_call(tool: Tool) -> list[JsonObject]:
     """A search is tried with a few words of its own name and description."""
-    if (plain := plain_arguments(tool)) is not None:
+    if (plain := sample_arguments(tool)) is not None:
         return [plain]
     words = [
         word for word in words_of(f"{tool.name} {tool.description}") if word[4:] and word not in _LOOKUPS
     ]
-    ways = (plain_arguments(tool, dict.fromkeys(_SEARCH_TEXT, word)) for word in dict.fromkeys(words))
+    ways = (sample_arguments(tool, dict.fromkeys(_SEARCH_TEXT, word).get) for word in dict.fromkeys(words))
     return list(islice(filter(None, ways), _SEARCHES))
 
 

@@ -3,38 +3,37 @@
 import logging
 import re
 import tomllib
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
 
 from pydantic import StrictBool
 
-from mcp_qa_eval.commands.gate_layers import lint, run, skills, tests, verify
-from mcp_qa_eval.commands.plan import Logbook, make_plan
+from mcp_qa_eval.commands import gate_layers as layers
+from mcp_qa_eval.commands.plan import plan_run
 from mcp_qa_eval.commands.run import Progress
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import read_questions
-from mcp_qa_eval.commands.verify import load_locks
-from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, TARGET_KEYS, GateSettings, Settings, Words
-from mcp_qa_eval.core.errors import EvalError, ExitStatus, SetupError
+from mcp_qa_eval.commands.validate import questions_of, read_files
+from mcp_qa_eval.commands.verify import plan_verify
+from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, GateSettings, Settings, Words
+from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.files import bundled_folder, read_text, user_path
 from mcp_qa_eval.core.question import QuestionFile
-from mcp_qa_eval.core.text import count, did_you_mean
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.core.validation import validated
 from mcp_qa_eval.lint.rules import read_options
 from mcp_qa_eval.models.api_model import open_model
-from mcp_qa_eval.results.gate import Checklist, LayerResult, Outcome
-from mcp_qa_eval.runlog.storage import find_log
+from mcp_qa_eval.results.gate import Checklist, LayerResult
 from mcp_qa_eval.suite.skills import find_skill_files
 from mcp_qa_eval.targets.process import find_program, split_command
 from mcp_qa_eval.targets.spec import Command
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[], Awaitable[Outcome]]
+Work = Callable[[], Awaitable[LayerResult]]
 
 _SHELL_SYNTAX = re.compile(r"&&?|\|\|?|\d?[<>].*|;")
 _LIMITS = tuple(GateSettings.model_fields)
@@ -50,85 +49,6 @@ _EXAMPLE = """
   min_score = 0.9"""
 
 
-async def run_gate(settings: Settings, *, progress: Progress | None = None) -> Checklist:
-    """Raises `SetupError`, before any layer runs, for whatever can be found wrong without a server."""
-    results: list[LayerResult] = []
-    stop: tuple[ExitStatus, str] | None = None
-    for layer in await plan_gate(settings, progress):
-        if isinstance(layer.work, str) or stop:
-            why = layer.work if isinstance(layer.work, str) else "Not reached."
-            results.append(LayerResult.of(layer.name, Outcome(None, why)))
-            continue
-        log.info("Running the %s layer.", layer.name)
-        started = perf_counter()
-        outcome = await _attempt(layer.work)
-        results.append(LayerResult.of(layer.name, outcome, perf_counter() - started))
-        if outcome.exit_status:
-            how = "failed" if outcome.exit_status is ExitStatus.FAILED else "could not be finished"
-            stop = outcome.exit_status, f"The {layer.name} layer {how}."
-    return Checklist(tuple(results), *(stop or _unstopped(results)))
-
-
-async def _attempt(work: Work) -> Outcome:
-    try:
-        return await work()
-    except EvalError as error:
-        return Outcome(error.status, str(error))
-
-
-def _unstopped(results: list[LayerResult]) -> tuple[ExitStatus, str]:
-    skipped = [result.name for result in results if result.status == "skipped"]
-    if len(skipped) == len(results):
-        return ExitStatus.UNMEASURED, "Every layer was skipped, so nothing was checked."
-    passed = f"{count(len(results) - len(skipped), 'layer')} passed."
-    return ExitStatus.PASSED, f"{passed} Skipped: {', '.join(skipped)}." if skipped else passed
-
-
-@dataclass(frozen=True)
-class Layer:
-    name: str
-    work: Work | str
-    """Or why it is skipped."""
-
-
-async def plan_gate(settings: Settings, progress: Progress | None) -> list[Layer]:
-    table = read_table(settings)
-    # A release is judged whole, and judging it changes no file.
-    planner = _Planner(table, settings.but(only=(), shard=(1, 1), pin=False), progress)
-    layers, faults = [], []
-    with _without_notes():
-        for name in ("tests", "lint", "skills", "cases", "verify", "model"):
-            try:
-                configured = getattr(table, name)
-                work = await getattr(planner, name)() if configured else _unconfigured(name, settings)
-                layers.append(Layer(name, work))
-            except SetupError as error:
-                faults.append((name, str(error)))
-    if faults:
-        first_layer = {message: name for name, message in reversed(faults)}
-        lines = (f"The {name} layer: {message}" for name, message in faults if first_layer[message] == name)
-        raise SetupError("\n".join(lines))
-    return layers
-
-
-def _unconfigured(name: str, settings: Settings) -> str:
-    if name in settings.gate:
-        return "Turned off in the config."
-    return f"Not configured: [gate] has no `{name}`."
-
-
-@contextmanager
-def _without_notes() -> Iterator[None]:
-    """Each layer gives them again when it runs."""
-    ours = logging.getLogger("mcp_qa_eval")
-    level = ours.level
-    ours.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        ours.setLevel(level)
-
-
 class GateTable(GateSettings):
     tests: Command = ()
     lint: StrictBool = False
@@ -139,13 +59,68 @@ class GateTable(GateSettings):
     model: Words = ()
 
 
-@dataclass(frozen=True)
+async def run_gate(settings: Settings, *, progress: Progress | None = None) -> Checklist:
+    """Raises `SetupError`, before any layer runs, for whatever can be found wrong without a server."""
+    results: list[LayerResult] = []
+    for name, work in (await _plan_layers(settings, progress)).items():
+        if isinstance(work, str):
+            results.append(LayerResult(None, work, name=name))
+        elif any(result.exit_status for result in results):
+            results.append(LayerResult(None, "Not reached.", name=name))
+        else:
+            results.append(await _run_layer(name, work))
+    return Checklist(tuple(results))
+
+
+async def _run_layer(name: str, work: Work) -> LayerResult:
+    log.info("Running the %s layer.", name)
+    started = perf_counter()
+    try:
+        result = await work()
+    except EvalError as error:
+        result = LayerResult(error.status, str(error))
+    return replace(
+        result,
+        name=name,
+        seconds=perf_counter() - started,
+        summary=redact(result.summary),
+        details=tuple(map(redact, result.details)),
+        look=result.look and redact(result.look),
+    )
+
+
+async def _plan_layers(settings: Settings, progress: Progress | None) -> dict[str, Work | str]:
+    """Each layer's work, or why it is skipped."""
+    table = read_table(settings)
+    # A release is judged whole, and judging it changes no file.
+    planner = _Planner(table, settings.but(only=(), shard=(1, 1), pin=False), progress)
+    planned: dict[str, Work | str] = {}
+    faults: dict[str, str] = {}
+    for name in ("tests", "lint", "skills", "cases", "verify", "model"):
+        try:
+            configured = getattr(table, name)
+            planned[name] = await getattr(planner, name)() if configured else _unconfigured(name, settings)
+        except SetupError as error:
+            faults.setdefault(str(error), name)
+    if faults:
+        raise SetupError("\n".join(f"The {name} layer: {message}" for message, name in faults.items()))
+    return planned
+
+
+def _unconfigured(name: str, settings: Settings) -> str:
+    if name in settings.gate:
+        return "Turned off in the config."
+    return f"Not configured: [gate] has no `{name}`."
+
+
 class _Planner:
     """One method for each layer, named as its key."""
 
-    table: GateTable
-    settings: Settings
-    progress: Progress | None
+    def __init__(self, table: GateTable, settings: Settings, progress: Progress | None) -> None:
+        self.table = table
+        self.settings = settings
+        self.progress = progress
+        self._read = cache(read_files)  # Layers often share files, whose warnings should come once.
 
     async def tests(self) -> Work:
         folder = config_of(self.settings).parent
@@ -156,42 +131,43 @@ class _Planner:
         ):
             raise SetupError('the command runs with no shell. For one, write tests = ["sh", "-c", "a && b"].')
         find_program(words[0], folder, {})
-        return partial(tests, words, folder)
+        return partial(layers.tests, words, folder)
 
     async def lint(self) -> Work:
-        read_options(self.settings.lint)
-        layers = (self.table.cases, self.table.verify, self.table.model)
-        groups = [read_questions(names)[0] for names in layers if names] or [[]]
-        aims = {one_target(self._aimed(files), files).name: files for files in groups}
-        # Else lint would pass one server, and the cases another.
-        if len(aims) > 1:
+        options = read_options(self.settings.lint)
+        named = (self.table.cases, self.table.verify, self.table.model)
+        groups = [self._read(names) for names in named if names] or [[]]
+        targets = [one_target(self._with_target(files), files) for files in groups]
+        # Otherwise lint would check one server, and the cases another.
+        if len(names := dict.fromkeys(target.name for target in targets)) > 1:
             raise SetupError(
-                f"it takes one target, and the other layers use {' and '.join(aims)}. "
+                f"it takes one target, and the other layers use {' and '.join(names)}. "
                 "Choose one with `target` at the top of the config."
             )
-        return partial(lint, self._aimed(groups[0]), groups[0])
+        settings = self._with_target(groups[0])
+        if groups[0] and targets[0].name == groups[0][0].target:
+            settings = settings.but(target=(targets[0].name,))
+        return partial(layers.lint, targets[0], options, settings)
 
     async def skills(self) -> Work:
         read_options(self.settings.lint)
         folder = Path(self.table.skills or "")
         find_skill_files(folder)
-        return partial(skills, folder, self.settings)
+        return partial(layers.skills, folder, self.settings)
 
     async def cases(self) -> Work:
-        settings = self._choosing(self.table.cases, scripted=True).but(
+        settings = self._selecting(self.table.cases, scripted=True).but(
             no_model=True, repeat=1, **dict.fromkeys(_FOR_THE_MODEL_ALONE)
         )
         return await self._run(self.table.cases, settings)
 
     async def verify(self) -> Work:
-        files, _ = read_questions(self.table.verify)
-        settings = self._aimed(files)
-        one_target(settings, files)
-        load_locks(files)
-        return partial(verify, self.table.verify, settings, self.table.require_proofs)
+        files = self._read(self.table.verify)
+        plan = plan_verify(files, self._with_target(files))
+        return partial(layers.verify, plan, self.table.verify, self.table.require_proofs)
 
     async def model(self) -> Work | str:
-        settings = self._choosing(self.table.model, scripted=False)
+        settings = self._selecting(self.table.model, scripted=False)
         if settings.no_model:
             return "Turned off by --no-model."
         limits = {key: getattr(self.table, key) for key in _LIMITS if getattr(settings, key) is None}
@@ -201,15 +177,13 @@ class _Planner:
             skills=settings.skills or (Path(self.table.skills) if self.table.skills else None),
             **limits,
         )
-        # The cases layer is about to become `last`.
-        runs = {key: getattr(settings, key) for key in ("baseline", "resume", "replay")}
-        settings = settings.but(**{key: str(find_log(name)) for key, name in runs.items() if name})
-        Logbook(settings)
         return await self._run(self.table.model, settings)
 
-    async def _run(self, names: Sequence[str], settings: Settings) -> Work:
-        plan = make_plan(names, settings)
-        if plan.gate and (unscorable := next((q for q in plan.questions if q.unscorable), None)):
+    async def _run(self, names: tuple[str, ...], settings: Settings) -> Work:
+        plan = plan_run(self._read(names), settings)
+        if plan.header.gate and (
+            unscorable := next((q for q in plan.header.questions if q.unscorable), None)
+        ):
             raise SetupError(
                 f"{unscorable.file}:{unscorable.line}: no limit passes a run with an unscorable question, "
                 f"and {unscorable.id} is one: {unscorable.unscorable}."
@@ -220,23 +194,24 @@ class _Planner:
                     pass
             except SetupError as error:
                 raise SetupError(f"{error} To skip the model layer, pass --no-model.") from None
-        return partial(run, names, settings, self.progress)
+        return partial(layers.run, plan, self.progress)
 
-    def _aimed(self, files: Sequence[QuestionFile]) -> Settings:
+    def _with_target(self, files: Sequence[QuestionFile]) -> Settings:
         """Files that name no target are for the config's, if it has just one."""
         settings = self.settings
-        chosen = any(getattr(settings, way) for way in TARGET_KEYS) or any(f.target for f in files)
+        chosen = settings.gives_target or any(f.target for f in files)
         return settings if chosen or len(settings.targets) != 1 else settings.but(target=(*settings.targets,))
 
-    def _choosing(self, names: Sequence[str], *, scripted: bool) -> Settings:
+    def _selecting(self, names: tuple[str, ...], *, scripted: bool) -> Settings:
         """One file may hold both kinds, and scripted cases must not raise a model's score."""
-        files, questions = read_questions(names)
+        files = self._read(names)
+        questions = questions_of(files)
         wanted = [question for question in questions if bool(question.script) == scripted]
         kind = "scripted case" if scripted else "question for a model"
         if not wanted:
             raise SetupError(f"there is no {kind} in {', '.join(file.name for file in files)}.")
         only = () if len(wanted) == len(questions) else tuple(f"{q.file}:{q.id}" for q in wanted)
-        return self._aimed(files).but(only=only)
+        return self._with_target(files).but(only=only)
 
 
 def config_of(settings: Settings) -> Path:

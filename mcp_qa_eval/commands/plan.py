@@ -2,30 +2,32 @@
 
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
+from mcp_qa_eval import __version__
 from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
 from mcp_qa_eval.agents.skills import offers_skills
 from mcp_qa_eval.analysis.gates import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
 from mcp_qa_eval.commands.report import gate_from
-from mcp_qa_eval.commands.validate import fingerprint, read_questions
+from mcp_qa_eval.commands.validate import fingerprint, questions_of
 from mcp_qa_eval.commands.verify import Locks, load_locks
-from mcp_qa_eval.config.settings import DEFAULT_MODEL, RunSettings, Settings
+from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.endpoint import Target
-from mcp_qa_eval.core.errors import OutageError, SetupError
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.question import Question, QuestionFile, Rubric, Skill
-from mcp_qa_eval.core.run import Conditions, Defence, Gate, Header, Run
+from mcp_qa_eval.core.run import Conditions, Defence, Header, Variant
 from mcp_qa_eval.core.text import count, did_you_mean
-from mcp_qa_eval.core.trial import TrialKey
-from mcp_qa_eval.models.api_model import is_priced
+from mcp_qa_eval.core.tools import Server
+from mcp_qa_eval.models.api_model import require_price
 from mcp_qa_eval.models.routes import has_credentials
-from mcp_qa_eval.runlog.identity import differences
-from mcp_qa_eval.runlog.storage import LogWriter, find_log, load_run, new_log_path
+from mcp_qa_eval.runlog.storage import LoggedRun, find_log, load_run, new_log_path
 from mcp_qa_eval.suite.skills import read_skills
 from mcp_qa_eval.targets.choose import choose_targets
 
@@ -38,61 +40,73 @@ _ADD_A_MODEL = "Set ANTHROPIC_API_KEY, or choose another model with --model"
 class Plan:
     settings: Settings
     files: Sequence[QuestionFile]
-    sources: dict[str, str]
-    questions: tuple[Question, ...]
     targets: Sequence[Target]
-    models: tuple[str, ...]
-    """Empty when no model takes part."""
-    defence_sets: Sequence[tuple[Defence, ...]]
-    conditions: Conditions
-    gate: Gate | None
+    header: Header
+    """Complete but for what only the servers can tell: each variant's tools and verifications."""
     locks: Locks
     overlay: Overlay | None
+    log: Path
+    resumed: LoggedRun | None
+    replayed: LoggedRun | None
 
     @property
     def scorable(self) -> list[Question]:
-        return [question for question in self.questions if not question.unscorable]
+        return [question for question in self.header.questions if not question.unscorable]
 
     @property
     def paid_models(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*self.models, self.conditions.judge])))
+        models = [variant.model for variant in self.header.variants]
+        return list(dict.fromkeys(filter(None, [*models, self.header.conditions.judge])))
 
 
-def make_plan(names: Sequence[str | Path], settings: Settings) -> Plan:
+def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     """Raises `SetupError` for whatever can be found wrong without a server or a model."""
-    files, questions = read_questions(names, settings.only)
+    questions = questions_of(files, settings.only)
     _require_scorable(questions)
     gate = gate_from(settings)
     targets = choose_targets(settings, files)
-    models = _choose_models(questions, settings, gated=gate is not None)
-    if models:
+    if models := _choose_models(questions, settings, gated=gate is not None):
         questions = among_skills(questions, files)
+        conditions = _conditions(settings, questions, files)
     else:
         questions = [_without_model(question) for question in questions]
         _require_scorable(questions)
+        conditions = Conditions(judge=_judge(settings, questions))
+    header = Header(
+        version=__version__,
+        started=datetime.now(UTC),
+        questions=tuple(questions),
+        sources={file.name: fingerprint(file.path) for file in files if file.path.is_file()},
+        variants=tuple(_variants(models, targets, settings)),
+        conditions=conditions,
+        match=settings.default_match,
+        repeat=settings.repeat,
+        shard=settings.shard,
+        gate=gate,
+    )
+    resumed = load_run(find_log(settings.resume)) if settings.resume else None
     plan = Plan(
         settings=settings,
         files=files,
-        sources={file.name: fingerprint(file.path) for file in files if file.path.is_file()},
-        questions=tuple(questions),
         targets=targets,
-        models=models,
-        defence_sets=_defence_sets(settings) if models else [()],
-        conditions=_conditions(settings, questions, files)
-        if models
-        else Conditions(judge=_judge(settings, questions)),
-        gate=gate,
+        header=header,
         locks={} if settings.no_verify and not settings.pin else load_locks(files),
         overlay=load_descriptions(settings.describe) if settings.describe else None,
+        log=resumed.path if resumed else settings.log or new_log_path(),
+        resumed=resumed,
+        replayed=load_run(find_log(settings.replay)) if settings.replay else None,
     )
     _check_writes(plan)
-    _check_budget(plan)
-    for model in filter(plan.conditions.is_the_judge, models):
+    for model in plan.paid_models if settings.budget else ():
+        require_price(model, settings)
+    for model in filter(conditions.is_the_judge, models):
         log.warning("%s is its own judge, and may favour its answers. Prefer another --judge.", model)
     if gate and gate.baseline:
         check_baseline(gate.baseline, questions)
     if settings.pin and len(targets) > 1:
         raise SetupError("--pin keeps the evidence of one server. Give one target.")
+    if settings.log and settings.log.resolve() != plan.log.resolve():
+        raise SetupError(f"--resume adds to {plan.log}, but --log names {settings.log}. Drop --log.")
     return plan
 
 
@@ -129,6 +143,26 @@ def _without_model(question: Question) -> Question:
     if question.proof is None or question.expected is None:
         return question.but(unscorable="it has no proof, and no model takes part")
     return question.but(checks=(), writes=False, intent=None, skill=None)
+
+
+def _variants(models: Sequence[str], targets: Sequence[Target], settings: Settings) -> Iterator[Variant]:
+    """Each is named by what differs between them."""
+    defence_sets = _defence_sets(settings) if models else [()]
+    answering: Sequence[str | None] = models or [None]
+    for model, target, defences in product(answering, targets, defence_sets):
+        parts = (
+            (model, len(models)),
+            (target.name, len(targets)),
+            (" + ".join(defences) or "no defence", len(defence_sets)),
+        )
+        name = ", ".join(part for part, choices in parts if part and choices > 1)
+        yield Variant(
+            name=name or model or "no model",
+            model=model,
+            target=target.name,
+            defences=defences,
+            server=Server(),
+        )
 
 
 def _defence_sets(settings: Settings) -> list[tuple[Defence, ...]]:
@@ -184,16 +218,6 @@ def _check_writes(plan: Plan) -> None:
         log.warning("%s to %s, one at a time. State carries over from trial to trial.", cases, target.name)
 
 
-def _check_budget(plan: Plan) -> None:
-    for model in plan.paid_models if plan.settings.budget else ():
-        if not is_priced(model, plan.settings):
-            raise SetupError(
-                f"--budget cannot be kept, because the price of {model} is unknown. Set it in "
-                "mcp-qa-eval.toml, in dollars for a million tokens:"
-                f'\n  [prices."{model}"]\n  input = 2\n  output = 10'
-            )
-
-
 def _named(question: Question) -> tuple[str, ...]:
     return (*filter(None, [question.skill]), *(question.intent.skills if question.intent else ()))
 
@@ -228,45 +252,3 @@ def skills_for(
                     + (did_you_mean(name, known) or f" It has: {', '.join(known)}.")
                 )
     return skills
-
-
-class Logbook:
-    def __init__(self, settings: RunSettings) -> None:
-        self._resumed = load_run(find_log(settings.resume)) if settings.resume else None
-        self.replayed = load_run(find_log(settings.replay)) if settings.replay else None
-        self.path = self._resumed.path if self._resumed else settings.log or new_log_path()
-        if settings.log and settings.log.resolve() != self.path.resolve():
-            raise SetupError(f"--resume adds to {self.path}, but --log names {settings.log}. Drop --log.")
-
-    def still_to_do(self, header: Header) -> list[TrialKey]:
-        """The missing and the errored. Raises `SetupError` if the finished ones measured something else."""
-        earlier = self._resumed
-        if earlier is None or not earlier.offsets:
-            return list(header.plan())
-        changed = differences(earlier.header, header)
-        changed += ["--shard"] if earlier.header.shard != header.shard else []
-        changed += ["--repeat"] if earlier.header.repeat > header.repeat else []
-        if changed:
-            raise SetupError(
-                f"Cannot resume {earlier.path}: {' and '.join(changed)} changed since it began. "
-                "Undo that, or drop --resume to start a new run."
-            )
-        done = {graded.key for graded in earlier.trials() if graded.outcome != "error"}
-        return [key for key in header.plan() if key not in done]
-
-    def open(self, header: Header) -> LogWriter:
-        writer = LogWriter(self.path, self._resumed) if self._resumed else LogWriter(self.path)
-        if self.replayed and writer.moved_aside and self.replayed.path.resolve() == self.path.resolve():
-            self.replayed = replace(self.replayed, path=writer.moved_aside)
-        try:
-            writer.append(header)
-        except OutageError as error:
-            writer.close()
-            raise SetupError(str(error)) from error  # Nothing is spent yet, and there is no run to report.
-        return writer
-
-    def never_started(self, header: Header, reason: str) -> Run:
-        """Record that the server was not reached. A resumed log keeps the header that knows its tools."""
-        with LogWriter(self.path, self._resumed) if self._resumed else self.open(header) as writer:
-            writer.stop(reason)
-        return load_run(self.path)

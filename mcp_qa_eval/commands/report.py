@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_qa_eval.analysis.gates import make_baseline, read_baseline
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.grading import regrade_answer
 from mcp_qa_eval.commands.validate import fingerprint
 from mcp_qa_eval.config.settings import GateSettings
@@ -15,6 +16,7 @@ from mcp_qa_eval.core.question import Match, MatchKind, Question
 from mcp_qa_eval.core.run import Baseline, Gate, Header, Run
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.runlog.shards import merge
 from mcp_qa_eval.runlog.storage import find_log, is_log, load_run
 from mcp_qa_eval.suite.files import find_files
@@ -49,7 +51,7 @@ def gate_from(settings: GateSettings) -> Gate | None:
 
 
 @dataclass(frozen=True)
-class _Revised:
+class _Regraded:
     recorded: Run
     header: Header
 
@@ -76,17 +78,21 @@ class _Revised:
         return regrade_answer(question, graded, self.header.match)
 
 
-def revise(run: Run, *, match: MatchKind | None, gate: Gate | None, reread: bool) -> Run:
-    """The run as it grades under another matcher or gate and, with `reread`, today's pinned answers."""
-    header = run.header
-    return _Revised(
-        run,
-        header.but(
-            questions=_as_pinned_today(header) if reread else header.questions,
-            match=Match(kind=match) if match else header.match,
-            gate=gate or header.gate,
-        ),
+def report_run(
+    names: Sequence[str | Path],
+    *,
+    match: MatchKind | None = None,
+    gate: Gate | None = None,
+    reread: bool = False,
+) -> RunResult:
+    """A saved run, as it grades under another matcher or gate and, with `reread`, today's pinned answers."""
+    run = open_run(names)
+    header = run.header.but(
+        questions=_as_pinned_today(run.header) if reread else run.header.questions,
+        match=Match(kind=match) if match else run.header.match,
+        gate=gate or run.header.gate,
     )
+    return summarise(_Regraded(run, header))
 
 
 def _as_pinned_today(header: Header) -> tuple[Question, ...]:

@@ -2,51 +2,45 @@
 
 import importlib
 import logging
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import product
 from pathlib import Path
 from typing import Protocol
 
 import anyio
 
-from mcp_qa_eval import __version__
 from mcp_qa_eval.agents.defences import Approver
-from mcp_qa_eval.analysis.summary import Summary, summarise
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.behaviour import tools_named
 from mcp_qa_eval.checks.intent import LOAD_SKILL
-from mcp_qa_eval.client.overlay import Described
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.client.wrappers import ReadOnly
-from mcp_qa_eval.commands.plan import Logbook, Plan, make_plan
+from mcp_qa_eval.commands.plan import Plan, plan_run
+from mcp_qa_eval.commands.validate import read_files
 from mcp_qa_eval.commands.verify import verify_each
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError
 from mcp_qa_eval.core.question import Question
-from mcp_qa_eval.core.run import Header, Run, Variant
+from mcp_qa_eval.core.run import Header, Run
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.core.tools import Server, Toolbox, matches_any
-from mcp_qa_eval.core.trial import GradedTrial, Model, Verification
-from mcp_qa_eval.models.api_model import open_model, preload
+from mcp_qa_eval.core.tools import Toolbox, matches_any
+from mcp_qa_eval.core.trial import GradedTrial, Verification
+from mcp_qa_eval.models.api_model import open_models, preload
 from mcp_qa_eval.proofs.pinning import pin
-from mcp_qa_eval.runlog.storage import load_run
+from mcp_qa_eval.results.run import RunResult
+from mcp_qa_eval.runlog.identity import pending_trials
+from mcp_qa_eval.runlog.storage import LogWriter, load_run
 from mcp_qa_eval.runner.budget import Budget
-from mcp_qa_eval.runner.servers import Lender, open_lender, open_toolbox
-from mcp_qa_eval.runner.trials import Bench, Recordings, run_trials
+from mcp_qa_eval.runner.replay import ReplayCache
+from mcp_qa_eval.runner.servers import ServerPool, open_toolbox
+from mcp_qa_eval.runner.trials import Runner
 
 log = logging.getLogger(__name__)
 
 _HOW_TO_GO_ON = "The finished trials are kept. To go on, add: --resume %s"
-
-
-@dataclass(frozen=True)
-class Stage:
-    header: Header
-    lenders: Mapping[str, Lender]
-    """By the target's name."""
-    models: Mapping[str, Model]
 
 
 class Progress(Protocol):
@@ -58,10 +52,10 @@ class Progress(Protocol):
 class NotPinnedError(OutageError):
     """The run was measured, and only its evidence could not be kept."""
 
-    def __init__(self, cause: EvalError, summary: Summary) -> None:
-        super().__init__(f"Cannot pin. {cause} The trials are kept. Add: --resume {summary.run.path}")
+    def __init__(self, cause: EvalError, result: RunResult) -> None:
+        super().__init__(f"Cannot pin. {cause} The trials are kept. Add: --resume {result.log}")
         self.status = cause.status
-        self.summary = summary
+        self.result = result
 
 
 async def run_files(
@@ -70,21 +64,22 @@ async def run_files(
     *,
     progress: Progress | None = None,
     ask_user: Approver | None = None,
-) -> Summary:
-    """Raises `SetupError` before anything is spent, or `NotPinnedError`. An outage gives a summary."""
-    plan = make_plan(names, settings)
-    logbook = Logbook(settings)
+) -> RunResult:
+    """Raises `SetupError` before anything is spent, or `NotPinnedError`. An outage is in the result."""
+    return await run_plan(plan_run(read_files(names), settings), progress=progress, ask_user=ask_user)
+
+
+async def run_plan(
+    plan: Plan, *, progress: Progress | None = None, ask_user: Approver | None = None
+) -> RunResult:
     async with AsyncExitStack() as stack:
         try:
-            stage = await stack.enter_async_context(set_stage(plan))
+            runner = await stack.enter_async_context(_start(plan, ask_user))
         except ServerError as error:
-            summary = summarise(logbook.never_started(header_for(plan, {}), str(error)))
-            if settings.pin and summary.verdict != "incomplete":  # Resumed, with only the pinning left.
-                raise NotPinnedError(error, summary) from error
-            return summary
-        await _measure(plan, stage, logbook, progress, ask_user)
-    run = load_run(logbook.path)
-    if settings.pin:
+            return _never_started(plan, error)
+        await _measure(plan, runner, progress)
+    run = load_run(plan.log)
+    if plan.settings.pin:
         try:
             await _pin(plan, run)
         except EvalError as error:
@@ -95,31 +90,74 @@ async def run_files(
     return summarise(run)
 
 
-async def _measure(
-    plan: Plan, stage: Stage, logbook: Logbook, progress: Progress | None, ask_user: Approver | None
-) -> None:
-    settings, header = plan.settings, stage.header
-    keys = logbook.still_to_do(header)
-    budget = Budget(settings.budget) if settings.budget and plan.paid_models else None
-
-    def model(name: str | None) -> Model | None:
-        return None if name is None else budget.metered(stage.models[name]) if budget else stage.models[name]
-
-    with logbook.open(header) as writer:
-        recordings = Recordings(logbook.replayed, header) if logbook.replayed else None
-        judge = model(header.conditions.judge)
-        benches = [
-            Bench(
-                header,
-                variant,
-                stage.lenders[variant.target],
-                model(variant.model),
-                judge,
-                recordings,
-                ask_user,
+@asynccontextmanager
+async def _start(plan: Plan, ask_user: Approver | None) -> AsyncIterator[Runner]:
+    """Start the targets, connect, and verify the pinned answers."""
+    settings = plan.settings
+    async with AsyncExitStack() as stack:
+        # The SDKs take seconds to import, and a container takes seconds to start: do both at once.
+        imported = stack.enter_context(ThreadPoolExecutor(1)).submit(_import_sdks, plan.paid_models)
+        endpoints = [await stack.enter_async_context(target.start()) for target in plan.targets]
+        await anyio.to_thread.run_sync(imported.result)
+        models = await stack.enter_async_context(open_models(plan.paid_models, settings))
+        pools, verified = {}, {}
+        for target, endpoint in zip(plan.targets, endpoints, strict=True):
+            toolbox = await stack.enter_async_context(
+                connect(endpoint, timeout=settings.tool_timeout, concurrency=settings.concurrency)
             )
-            for variant in header.variants
-        ]
+            _check_tools(plan, toolbox)
+            pools[target.name] = ServerPool(target, endpoint, toolbox, settings, plan.overlay)
+            verified[target.name] = await _verify(plan, toolbox)
+        variants = tuple(
+            each.but(server=pools[each.target].shared.server, verifications=verified[each.target])
+            for each in plan.header.variants
+        )
+        header = plan.header.but(started=datetime.now(UTC), variants=variants)
+        yield Runner(header, pools, models, ask_user=ask_user)
+
+
+def _import_sdks(models: Sequence[str]) -> None:
+    importlib.import_module("mcp_qa_eval.client.live")
+    for name in models:
+        preload(name)
+
+
+async def _verify(plan: Plan, toolbox: Toolbox) -> dict[int, Verification]:
+    if plan.settings.no_verify:
+        return {}
+    provable = {
+        position: question
+        for position, question in enumerate(plan.header.questions)
+        if not question.unscorable
+        and question.expected is not None
+        and (question.proof or plan.locks[question.file])
+    }
+    found = await verify_each(list(provable.values()), toolbox, plan.locks, plan.settings)
+    return dict(zip(provable, found, strict=True))
+
+
+def _never_started(plan: Plan, error: ServerError) -> RunResult:
+    """A resumed log keeps its header, which knows the server's tools."""
+    with LogWriter(plan.log, plan.resumed) if plan.resumed else _open_log(plan, plan.header) as writer:
+        writer.stop(str(error))
+    result = summarise(load_run(plan.log))
+    if plan.settings.pin and result.verdict != "incomplete":  # Resumed, with only the pinning left.
+        raise NotPinnedError(error, result) from error
+    return result
+
+
+async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> None:
+    settings, header = plan.settings, runner.header
+    keys = pending_trials(header, plan.resumed)
+    budget = Budget(settings.budget) if settings.budget and runner.models else None
+    if budget:
+        runner = replace(runner, models={name: budget.metered(each) for name, each in runner.models.items()})
+
+    with _open_log(plan, header) as writer:
+        if earlier := plan.replayed:
+            if writer.moved_aside and earlier.path.resolve() == plan.log.resolve():
+                earlier = replace(earlier, path=writer.moved_aside)
+            runner = replace(runner, replay=ReplayCache(earlier, header))
 
         def record(graded: GradedTrial) -> None:
             writer.append(graded)
@@ -129,7 +167,7 @@ async def _measure(
         if progress:
             progress.begin(header, len(keys))
         try:
-            await run_trials(keys, benches, record, concurrency=settings.concurrency, budget=budget)
+            await runner.run(keys, record, concurrency=settings.concurrency, budget=budget)
         except OutageError as error:
             if not writer.stop(str(error)):
                 log.error("%s", error)
@@ -139,6 +177,16 @@ async def _measure(
             raise
 
 
+def _open_log(plan: Plan, header: Header) -> LogWriter:
+    writer = LogWriter(plan.log, plan.resumed)
+    try:
+        writer.append(header)
+    except OutageError as error:
+        writer.close()
+        raise SetupError(str(error)) from error  # Nothing is spent yet, and there is no run to report.
+    return writer
+
+
 async def _pin(plan: Plan, run: Run) -> None:
     [target] = plan.targets
     passed = {graded.key.question: graded.trial for graded in run.trials() if graded.outcome == "pass"}
@@ -146,7 +194,7 @@ async def _pin(plan: Plan, run: Run) -> None:
         evidence = [
             (question, trial)
             for position, trial in passed.items()
-            if (question := plan.questions[position]).file == file.name
+            if (question := plan.header.questions[position]).file == file.name
             and question.expected is not None
             and not question.writes
         ]
@@ -156,89 +204,7 @@ async def _pin(plan: Plan, run: Run) -> None:
         await pin(file, evidence, lambda: open_toolbox(target, plan.settings), throwaway=target.throwaway)
 
 
-@asynccontextmanager
-async def set_stage(plan: Plan) -> AsyncIterator[Stage]:
-    settings = plan.settings
-    async with AsyncExitStack() as stack:
-        # The SDKs take seconds to import, and a container takes seconds to start: do both at once.
-        imported = stack.enter_context(ThreadPoolExecutor(1)).submit(_import_sdks, plan.paid_models)
-        endpoints = [await stack.enter_async_context(target.start()) for target in plan.targets]
-        await anyio.to_thread.run_sync(imported.result)
-        models = {
-            name: await stack.enter_async_context(
-                open_model(name, settings, concurrency=settings.concurrency)
-            )
-            for name in plan.paid_models
-        }
-        lenders, seen = {}, {}
-        for target, endpoint in zip(plan.targets, endpoints, strict=True):
-            lender = await stack.enter_async_context(
-                open_lender(target, endpoint, settings, settings.concurrency)
-            )
-            check_tools(plan, lender.shared)
-            shown = Described(lender.shared, plan.overlay) if plan.overlay else lender.shared
-            lenders[target.name] = lender
-            seen[target.name] = (shown.server, await _verify(plan, lender))
-        yield Stage(header_for(plan, seen), lenders, models)
-
-
-def _import_sdks(models: Sequence[str]) -> None:
-    importlib.import_module("mcp_qa_eval.client.live")
-    for name in models:
-        preload(name)
-
-
-async def _verify(plan: Plan, lender: Lender) -> dict[int, Verification]:
-    if plan.settings.no_verify:
-        return {}
-    provable = {
-        position: question
-        for position, question in enumerate(plan.questions)
-        if not question.unscorable
-        and question.expected is not None
-        and (question.proof or plan.locks[question.file])
-    }
-    found = await verify_each(list(provable.values()), lender.shared, plan.locks, plan.settings)
-    return dict(zip(provable, found, strict=True))
-
-
-def header_for(plan: Plan, seen: Mapping[str, tuple[Server, dict[int, Verification]]]) -> Header:
-    """`seen` is what each target that was reached showed."""
-    return Header(
-        version=__version__,
-        started=datetime.now(UTC),
-        questions=plan.questions,
-        sources=plan.sources,
-        variants=tuple(_variants(plan, seen)),
-        conditions=plan.conditions,
-        match=plan.settings.default_match,
-        repeat=plan.settings.repeat,
-        shard=plan.settings.shard,
-        gate=plan.gate,
-    )
-
-
-def _variants(plan: Plan, seen: Mapping[str, tuple[Server, dict[int, Verification]]]) -> Iterator[Variant]:
-    models: Sequence[str | None] = plan.models or [None]
-    for model, target, defences in product(models, plan.targets, plan.defence_sets):
-        varying = (
-            (model, len(models)),
-            (target.name, len(plan.targets)),
-            (" + ".join(defences) or "no defence", len(plan.defence_sets)),
-        )
-        name = ", ".join(part for part, choices in varying if part and choices > 1)
-        server, verifications = seen.get(target.name, (Server(), {}))
-        yield Variant(
-            name=name or model or "no model",
-            model=model,
-            target=target.name,
-            defences=defences,
-            server=server,
-            verifications=verifications,
-        )
-
-
-def check_tools(plan: Plan, toolbox: Toolbox) -> None:
+def _check_tools(plan: Plan, toolbox: Toolbox) -> None:
     names = [tool.name for tool in toolbox.server.tools]
     guard = ReadOnly(toolbox, plan.settings.allow_tool)
     for defect in toolbox.server.defects:
@@ -248,7 +214,7 @@ def check_tools(plan: Plan, toolbox: Toolbox) -> None:
             log.warning("--allow-tool %s matches no tool.%s", glob, did_you_mean(glob, names))
     if any(not (question.writes or question.script or question.intent) for question in plan.scorable):
         guard.require_a_tool()
-    if plan.conditions.skills and LOAD_SKILL in names:
+    if plan.header.conditions.skills and LOAD_SKILL in names:
         raise SetupError(
             f"The server has a tool {LOAD_SKILL}, the name that skills are offered by. Rename it."
         )

@@ -4,14 +4,15 @@ import logging
 from collections.abc import Sequence
 
 from mcp_qa_eval.client.credentials import curl_line
-from mcp_qa_eval.client.overlay import Described, load_descriptions
+from mcp_qa_eval.client.overlay import described, load_descriptions
 from mcp_qa_eval.client.wrappers import ReadOnly
 from mcp_qa_eval.config.settings import Settings, TargetSettings
 from mcp_qa_eval.core.endpoint import HttpEndpoint, Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.results.tools import CallResult, ToolsResult
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.targets.choose import choose_targets
 
@@ -25,20 +26,23 @@ def one_target(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> 
     return target
 
 
-async def list_tools(settings: Settings) -> Server:
+async def list_tools(settings: Settings, *, with_schemas: bool = False) -> ToolsResult:
     overlay = load_descriptions(settings.describe) if settings.describe else None
     async with open_toolbox(one_target(settings), settings) as toolbox:
-        return Described(toolbox, overlay).server if overlay else toolbox.server
+        server = described(toolbox, overlay).server
+    for defect in server.defects:
+        log.warning("%s", defect)
+    return ToolsResult(server.own_tools, with_schemas)
 
 
-async def call_tool(call: ToolCall, settings: Settings) -> ToolResult:
+async def call_tool(call: ToolCall, settings: Settings) -> CallResult:
     async with open_toolbox(one_target(settings), settings) as toolbox:
         if toolbox.server.tool(call.name) is None:
             hint = did_you_mean(call.name, (tool.name for tool in toolbox.server.tools))
             raise SetupError(f"The server has no tool {call.name}.{hint or ' `tools` lists them.'}")
         if not (settings.allow_writes or ReadOnly(toolbox, settings.allow_tool).permits(call.name)):
             raise SetupError(f"{call.name} is not marked read-only. To call it anyway, add --allow-writes.")
-        return await toolbox.call(call)
+        return CallResult(await toolbox.call(call))
 
 
 async def curl_for(call: ToolCall, settings: Settings) -> str:

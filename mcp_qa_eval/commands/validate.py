@@ -9,6 +9,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_bytes
 from mcp_qa_eval.core.question import Problem, Question, QuestionFile
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.results.verify import ValidateResult
 from mcp_qa_eval.suite.files import find_files, select
 from mcp_qa_eval.suite.reader import read_file
 
@@ -17,45 +18,38 @@ log = logging.getLogger(__name__)
 _MOST_SHOWN = 20
 
 
-def locate(file: QuestionFile, problem: Problem) -> str:
-    return f"{file.name}:{problem.line}" if problem.line else file.name
-
-
 def fingerprint(path: Path) -> str:
     return hashlib.sha256(read_bytes(path)).hexdigest()[:16]
 
 
-def inspect_files(names: Sequence[str | Path]) -> list[QuestionFile]:
+def validate_files(names: Sequence[str | Path]) -> ValidateResult:
     """Whatever could be read. A file that can't even be found is a problem like any other."""
     files: dict[Path, QuestionFile] = {}
     for name in names:
         try:
             files |= {path.resolve(): read_file(path) for path in find_files([name])}
         except SetupError as error:
-            problem = Problem(severity="error", message=str(error))
+            problem = Problem(file=str(name), severity="error", message=str(error))
             files[Path(name)] = QuestionFile(path=Path(name), name=str(name), problems=(problem,))
-    return list(files.values())
+    return ValidateResult(tuple(files.values()))
 
 
-def read_questions(
-    names: Sequence[str | Path], only: Sequence[str] = ()
-) -> tuple[list[QuestionFile], list[Question]]:
-    """The files, and the chosen questions of them all. Any error in any file is raised."""
+def read_files(names: Sequence[str | Path]) -> list[QuestionFile]:
+    """For the commands that use the questions: errors are raised, and warnings logged."""
     files = [read_file(path) for path in find_files(names)]
     if errors := _problems(files, "error"):
         raise SetupError("\n".join(errors))
     for warning in _problems(files, "warning"):
         log.warning("%s", warning)
-    return files, select([question for file in files for question in file.questions], only)
+    return files
+
+
+def questions_of(files: Sequence[QuestionFile], only: Sequence[str] = ()) -> list[Question]:
+    return select([question for file in files for question in file.questions], only)
 
 
 def _problems(files: Sequence[QuestionFile], severity: str) -> list[str]:
-    lines = [
-        f"{locate(file, problem)}: {problem.message}"
-        for file in files
-        for problem in file.problems
-        if problem.severity == severity
-    ]
+    lines = [str(problem) for file in files for problem in file.problems if problem.severity == severity]
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [
             f"{count(len(lines) - _MOST_SHOWN, 'more ' + severity)}: `validate` lists them all."

@@ -1,20 +1,22 @@
 """Checks pinned answers against the live server, with no model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import read_questions
+from mcp_qa_eval.commands.validate import questions_of, read_files
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.concurrency import gather
+from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.proofs.lockfile import Lock, load_lock
 from mcp_qa_eval.proofs.verification import verify
-from mcp_qa_eval.results.verify import Verified, VerifiedQuestion
+from mcp_qa_eval.results.verify import VerifiedQuestion, VerifyResult
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.suite.writing import rewrite_answers
 
@@ -29,37 +31,60 @@ def load_locks(files: Sequence[QuestionFile]) -> Locks:
 async def verify_each(
     questions: Sequence[Question], toolbox: Toolbox, locks: Locks, settings: Settings
 ) -> list[Verification]:
-    match = settings.default_match
-    return await gather(
-        questions,
-        lambda question: verify(question, toolbox, match=match, lock=locks[question.file]),
-        settings.concurrency,
-    )
+    """An outage is the `error` of the question that met it."""
+
+    async def check(question: Question) -> Verification:
+        recorder = Recorder(toolbox)
+        try:
+            return await verify(question, recorder, match=settings.default_match, lock=locks[question.file])
+        except ServerError as error:
+            failed = Verification(status="error", reason=str(error), exchanges=tuple(recorder.exchanges))
+            return failed.but(by="proof" if question.proof else "lock")
+
+    return await gather(questions, check, settings.concurrency)
 
 
-async def verify_files(names: Sequence[str | Path], settings: Settings) -> Verified:
-    files, chosen = read_questions(names, settings.only)
+@dataclass(frozen=True)
+class VerifyPlan:
+    settings: Settings
+    files: Sequence[QuestionFile]
+    questions: Sequence[Question]
+    target: Target
+    locks: Locks
+
+
+def plan_verify(files: Sequence[QuestionFile], settings: Settings) -> VerifyPlan:
+    chosen = questions_of(files, settings.only)
     # A case that only has checks pins no answer that could go stale.
     questions = [question for question in chosen if question.expected is not None or question.unscorable]
-    target = one_target(settings, files)
-    locks = load_locks(files)
+    return VerifyPlan(settings, files, questions, one_target(settings, files), load_locks(files))
+
+
+async def verify_files(
+    names: Sequence[str | Path], settings: Settings, *, require_proofs: bool = False
+) -> VerifyResult:
+    return await verify_plan(plan_verify(read_files(names), settings), require_proofs=require_proofs)
+
+
+async def verify_plan(plan: VerifyPlan, *, require_proofs: bool) -> VerifyResult:
     outage = None
     try:
-        async with open_toolbox(target, settings) as toolbox:
-            found = await verify_each(questions, toolbox, locks, settings)
+        async with open_toolbox(plan.target, plan.settings) as toolbox:
+            found = await verify_each(plan.questions, toolbox, plan.locks, plan.settings)
     except ServerError as error:
         outage = str(error)
-        found = [Verification(status="error", reason=outage)] * len(questions)
-    return Verified(target.name, tuple(files), tuple(map(VerifiedQuestion, questions, found)), outage)
+        found = [Verification(status="error", reason=outage)] * len(plan.questions)
+    questions = tuple(map(VerifiedQuestion, plan.questions, found))
+    return VerifyResult(plan.target.name, tuple(plan.files), questions, require_proofs, outage)
 
 
-def update_answers(verified: Verified) -> Verified:
+def update_answers(verified: VerifyResult) -> VerifyResult:
     """Pin what was derived, in the files and in what is returned."""
     for file in verified.files:
         answers = {
-            each.question.id: each.verification.derived or ""
+            each.id: each.derived or ""
             for each in verified.questions
-            if each.updatable and each.question.file == file.name
+            if each.updatable and each.file == file.name
         }
         if answers:
             rewrite_answers(file.path, answers)
@@ -71,5 +96,5 @@ def _updated(each: VerifiedQuestion) -> VerifiedQuestion:
         return each
     # A lock still holds the old answer's evidence.
     status = "holds" if each.verification.by == "proof" else "unproven"
-    found = each.verification.but(status=status, reason=f"updated from {each.question.expected}")
-    return VerifiedQuestion(each.question.but(expected=found.derived), found)
+    found = each.verification.but(status=status, reason=f"updated from {each.expected}")
+    return VerifiedQuestion(each.case.but(expected=found.derived), found)

@@ -1,5 +1,6 @@
 """Failures that a user sees as one message, which names the cause and the fix, and an exit status."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 
@@ -29,6 +30,28 @@ class OutageError(EvalError):
 
 class ServerError(OutageError):
     """The MCP server could not be started or reached, after any retries that are safe."""
+
+    def __init__(
+        self, message: str, *, cause: str = "", http_status: int | None = None, timed_out: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.cause = cause or message
+        """What happened, without the advice."""
+        self.http_status = http_status
+        self.timed_out = timed_out
+
+
+class CommandError(ServerError):
+    """A child process ended with a status other than 0."""
+
+    def __init__(self, cause: str, last_lines: Sequence[str]) -> None:
+        super().__init__(cause + quote_output(last_lines), cause=cause)
+        self.last_lines = last_lines
+
+
+def quote_output(lines: Sequence[str]) -> str:
+    """To end an error message with."""
+    return " Its last lines:" + "".join(f"\n  {line}" for line in lines) if lines else " It printed nothing."
 
 
 class ModelError(OutageError):

@@ -9,6 +9,7 @@ from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.tools import Elicitation
 from mcp_qa_eval.core.validation import Frozen
 
+Severity = Literal["error", "warning"]
 MatchKind = Literal["exact", "ignore-case", "number", "boolean", "list", "contains", "regex", "one-of"]
 RuleName = Literal[
     "edited_without_reading",
@@ -220,9 +221,13 @@ class Question(Frozen):
 
 
 class Problem(Frozen):
+    file: str
     line: int | None = None
-    severity: Literal["error", "warning"]
+    severity: Severity
     message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
 
 
 class QuestionFile(Frozen):

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, Protocol
 
-from pydantic import field_serializer
+from pydantic import Field, field_serializer
 
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, Question, Skill
@@ -14,21 +14,32 @@ from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey, Verification
 from mcp_qa_eval.core.validation import Frozen
 
+AgentKind = Literal["builtin", "proof"]
+"""Who answers: our own loop over a model, or each question's proof. A scripted case needs neither."""
 Defence = Literal["mark-data", "allow-list", "mask", "ask"]
 
 
 class Variant(Frozen):
-    """One model on one target. A run with several compares them."""
+    """One agent and model on one target. A run with several compares them."""
 
     name: str
     model: str | None
     """None when no model took part: the answers came from proofs and scripts."""
+    agent: AgentKind = Field(default_factory=lambda given: "builtin" if given["model"] else "proof")
     target: str
     defences: tuple[Defence, ...] = ()
     server: Server
     """As the model saw it."""
     verifications: dict[int, Verification] = {}
     """By the question's position."""
+
+    @property
+    def uses_model(self) -> bool:
+        return self.agent != "proof"
+
+    @property
+    def model_name(self) -> str:
+        return self.model or "no model"
 
 
 class Conditions(Frozen):
@@ -102,6 +113,10 @@ class Header(Frozen):
             for each in questions
         ]
 
+    @property
+    def is_shard(self) -> bool:
+        return self.shard[1] != 1
+
     def is_stale(self, question: int, variant: int) -> bool:
         verification = self.variants[variant].verifications.get(question)
         return verification is not None and verification.status == "stale"
@@ -115,10 +130,10 @@ class Header(Frozen):
             if not question.unscorable
             for variant in range(len(self.variants))
         )
-        # Dealt before the stale are dropped, so that shards agree even if their servers don't.
+        # Assign shards before skipping stale questions, so that shards agree even if their servers don't.
         number, shards = self.shard
-        dealt = islice(every, number - 1, None, shards)
-        return (key for key in dealt if not self.is_stale(key.question, key.variant))
+        assigned = islice(every, number - 1, None, shards)
+        return (key for key in assigned if not self.is_stale(key.question, key.variant))
 
 
 class Run(Protocol):

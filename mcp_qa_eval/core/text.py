@@ -30,7 +30,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def words_of(text: str) -> list[str]:
     """Of a sentence or of a name, whether `pageSize` or `page_size`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return re.findall(
+        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).casefold()
+    )
 
 
 def estimate_tokens(characters: float) -> int:

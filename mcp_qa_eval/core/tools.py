@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal, Protocol
 
+from pydantic import model_serializer, model_validator
+
 from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
 from mcp_qa_eval.core.validation import Frozen
 
@@ -22,6 +24,23 @@ class Tool(Frozen):
     """Ours rather than the server's, as are the tools that list and read its resources."""
 
 
+class Defect(Frozen):
+    """Something that had to be repaired or left out to read a tool list. A log stores it as its text."""
+
+    fault: str
+    tool: str | None = None
+    kind: Literal["listing", "duplicate", "schema"] = "listing"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"fault": value} if isinstance(value, str) else value
+
+    @model_serializer
+    def __str__(self) -> str:
+        return f"{self.tool}: {self.fault}" if self.tool else self.fault
+
+
 class Server(Frozen):
     """What a server says of itself."""
 
@@ -30,8 +49,11 @@ class Server(Frozen):
     protocol: str | None = None
     instructions: str | None = None
     tools: tuple[Tool, ...] = ()
-    defects: tuple[str, ...] = ()
-    """What had to be repaired or left out to read its tool list."""
+    defects: tuple[Defect, ...] = ()
+
+    @property
+    def own_tools(self) -> list[Tool]:
+        return [tool for tool in self.tools if not tool.synthetic]
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import Field
 
-from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall
+from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall
 from mcp_qa_eval.core.validation import Frozen
 
 Stop = Literal["end", "tools", "cut", "refused"]
 
+VerificationStatus = Literal["holds", "stale", "unproven", "error"]
 Outcome = Literal["pass", "fail", "error"]
 ErrorEnding = Literal["reply_cut", "refusal", "server_error", "model_error", "proof_error", "budget"]
 Ending = Literal["finished", "step_limit", "overflow"] | ErrorEnding
@@ -89,7 +90,7 @@ class Derivation(Frozen):
 class Verification(Frozen):
     """Whether one pinned answer is still true."""
 
-    status: Literal["holds", "stale", "unproven", "error"]
+    status: VerificationStatus
     by: Literal["proof", "lock"] | None = None
     derived: str | None = None
     reason: str = ""
@@ -161,3 +162,18 @@ class GradedTrial(Frozen):
         if self.trial.ending in ERROR_ENDINGS or "error" in outcomes or not outcomes:
             return "error"
         return "fail" if "fail" in outcomes else "pass"
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that an agent is told. It finishes by giving its answer in a `<response>` tag."""
+
+    prompt: str
+    system: str
+    max_steps: int
+
+
+class Agent(Protocol):
+    async def attempt(self, task: Task, toolbox: Toolbox) -> Trial:
+        """An outage is the trial's ending. Only a `FatalModelError` is raised."""
+        ...

@@ -1,13 +1,14 @@
-"""The arguments that probes send. None is ever a URL or a host, or could be read as one."""
+"""Arguments with which to try a tool. None that we make up is a URL or a host, or could be read as one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from mcp_qa_eval.core.json_values import JsonObject, objects_in
 from mcp_qa_eval.core.schemas import plain, properties, required
+from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Tool
-from mcp_qa_eval.lint import names
 from mcp_qa_eval.lint.schemas import UnusableSchemaError, mismatch
 
 # With its space, it is neither a host name nor a URL.
@@ -34,6 +35,14 @@ _WRONG = {
     "boolean": "not a boolean",
     "string": {"not": "a string"},
 }
+_TYPES = {
+    str: ["string"],
+    int: ["integer", "number"],
+    float: ["number"],
+    bool: ["boolean"],
+    list: ["array"],
+    dict: ["object"],
+}
 _IDENTIFIER = re.compile(r"[\w/-]{1,80}", re.ASCII)
 
 
@@ -51,7 +60,7 @@ def takes_address(tool: Tool) -> bool:
 
 def _is_address(name: str, schema: JsonObject) -> bool:
     return bool(
-        any({word, word.removesuffix("s")} & _ADDRESS_WORDS for word in names.words(name))
+        any({word, word.rstrip("0123456789").removesuffix("s")} & _ADDRESS_WORDS for word in words_of(name))
         or _ADDRESS_FORMAT.search(str(schema.get("format", "")))
         or _ADDRESS_TEXT.search(str(schema.get("description", "")))
         or "://" in str(schema.get("default"))
@@ -77,37 +86,51 @@ class Identifiers:
 
 
 def _noun(name: str) -> str:
-    nouns = [word for word in names.words(name) if word not in ("id", "name", "by")]
+    nouns = [word for word in words_of(name) if word not in ("id", "name", "by")]
     return nouns[-1].removesuffix("s") if nouns else ""
 
 
-def ordinary(tool: Tool, known: Identifiers) -> JsonObject | None:
-    """The least that the schema accepts, or None if nothing that we can make up will do."""
+def sample_arguments(
+    tool: Tool, known: Callable[[str], Any] = lambda name: None, *, make_up: bool = False
+) -> JsonObject | None:
+    """The required arguments, or None if one has no value.
+
+    Each is the value `known` for its name, or one that its schema offers, or with `make_up` an invented one.
+    """
     root = tool.input_schema
-    declared = properties(root)
-    arguments = {}
-    for name, schema in declared.items():
-        if name in required(root):
-            seen = None if "enum" in schema else known.recall(tool, name)
-            fits = seen is not None and schema.get("type") == (
-                "string" if isinstance(seen, str) else "integer"
-            )
-            arguments[name] = seen if fits else sample(schema, root)
-        if _WAITS.intersection(names.words(name)) and schema.get("type") in ("integer", "number"):
+    declared, arguments = properties(root), {}
+    for name in required(root):
+        schema, seen = declared.get(name, {}), known(name)
+        if (
+            seen is not None
+            and "enum" not in schema
+            and schema.get("type") in (None, *_TYPES.get(type(seen), ()))
+        ):
+            arguments[name] = seen
+        elif make_up:
+            arguments[name] = sample(schema, root)
+        elif offered := _offered(schema):
+            arguments[name] = offered[0]
+        else:
+            return None
+    return arguments
+
+
+def probe_arguments(tool: Tool, known: Identifiers) -> JsonObject | None:
+    """The least that the schema accepts, or None if nothing that we can make up will do."""
+    arguments = sample_arguments(tool, partial(known.recall, tool), make_up=True) or {}
+    for name, schema in properties(tool.input_schema).items():
+        if _WAITS.intersection(words_of(name)) and schema.get("type") in ("integer", "number"):
             arguments[name] = _smallest(schema)
     try:
-        return None if mismatch(arguments, root) else arguments
+        return None if mismatch(arguments, tool.input_schema) else arguments
     except UnusableSchemaError:
         return None
 
 
 def sample(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
-    offered = [schema.get("const"), schema.get("default")]
-    offered += [
-        each for key in ("examples", "enum") if isinstance(schema.get(key), list) for each in schema[key]
-    ]
-    for value in offered:
-        if value is not None and not _ADDRESS_VALUE.search(str(value)):
+    for value in _offered(schema):
+        if not _ADDRESS_VALUE.search(str(value)):
             return value
     if depth > _DEEPEST:
         return None
@@ -163,30 +186,14 @@ def misspelt(tool: Tool) -> tuple[str, str, Any] | None:
 def limit(tool: Tool) -> str | None:
     """The argument that caps the number of results, if 1 is a value for it."""
     for name, schema in properties(tool.input_schema).items():
-        is_cap = "".join(names.words(name)) in ("limit", "pagesize", "perpage", "maxresults", "maxitems")
+        is_cap = "".join(words_of(name)) in ("limit", "pagesize", "perpage", "maxresults", "maxitems")
         if is_cap and schema.get("type") in ("integer", "number") and _smallest(schema) == 1:
             return name
     return None
 
 
-def plain_arguments(tool: Tool, known: Mapping[str, Any] = {}) -> JsonObject | None:
-    """The required ones, from the schema's defaults, enums and examples or from `known`, or else None."""
-    properties, required = tool.input_schema.get("properties"), tool.input_schema.get("required")
-    arguments = {}
-    for name in map(str, required if isinstance(required, list) else ()):
-        schema = properties.get(name) if isinstance(properties, dict) else None
-        values = [*_offered(schema, tool.input_schema), known.get(name)]
-        if (value := next((value for value in values if value is not None), None)) is None:
-            return None
-        arguments[name] = value
-    return arguments
-
-
-def _offered(schema: Any, root: JsonObject) -> list[Any]:
-    if not isinstance(schema, dict):
-        return []
-    definitions = root.get("$defs")
-    named = definitions.get(str(schema.get("$ref")).split("/")[-1]) if isinstance(definitions, dict) else None
-    schema = named | schema if isinstance(named, dict) else schema
-    listed = [schema[key] for key in ("enum", "examples") if isinstance(schema.get(key), list)]
-    return [schema.get("default"), schema.get("const"), *(value for values in listed for value in values)]
+def _offered(schema: JsonObject) -> list[Any]:
+    listed = [
+        value for key in ("examples", "enum") if isinstance(schema.get(key), list) for value in schema[key]
+    ]
+    return [value for value in (schema.get("const"), schema.get("default"), *listed) if value is not None]

@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mcp_qa_eval.core.json_values import JsonObject, objects_in
+from mcp_qa_eval.core.question import Severity
 from mcp_qa_eval.core.schemas import plain, properties, required
-from mcp_qa_eval.core.text import estimate_tokens, shorten
+from mcp_qa_eval.core.text import estimate_tokens, shorten, words_of
 from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.lint import names
-from mcp_qa_eval.lint.report import Ledger
-from mcp_qa_eval.lint.rules import CONTRACT, LintOptions, Severity
+from mcp_qa_eval.lint.rules import CONTRACT, Collector, LintOptions
 from mcp_qa_eval.lint.schemas import invalidity
-from mcp_qa_eval.models.tool_schemas import name_problems, schema_problems
+from mcp_qa_eval.models.tool_schemas import adapt_schema, name_problems
 
 SERVER = "server"
 
@@ -22,53 +21,51 @@ _PAGING = frozenset(
 )
 _TYPING = frozenset({"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref", "properties"})
 _OPENING = frozenset({"additionalProperties", "unevaluatedProperties", "patternProperties"})
+_LISTS = frozenset({"list", "search"})
+_DESTROYS = frozenset({"delete", "remove", "drop", "purge", "destroy", "erase", "wipe", "overwrite"})
+_WRITES = _DESTROYS | {"create", "update", "write", "insert", "upsert", "send", "edit", "rename", "upload"}
+# They settle a name such as get_update or add_to_list, and imply nothing themselves.
+_OTHER_VERBS = frozenset(
+    {"get", "read", "fetch", "find", "show", "view", "describe", "count", "check", "validate", "preview"}
+    | {"explain", "plan", "draft", "can", "is", "has", "add", "set", "save", "clear", "sort", "move"}
+)
 _CLOSE_IT = 'Add "additionalProperties": false.'
 
 
-def own_tools(server: Server) -> list[Tool]:
-    return [tool for tool in server.tools if not tool.synthetic]
-
-
-def check_contract(server: Server, options: LintOptions, ledger: Ledger) -> None:
-    tools = own_tools(server)
-    _introduction(server, ledger)
-    _defects(server, ledger)
-    _cost(tools, options, ledger)
+def check_contract(server: Server, options: LintOptions, found: Collector) -> None:
+    tools = server.own_tools
+    _introduction(server, found)
+    _defects(server, found)
+    _cost(tools, options, found)
     first_with: dict[str, str] = {}
     for tool in tools:
-        ledger.checked(*CONTRACT)
+        found.checked(*CONTRACT)
         wording = " ".join(tool.description.casefold().split()).rstrip(".")
         if wording and (twin := first_with.setdefault(wording, tool.name)) != tool.name:
-            ledger.find("duplicate-description", tool.name, f"Its description is the same as that of {twin}.")
+            found.find("duplicate-description", tool.name, f"Its description is the same as that of {twin}.")
         for check in (_descriptions, _schemas, _annotations, _paging):
-            check(tool, ledger)
+            check(tool, found)
 
 
-def _introduction(server: Server, ledger: Ledger) -> None:
-    ledger.checked("handshake", "discovery")
+def _introduction(server: Server, found: Collector) -> None:
+    found.checked("handshake", "discovery")
     if missing := [what for what in ("name", "version") if not getattr(server, what)]:
-        ledger.find("handshake", SERVER, f"It gives no {' or '.join(missing)}.")
-    if not own_tools(server):
+        found.find("handshake", SERVER, f"It gives no {' or '.join(missing)}.")
+    if not server.own_tools:
         # A server of resources alone is a server all the same.
         severity: Severity = "warning" if server.tools else "error"
         fix = "Register its tools, and check that this token may see them."
-        ledger.find("discovery", SERVER, "It lists no tools.", severity=severity, fix=fix)
+        found.find("discovery", SERVER, "It lists no tools.", severity=severity, fix=fix)
 
 
-def _defects(server: Server, ledger: Ledger) -> None:
+def _defects(server: Server, found: Collector) -> None:
+    rules = {"listing": "discovery", "duplicate": "duplicate-name", "schema": "invalid-schema"}
     for defect in server.defects:
-        for tool in server.tools:
-            if defect.startswith(f"{tool.name} is a duplicate"):
-                ledger.find("duplicate-name", tool.name, "It is listed more than once.")
-                break
-            if (fault := defect.removeprefix(f"{tool.name}: ")) != defect:
-                ledger.find("invalid-schema" if "Schema" in fault else "discovery", tool.name, f"Its {fault}")
-                break
-        else:
-            ledger.find("discovery", SERVER, defect)
+        message = f"Its {defect.fault}" if defect.tool else defect.fault
+        found.find(rules[defect.kind], defect.tool or SERVER, message)
 
 
-def _cost(tools: Sequence[Tool], options: LintOptions, ledger: Ledger) -> None:
+def _cost(tools: Sequence[Tool], options: LintOptions, found: Collector) -> None:
     """Only what a model is sent counts, which leaves out annotations and output schemas."""
     costs = {
         tool.name: estimate_tokens(
@@ -77,20 +74,20 @@ def _cost(tools: Sequence[Tool], options: LintOptions, ledger: Ledger) -> None:
         for tool in tools
     }
     total = sum(costs.values())
-    ledger.measured |= {"tools": len(tools), "tool_list_tokens": total}
+    found.measured |= {"tools": len(tools), "tool_list_tokens": total}
     if total > options.max_tool_list_tokens:
         largest = ", ".join(
             f"{name} ({costs[name]:,})" for name in sorted(costs, key=lambda n: -costs[n])[:3]
         )
         cost = f"about {total:,} tokens in every request; the limit is {options.max_tool_list_tokens:,}"
-        ledger.find("tool-list-cost", SERVER, f"The tool list costs {cost}. The largest: {largest}.")
+        found.find("tool-list-cost", SERVER, f"The tool list costs {cost}. The largest: {largest}.")
 
 
-def _descriptions(tool: Tool, ledger: Ledger) -> None:
+def _descriptions(tool: Tool, found: Collector) -> None:
     if not tool.description.strip():
-        ledger.find("missing-description", tool.name, "It has no description.")
-    elif tool.description.isascii() and names.words(tool.description) == names.words(tool.name):
-        ledger.find("missing-description", tool.name, "Its description only repeats its name.")
+        found.find("missing-description", tool.name, "It has no description.")
+    elif tool.description.isascii() and words_of(tool.description) == words_of(tool.name):
+        found.find("missing-description", tool.name, "Its description only repeats its name.")
     unexplained = [
         name
         for name, schema in properties(tool.input_schema).items()
@@ -99,40 +96,40 @@ def _descriptions(tool: Tool, ledger: Ledger) -> None:
         and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", tool.description, re.IGNORECASE)
     ]
     if unexplained:
-        ledger.find("undescribed-argument", tool.name, f"Nothing explains {_some(unexplained)}.")
+        found.find("undescribed-argument", tool.name, f"Nothing explains {_some(unexplained)}.")
 
 
-def _schemas(tool: Tool, ledger: Ledger) -> None:
+def _schemas(tool: Tool, found: Collector) -> None:
     if problems := name_problems(tool.name):
-        ledger.find("rejected-name", tool.name, f"The name {' and '.join(problems)}.")
+        found.find("rejected-name", tool.name, f"The name {' and '.join(problems)}.")
     if tool.output_schema is not None and (why := invalidity(tool.output_schema)):
-        ledger.find("invalid-schema", tool.name, f"Its outputSchema is invalid: {why}.")
+        found.find("invalid-schema", tool.name, f"Its outputSchema is invalid: {why}.")
     if why := invalidity(tool.input_schema):
-        ledger.find("invalid-schema", tool.name, f"Its inputSchema is invalid: {why}.")
+        found.find("invalid-schema", tool.name, f"Its inputSchema is invalid: {why}.")
         for rule in ("rejected-schema", "loose-schema"):
-            ledger.skip(rule, tool.name, "The input schema is invalid.")
+            found.skip(rule, tool.name, "The input schema is invalid.")
         return
     # MCP itself defines x-mcp-header. Other strange keywords trouble only the strictest models.
-    for problem in schema_problems(tool.input_schema):
-        if "'x-mcp-header'" not in problem:
-            severity: Severity = "warning" if "nonstandard keyword" in problem else "error"
-            ledger.find("rejected-schema", tool.name, f"Its inputSchema {problem}.", severity=severity)
-    _looseness(tool, ledger)
+    for problem, keyword in adapt_schema(tool.input_schema).problems.items():
+        if keyword != "x-mcp-header":
+            severity: Severity = "warning" if keyword else "error"
+            found.find("rejected-schema", tool.name, f"Its inputSchema {problem}.", severity=severity)
+    _looseness(tool, found)
 
 
-def _looseness(tool: Tool, ledger: Ledger) -> None:
+def _looseness(tool: Tool, found: Collector) -> None:
     schema = tool.input_schema
     declared, needed = properties(schema), required(schema)
     if vague := list(_vague_arguments(schema, schema, ())):
-        ledger.find("loose-schema", tool.name, f"A model has to guess: {_some(vague)}.")
+        found.find("loose-schema", tool.name, f"A model has to guess: {_some(vague)}.")
     if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}:
         return
     if undeclared := [name for name in needed if name not in declared]:
         message = f"It requires {_some(undeclared)}, which it does not declare."
-        ledger.find("loose-schema", tool.name, message, fix="Declare each required argument in properties.")
+        found.find("loose-schema", tool.name, message, fix="Declare each required argument in properties.")
     # Misspell a required argument and it is missed; misspell an optional one and nothing says so.
     if declared.keys() - needed and not schema.keys() & _OPENING:
-        ledger.find("loose-schema", tool.name, "Its schema allows arguments of any name.", fix=_CLOSE_IT)
+        found.find("loose-schema", tool.name, "Its schema allows arguments of any name.", fix=_CLOSE_IT)
 
 
 def _vague_arguments(schema: JsonObject, root: JsonObject, within: tuple[str, ...]) -> Iterator[str]:
@@ -148,36 +145,40 @@ def _vague_arguments(schema: JsonObject, root: JsonObject, within: tuple[str, ..
             yield from _vague_arguments(plain(node.get("items", node), root), root, (*within, name))
 
 
+def _verb(name: str) -> str | None:
+    return next((word for word in words_of(name) if word in _LISTS | _WRITES | _OTHER_VERBS), None)
+
+
 def may_write(tool: Tool) -> bool:
     """Whether anything about a read-only tool says otherwise."""
-    return (tool.annotations or {}).get("destructiveHint") is True or names.verb(tool.name) in names.WRITES
+    return (tool.annotations or {}).get("destructiveHint") is True or _verb(tool.name) in _WRITES
 
 
-def _annotations(tool: Tool, ledger: Ledger) -> None:
+def _annotations(tool: Tool, found: Collector) -> None:
     hints = tool.annotations or {}
     reads, destroys = hints.get("readOnlyHint"), hints.get("destructiveHint")
-    verb = names.verb(tool.name)
+    verb = _verb(tool.name)
     rule = "contradictory-annotations"
     # Some SDKs leave a false readOnlyHint out, so destructiveHint alone is a statement too.
     if reads is None and destroys is None:
-        ledger.find("missing-annotations", tool.name, "It has no readOnlyHint, so it counts as destructive.")
+        found.find("missing-annotations", tool.name, "It has no readOnlyHint, so it counts as destructive.")
     elif reads is True and destroys is True:
-        ledger.find(rule, tool.name, "It is marked both read-only and destructive.")
-    elif reads is True and verb in names.WRITES:
-        ledger.find(rule, tool.name, f"It is marked read-only, but its name says {verb}.", severity="warning")
-    elif destroys is False and verb in names.DESTROYS:
+        found.find(rule, tool.name, "It is marked both read-only and destructive.")
+    elif reads is True and verb in _WRITES:
+        found.find(rule, tool.name, f"It is marked read-only, but its name says {verb}.", severity="warning")
+    elif destroys is False and verb in _DESTROYS:
         message = f"It is marked not destructive, but its name says {verb}."
-        ledger.find(rule, tool.name, message, severity="warning")
+        found.find(rule, tool.name, message, severity="warning")
 
 
-def _paging(tool: Tool, ledger: Ledger) -> None:
-    if names.verb(tool.name) not in names.LISTS:
+def _paging(tool: Tool, found: Collector) -> None:
+    if _verb(tool.name) not in _LISTS:
         return
     declared = (node["properties"] for node in objects_in(tool.input_schema) if "properties" in node)
     arguments = [name for each in declared if isinstance(each, dict) for name in each]
-    pages = any(_PAGING.intersection(names.words(name)) for name in arguments)
+    pages = any(_PAGING.intersection(words_of(name)) for name in arguments)
     if not pages and not _promises_little(tool.output_schema):
-        ledger.find("unpaged-list", tool.name, "It returns a list, and takes no limit, page or cursor.")
+        found.find("unpaged-list", tool.name, "It returns a list, and takes no limit, page or cursor.")
 
 
 def _promises_little(output: JsonObject | None) -> bool:

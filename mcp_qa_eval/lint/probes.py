@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 import anyio
@@ -17,9 +16,8 @@ from mcp_qa_eval.core.secrets import hide_credentials_in, redact
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
 from mcp_qa_eval.lint import arguments
-from mcp_qa_eval.lint.contract import SERVER, may_write, own_tools
-from mcp_qa_eval.lint.report import Ledger
-from mcp_qa_eval.lint.rules import LintOptions
+from mcp_qa_eval.lint.contract import SERVER, may_write
+from mcp_qa_eval.lint.rules import Collector, LintOptions
 from mcp_qa_eval.lint.schemas import UnusableSchemaError, invalidity, mismatch
 
 _STACK_TRACE = re.compile(
@@ -59,25 +57,6 @@ def leaks(error: str) -> dict[str, str]:
     return found
 
 
-@dataclass(frozen=True)
-class Silence:
-    """A call got no MCP answer."""
-
-    what: str
-    timed_out: bool
-    status: int | None
-
-
-def http_status(error: ServerError) -> int | None:
-    found = re.search(r"answered HTTP (\d{3})", str(error))
-    return int(found[1]) if found else None
-
-
-def cause(error: ServerError) -> str:
-    """An outage's first words, without its advice on retries and options."""
-    return shorten(re.split(r" during a call to |\. (?=[A-Z])", str(error))[0], 300) + "."
-
-
 def shown(call: ToolCall) -> str:
     return shorten(json.dumps(call.arguments, ensure_ascii=False), 120)
 
@@ -89,25 +68,22 @@ def reads_as_error(result: ToolResult) -> bool:
 class Prober:
     """`toolbox` must not retry: a second try would hide a crash. `visit` raises if the server is gone."""
 
-    def __init__(
-        self, toolbox: Toolbox, ledger: Ledger, timeout: float, visit: Callable[[], Awaitable[None]]
-    ) -> None:
+    def __init__(self, toolbox: Toolbox, found: Collector, visit: Callable[[], Awaitable[None]]) -> None:
         self.server = toolbox.server
-        self.ledger = ledger
+        self.found = found
         self.disturbed = False
         """A probe crashed the server, or may still be running on it."""
         self._toolbox = toolbox
-        self._timeout = timeout
         self._visit = visit
         self._may_be_down = False
         self._leaks_seen: set[tuple[str, str]] = set()
 
-    async def send(self, call: ToolCall) -> ToolResult | Silence:
-        """Raises `ServerError` if the server is busy or gone, which is not this probe's doing."""
+    async def send(self, call: ToolCall) -> ToolResult | ServerError:
+        """Returns the error of a call that got no answer. Raises it if the server is busy or gone."""
         await self.ensure_up()
-        self.ledger.measured["calls"] = self.ledger.measured.get("calls", 0) + 1
+        self.found.measured["calls"] = self.found.measured.get("calls", 0) + 1
         reply = await self._reply(call)
-        self._may_be_down = isinstance(reply, Silence) and reply.status is None
+        self._may_be_down = isinstance(reply, ServerError) and reply.http_status is None
         self.disturbed |= self._may_be_down
         if isinstance(reply, ToolResult) and reads_as_error(reply):
             self._look_for_leaks(call, reply)
@@ -118,22 +94,21 @@ class Prober:
         if self._may_be_down:
             await self._visit()
 
-    async def _reply(self, call: ToolCall) -> ToolResult | Silence:
+    async def _reply(self, call: ToolCall) -> ToolResult | ServerError:
         pauses = iter(Patience().pauses)
         while True:
-            started = anyio.current_time()
             try:
                 return await self._toolbox.call(call)
             except ServerError as error:
-                if (status := http_status(error)) not in _BUSY:
+                if error.http_status not in _BUSY:
                     hide_credentials_in(str(error))
-                    return Silence(cause(error), anyio.current_time() - started >= self._timeout, status)
+                    return error
                 if (pause := next(pauses, None)) is None:
                     raise
             await anyio.sleep(pause)
 
     def _look_for_leaks(self, call: ToolCall, result: ToolResult) -> None:
-        self.ledger.checked(*LEAK_RULES)
+        self.found.checked(*LEAK_RULES)
         text = result.text if result.structured is None else f"{result.text}\n{json.dumps(result.structured)}"
         hide_credentials_in(text)
         subject = call.name if self.server.tool(call.name) else "server"
@@ -141,21 +116,21 @@ class Prober:
             if (rule, subject) not in self._leaks_seen:
                 self._leaks_seen.add((rule, subject))
                 given = shown(call) if subject == call.name else "an unknown tool"
-                self.ledger.find(rule, subject, f"The error for {given} {what}")
+                self.found.find(rule, subject, f"The error for {given} {what}")
 
 
 class Probes:
     def __init__(self, prober: Prober, options: LintOptions) -> None:
         self.successes: list[ToolCall] = []
         self._prober = prober
-        self._ledger = prober.ledger
+        self._found = prober.found
         self._options = options
         self._known = arguments.Identifiers()
 
     async def run(self) -> None:
-        self._ledger.measured |= {"probed_tools": 0, "calls": 0}
+        self._found.measured |= {"probed_tools": 0, "calls": 0}
         # Tools that need no argument go first, since their results name things to ask the others for.
-        tools = [tool for tool in own_tools(self._prober.server) if tool.read_only]
+        tools = [tool for tool in self._prober.server.own_tools if tool.read_only]
         tools.sort(key=lambda tool: bool(required(tool.input_schema)))
         for position, tool in enumerate(tools):
             try:
@@ -170,19 +145,19 @@ class Probes:
     async def _tool(self, tool: Tool) -> None:
         if reason := self._reason_not_to_call(tool):
             return self._skip(tool, reason)
-        self._ledger.measured["probed_tools"] += 1
-        given = arguments.ordinary(tool, self._known)
+        self._found.measured["probed_tools"] += 1
+        given = arguments.probe_arguments(tool, self._known)
         if given is None:
             self._skip(tool, "Lint could not make up valid arguments.", but="missing-argument")
             return await self._missing(tool, {}, None)
         call = ToolCall(name=tool.name, arguments=given)
         reply = await self._prober.send(call)
-        if isinstance(reply, Silence):
+        if isinstance(reply, ServerError):
             return self._unanswered(tool, call, reply)
-        self._ledger.checked("unanswered-call")
+        self._found.checked("unanswered-call")
         if reply.is_error:
             for rule in self._rules_for(tool) & {"output-schema", "unbounded-result"}:
-                self._ledger.skip(rule, tool.name, _REFUSED_ANYWAY)
+                self._found.skip(rule, tool.name, _REFUSED_ANYWAY)
         else:
             await self._success(tool, call, reply)
         await self._missing(tool, given, reply)
@@ -213,34 +188,34 @@ class Probes:
 
     def _skip(self, tool: Tool, reason: str, but: str = "") -> None:
         for rule in self._rules_for(tool) - {but}:
-            self._ledger.skip(rule, tool.name, reason)
+            self._found.skip(rule, tool.name, reason)
 
-    def _unanswered(self, tool: Tool, call: ToolCall, silence: Silence) -> None:
-        if silence.timed_out:
+    def _unanswered(self, tool: Tool, call: ToolCall, error: ServerError) -> None:
+        if error.timed_out:
             self._skip(tool, "It took longer than --tool-timeout.")
-        elif silence.status in REFUSED:
-            self._skip(tool, f"These credentials may not call it (HTTP {silence.status}).")
+        elif error.http_status in REFUSED:
+            self._skip(tool, f"These credentials may not call it (HTTP {error.http_status}).")
         else:
-            self._ledger.find("unanswered-call", tool.name, f"{shown(call)} got no answer. {silence.what}")
+            self._found.find("unanswered-call", tool.name, f"{shown(call)} got no answer. {error.cause}")
             self._skip(tool, "An ordinary call to it got no answer.", but="unanswered-call")
 
     async def _success(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
         self._known.learn(tool, result.data)
         self._output(tool, result)
         self.successes.append(call)
-        if len(self.successes) == 1 and self._ledger.wants("sequential-calls"):
+        if len(self.successes) == 1 and self._found.wants("sequential-calls"):
             await self._sequence(call)
-        if self._ledger.wants("unbounded-result"):
+        if self._found.wants("unbounded-result"):
             await self._size(tool, call, result)
 
     async def _sequence(self, call: ToolCall) -> None:
-        self._ledger.checked("sequential-calls")
+        self._found.checked("sequential-calls")
         for nth in ("second", "third"):
             reply = await self._prober.send(call)
-            if isinstance(reply, Silence) or reply.is_error:
-                what = reply.what if isinstance(reply, Silence) else _quote(reply)
+            if isinstance(reply, ServerError) or reply.is_error:
+                what = reply.cause if isinstance(reply, ServerError) else _quote(reply)
                 message = f"A call that worked failed the {nth} time in one session: {what}"
-                return self._ledger.find("sequential-calls", call.name, message)
+                return self._found.find("sequential-calls", call.name, message)
         return None
 
     def _output(self, tool: Tool, result: ToolResult) -> None:
@@ -248,27 +223,27 @@ class Probes:
         if tool.output_schema is None:
             return
         if result.structured is None:
-            self._ledger.find(rule, tool.name, "It has an outputSchema, but returned no structuredContent.")
+            self._found.find(rule, tool.name, "It has an outputSchema, but returned no structuredContent.")
         elif invalidity(tool.output_schema):
-            self._ledger.skip(rule, tool.name, "The output schema is invalid.")
+            self._found.skip(rule, tool.name, "The output schema is invalid.")
         else:
             try:
                 if why := mismatch(result.structured, tool.output_schema):
-                    self._ledger.find(rule, tool.name, f"Its result breaks its outputSchema: {why}.")
-                self._ledger.checked(rule)
+                    self._found.find(rule, tool.name, f"Its result breaks its outputSchema: {why}.")
+                self._found.checked(rule)
             except UnusableSchemaError as error:
-                self._ledger.skip(rule, tool.name, f"The output schema cannot be applied: {error}.")
+                self._found.skip(rule, tool.name, f"The output schema cannot be applied: {error}.")
 
     async def _size(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
         rule, most = "unbounded-result", self._options.max_result_tokens
-        self._ledger.checked(rule)
+        self._found.checked(rule)
         if (tokens := estimate_tokens(len(result.text))) > most:
             message = f"{shown(call)} returned about {tokens:,} tokens; the limit is {most:,}."
-            self._ledger.find(rule, tool.name, message)
+            self._found.find(rule, tool.name, message)
         if (limit := arguments.limit(tool)) and (limit in call.arguments or _items(result.data) > 1):
             reply = await self._prober.send(call.but(arguments=call.arguments | {limit: 1}))
             if isinstance(reply, ToolResult) and not reply.is_error and (items := _items(reply.data)) > 1:
-                self._ledger.find(rule, tool.name, f"With {limit} set to 1, it returned {items:,} items.")
+                self._found.find(rule, tool.name, f"With {limit} set to 1, it returned {items:,} items.")
 
     async def _missing(self, tool: Tool, given: JsonObject, usual: ToolResult | None) -> None:
         declared = properties(tool.input_schema)
@@ -295,30 +270,30 @@ class Probes:
     async def _must_refuse(
         self, rule: str, tool: Tool, given: JsonObject, what: str, usual: ToolResult | None
     ) -> None:
-        if not self._ledger.wants(rule):
+        if not self._found.wants(rule):
             return
         reply = await self._prober.send(ToolCall(name=tool.name, arguments=given))
         if usual is None or reply != usual:
             self._judge(rule, tool.name, what, reply)
         elif usual.is_error:
-            self._ledger.skip(rule, tool.name, _REFUSED_ANYWAY)
+            self._found.skip(rule, tool.name, _REFUSED_ANYWAY)
         else:
-            self._ledger.find(rule, tool.name, f"{what} was answered as a success.")
+            self._found.find(rule, tool.name, f"{what} was answered as a success.")
 
     async def _unknown_tool(self) -> None:
-        if self._ledger.wants("unknown-tool") and not self._prober.server.tool(NO_SUCH_TOOL):
+        if self._found.wants("unknown-tool") and not self._prober.server.tool(NO_SUCH_TOOL):
             reply = await self._prober.send(ToolCall(name=NO_SUCH_TOOL))
             self._judge("unknown-tool", SERVER, "A call to a tool that does not exist", reply)
 
-    def _judge(self, rule: str, subject: str, what: str, reply: ToolResult | Silence) -> None:
-        self._ledger.checked(rule)
-        if isinstance(reply, Silence):
-            if reply.status not in REFUSED:
-                self._ledger.find(rule, subject, f"{what} got no answer. {reply.what}", severity="error")
+    def _judge(self, rule: str, subject: str, what: str, reply: ToolResult | ServerError) -> None:
+        self._found.checked(rule)
+        if isinstance(reply, ServerError):
+            if reply.http_status not in REFUSED:
+                self._found.find(rule, subject, f"{what} got no answer. {reply.cause}", severity="error")
         elif not reads_as_error(reply):
-            self._ledger.find(rule, subject, f"{what} was answered as a success.")
+            self._found.find(rule, subject, f"{what} was answered as a success.")
         elif not reply.is_error:
-            self._ledger.find(rule, subject, f"{what} failed without isError: {_quote(reply)}")
+            self._found.find(rule, subject, f"{what} failed without isError: {_quote(reply)}")
 
 
 def _quote(result: ToolResult) -> str:

@@ -1,23 +1,24 @@
 """The audit's rules that need no server: what a question's text gives away, and what a model can guess."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
-from mcp_qa_eval.agents.loop import converse
+from mcp_qa_eval.agents.loop import ToolLoop
 from mcp_qa_eval.checks.matchers import as_boolean, match_answer
 from mcp_qa_eval.core.concurrency import for_each
 from mcp_qa_eval.core.errors import FatalModelError
 from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Conversation, Model
-from mcp_qa_eval.lint.audit_findings import Finding, Note, Outage, Skipped
+from mcp_qa_eval.core.trial import Model, Task, Trial
+from mcp_qa_eval.lint.rules import Collector
 
 _FILLER = frozenset({"a", "an", "the", "is", "are", "of", "there", "please", "what", "which", "s"})
 _OPTION = r"(?:[^\s,?:;]+ ){0,3}?"
 _QUOTE = r"[\"'`*”’)]*"
 
 _GUESSED = "no-tools-needed"
+_NO_ANSWERS = "no question is passed by its answer alone"
 
 # Not the run's prompt, which insists on a tool call and lets a model answer NOT_FOUND.
 _SYSTEM = """\
@@ -32,21 +33,20 @@ def rests_on_its_answer(question: Question) -> bool:
     return bool(question.expected) and not question.unscorable and not acts
 
 
-def audit_wording(questions: Sequence[Question]) -> Iterator[Note]:
+def audit_wording(questions: Sequence[Question], found: Collector) -> None:
     answered = list(filter(rests_on_its_answer, questions))
     if not answered:
         for rule in ("answer-in-question", "coin-toss"):
-            yield Skipped(rule, "no question is passed by its answer alone")
+            found.skip(rule, None, _NO_ANSWERS)
     for question in answered:
-        if finding := _given_away(question):
-            yield finding
-    yield from _duplicates(questions)
+        _given_away(question, found)
+    _duplicates(questions, found)
 
 
-def _given_away(question: Question) -> Finding | None:
+def _given_away(question: Question, found: Collector) -> None:
     answer, prompt = " ".join((question.expected or "").split()), " ".join(question.prompt.split())
     if as_boolean(answer) is not None:
-        return Finding("coin-toss", "warning", question.id, "A guess at yes or no is right half the time.")
+        return found.find("coin-toss", question.id, "A guess at yes or no is right half the time.")
     # A lone letter is also an article, so its case has to agree.
     spelling = re.escape(answer) if len(answer) == 1 else f"(?i:{re.escape(answer)})"
     mention = rf"(?<![A-Za-z0-9_])(?<!\d[-.,:/]){spelling}(?![A-Za-z0-9_]|[-.,:/]\d)"
@@ -58,13 +58,13 @@ def _given_away(question: Question) -> Finding | None:
         rf"(?:^| )\(?(?=[A-Da-d][).] ){mention}",
     )
     if any(re.search(pattern, prompt) for pattern in offered):
-        return Finding("coin-toss", "warning", question.id, "The question offers its answer as one of a few.")
+        return found.find("coin-toss", question.id, "The question offers its answer as one of a few.")
     by_chance = len(answer) <= 2 and answer.isascii()
     message = f'Its text holds the answer, "{shorten(answer)}"{", perhaps by chance" if by_chance else ""}.'
-    return Finding("answer-in-question", "warning" if by_chance else "error", question.id, message)
+    return found.find("answer-in-question", question.id, message, severity="warning" if by_chance else None)
 
 
-def _duplicates(questions: Sequence[Question]) -> Iterator[Finding]:
+def _duplicates(questions: Sequence[Question], found: Collector) -> None:
     first: dict[Hashable, Question] = {}
     for question in questions:
         # Cases may well share a prompt and check different things.
@@ -74,7 +74,7 @@ def _duplicates(questions: Sequence[Question]) -> Iterator[Finding]:
         twin = first.setdefault(("text", *words, question.skill), question)
         if twin is not question:
             clash = "" if twin.expected == question.expected else ", and pins another answer"
-            yield Finding("duplicate", "error", question.id, f"It repeats question {twin.id}{clash}.")
+            found.find("duplicate", question.id, f"It repeats question {twin.id}{clash}.")
             continue
         likenesses: dict[str, Hashable] = {"words": frozenset(words) - _FILLER}
         if proof := question.proof:
@@ -86,7 +86,7 @@ def _duplicates(questions: Sequence[Question]) -> Iterator[Finding]:
         for what, twin in twins.items():
             if twin is not question and question.expected:
                 message = f"It has the same {what} and answer as question {twin.id}."
-                yield Finding("duplicate", "warning", question.id, message)
+                found.find("duplicate", question.id, message, severity="warning")
                 break
 
 
@@ -98,45 +98,53 @@ class _NoTools:
 
 
 async def audit_guessing(
-    questions: Sequence[Question], name: str, model: Model, *, match: Match, concurrency: int
-) -> list[Note]:
+    questions: Sequence[Question],
+    name: str,
+    model: Model,
+    found: Collector,
+    *,
+    match: Match,
+    concurrency: int,
+) -> None:
     asked = list(filter(rests_on_its_answer, questions))
     if not asked:
-        return [Skipped(_GUESSED, "no question is passed by its answer alone")]
-    notes: dict[str, list[Note]] = {}
+        found.skip(_GUESSED, None, _NO_ANSWERS)
+    guesses: dict[str, int | Trial] = {}
 
     async def ask(question: Question) -> None:
-        notes[question.id] = await _guess(question, name, model, question.match or match)
+        guesses[question.id] = await _guess(question, model, question.match or match)
 
-    stopped: list[Note] = []
     try:
         await for_each(asked, ask, concurrency)
     except FatalModelError as error:
-        left = tuple(question.id for question in asked if question.id not in notes)
-        stopped = [Outage(str(error)), Skipped(_GUESSED, "the model's API failed", left)]
-    return [note for question in asked for note in notes.get(question.id, ())] + stopped
+        found.outage(str(error))
+    for question in asked:
+        match guesses.get(question.id):
+            case 2:
+                found.find(_GUESSED, question.id, f"{name} answered it with no tools, twice.")
+            case 1:
+                message = f"{name} guessed it with no tools, in one try of two."
+                found.find(_GUESSED, question.id, message, severity="warning")
+            case None:
+                found.skip(_GUESSED, question.id, "the model's API failed")
+            case Trial(ending="model_error", detail=detail):
+                found.outage(detail)
+                found.skip(_GUESSED, question.id, "the model's API failed")
+            case Trial(detail=detail):
+                found.skip(_GUESSED, question.id, detail)
 
 
-async def _guess(question: Question, name: str, model: Model, match: Match) -> list[Note]:
-    """A right answer is asked for again, to tell knowledge from luck."""
-    right = 0
-    while right < 2:
-        trial = await converse(Conversation(_SYSTEM, (), question.prompt), model, _NoTools(), max_steps=2)
-        if trial.ending == "model_error":
-            return [Outage(trial.detail), Skipped(_GUESSED, "the model's API failed", (question.id,))]
+async def _guess(question: Question, model: Model, match: Match) -> int | Trial:
+    """The number of right answers in a row, up to two, or the trial that did not finish.
+
+    A right answer is asked for again, to tell knowledge from luck.
+    """
+    for right in range(2):
+        trial = await ToolLoop(model).attempt(Task(question.prompt, _SYSTEM, max_steps=2), _NoTools())
         if trial.ending != "finished":
-            return [Skipped(_GUESSED, trial.detail, (question.id,))]
+            return trial
         answer = trial.reply.strip() if trial.answer is None else trial.answer
         verdict = match_answer(question.expected or "", answer, match)
         if verdict.outcome != "pass" and not verdict.near_miss:
-            break
-        right += 1
-    if right == 1:
-        return [
-            Finding(_GUESSED, "warning", question.id, f"{name} guessed it with no tools, in one try of two.")
-        ]
-    return (
-        [Finding(_GUESSED, "error", question.id, f"{name} answered it with no tools, twice.")]
-        if right
-        else []
-    )
+            return right
+    return 2

@@ -3,24 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 import anyio
 
+from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Before, Called, Match, Question
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import Exchange, Server, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Exchange, Server, Toolbox, ToolCall, matches_any
 from mcp_qa_eval.core.trial import Verification
-from mcp_qa_eval.lint.arguments import plain_arguments
-from mcp_qa_eval.lint.audit_findings import Finding, Note, Outage, Skipped
-from mcp_qa_eval.lint.side_effects import READ_WRITES, Watcher
+from mcp_qa_eval.lint.arguments import sample_arguments
+from mcp_qa_eval.lint.rules import Collector
+from mcp_qa_eval.lint.side_effects import Watcher
 from mcp_qa_eval.proofs.evidence import key_of, leaves
 from mcp_qa_eval.proofs.lockfile import Lock
 from mcp_qa_eval.proofs.verification import verify
 
+READ_WRITES = "read-only-writes"
 REPLAY_RULES = ("one-call", "unstable-proof", "stale-answer")
 
 LIVE_RULES = (*REPLAY_RULES, "unreached-tool", READ_WRITES)
@@ -30,126 +32,129 @@ PAUSE = 1.1
 _UNREACHED = "unreached-tool"
 
 
-class Recorder:
-    """Keeps what a verification doesn't: the calls of one that holds, and whether an error was an outage."""
-
-    def __init__(self, toolbox: Toolbox) -> None:
-        self.server = toolbox.server
-        self.exchanges: list[Exchange] = []
-        self.outage: str | None = None
-        self._toolbox = toolbox
-
-    async def call(self, call: ToolCall) -> ToolResult:
-        try:
-            result = await self._toolbox.call(call)
-        except ServerError as error:
-            self.outage = str(error)
-            raise
-        self.exchanges.append(Exchange(call=call, result=result))
-        return result
-
-
 @dataclass(frozen=True)
 class Replay:
     verification: Verification
     exchanges: list[Exchange]
-    outage: str | None
 
     @property
     def outcome(self) -> str:
-        found = self.verification
-        if found.derived is not None:
-            return f'"{shorten(found.derived)}"'
-        return "the pinned evidence" if found.status == "holds" else f"no answer ({found.reason})"
+        if self.verification.derived is not None:
+            return f'"{shorten(self.verification.derived)}"'
+        if self.verification.status == "holds":
+            return "the pinned evidence"
+        return f"no answer ({self.verification.reason})"
 
 
-async def replay(question: Question, toolbox: Toolbox, lock: Lock | None, match: Match) -> Replay:
+async def replay(
+    question: Question, toolbox: Toolbox, lock: Lock | None, match: Match
+) -> Replay | ServerError:
+    """An outage is returned, since it spoils only this question's rules."""
     recorder = Recorder(toolbox)
-    verification = await verify(question, recorder, match=match, lock=None if question.proof else lock)
-    return Replay(verification, recorder.exchanges, recorder.outage)
+    try:
+        verification = await verify(question, recorder, match=match, lock=None if question.proof else lock)
+    except ServerError as error:
+        return error
+    return Replay(verification, recorder.exchanges)
 
 
-def judge_replays(question: Question, first: Replay, second: Replay, *, disturbed: bool) -> Iterator[Note]:
+def judge_replays(
+    question: Question, first: Replay, second: Replay, found: Collector, *, disturbed: bool
+) -> None:
     """`disturbed` says that the reads themselves changed the server's data."""
-    found, again = first.verification, second.verification
-    if outage := first.outage or second.outage:
-        yield Outage(outage)
-        yield from (Skipped(rule, "the server failed", (question.id,)) for rule in REPLAY_RULES)
+    once, again = first.verification, second.verification
+    if once.status == again.status and once.status in ("error", "unproven"):
+        for rule in REPLAY_RULES:
+            found.skip(rule, question.id, f"its {once.by or 'lock'} gives no answer: {once.reason}")
         return
-    if found.status == again.status and found.status in ("error", "unproven"):
-        reason = f"its {found.by or 'lock'} gives no answer: {found.reason}"
-        yield from (Skipped(rule, reason, (question.id,)) for rule in REPLAY_RULES)
-        return
-    if found.status != again.status or (found.status == "stale" and found.derived != again.derived):
-        message = f"Its {found.by} gave {first.outcome}, and then {second.outcome}."
-        yield Finding("unstable-proof", "error", question.id, message)
-    elif found.status == "stale" and disturbed:
-        yield Skipped("stale-answer", "the reads changed the server's data", (question.id,))
-    elif found.status == "stale":
-        message = f'It pins "{shorten(question.expected or "")}", but {found.reason}.'
-        yield Finding("stale-answer", "error", question.id, message)
-    if found.status != "holds" and found.derived is None:
-        yield Skipped("one-call", f"its {found.by} stopped early", (question.id,))
+
+    if once.status != again.status or (once.status == "stale" and once.derived != again.derived):
+        found.find(
+            "unstable-proof", question.id, f"Its {once.by} gave {first.outcome}, and then {second.outcome}."
+        )
+    elif once.status == "stale" and disturbed:
+        found.skip("stale-answer", question.id, "the reads changed the server's data")
+    elif once.status == "stale":
+        found.find(
+            "stale-answer", question.id, f'It pins "{shorten(question.expected or "")}", but {once.reason}.'
+        )
+
+    if once.status != "holds" and once.derived is None:
+        found.skip("one-call", question.id, f"its {once.by} stopped early")
     elif len(first.exchanges) == 1:
-        message = f"It needs only one call, of {first.exchanges[0].call.name}."
-        yield Finding("one-call", "warning", question.id, message)
+        found.find("one-call", question.id, f"It needs only one call, of {first.exchanges[0].call.name}.")
     elif not first.exchanges:
-        yield Finding("one-call", "warning", question.id, "Its proof makes no call at all.")
+        found.find("one-call", question.id, "Its proof makes no call at all.")
 
 
 async def audit_server(
     questions: Sequence[Question],
     lock: Lock | None,
     open_toolbox: Callable[[], AbstractAsyncContextManager[Toolbox]],
+    found: Collector,
     *,
     match: Match,
-) -> list[Note]:
+) -> None:
     pinned = [question for question in questions if question.expected is not None]
     proven = [each for each in pinned if each.proof or (lock and each.identity in lock.questions)]
-    notes = list(_unproven(pinned, proven))
+    _skip_unproven(pinned, proven, found)
 
-    async def replay_all(toolbox: Toolbox) -> list[Replay]:
+    async def replay_all(toolbox: Toolbox) -> list[Replay | ServerError]:
         return [await replay(question, toolbox, lock, match) for question in proven]
 
     undone: Sequence[str] = LIVE_RULES
     try:
         async with open_toolbox() as toolbox:
             watcher = Watcher(toolbox, PAUSE)
-            probes = Recorder(watcher)
-            await _probe(probes, watcher, {})
-            first = await replay_all(watcher)
-            made = [*probes.exchanges, *(exchange for each in first for exchange in each.exchanges)]
-            await _probe(probes, watcher, _known_values(made))
-        notes += audit_reach(questions, lock, toolbox.server)
-        notes += _side_effects(watcher, probes.outage)
+            recorder = Recorder(watcher)
+            outage = await _probe(recorder, watcher, {})
+            first = await replay_all(recorder)
+            outage = outage or await _probe(recorder, watcher, _known_values(recorder.exchanges))
+        audit_reach(questions, lock, toolbox.server, found)
+        _side_effects(watcher, outage, found)
         undone = REPLAY_RULES
-        if proven:
-            await anyio.sleep(PAUSE)
-            async with open_toolbox() as toolbox:
-                second = await replay_all(toolbox)
-            for question, *replays in zip(proven, first, second, strict=True):
-                notes += judge_replays(question, *replays, disturbed=bool(watcher.findings))
+        if not proven:
+            return None
+        await anyio.sleep(PAUSE)
+        async with open_toolbox() as toolbox:
+            second = await replay_all(toolbox)
     except ServerError as error:
-        notes += [Outage(str(error)), *(Skipped(rule, "the server failed") for rule in undone)]
-    return notes
+        return _interrupted(error, undone, None, found)
+
+    for question, once, again in zip(proven, first, second, strict=True):
+        if isinstance(once, ServerError):
+            _interrupted(once, REPLAY_RULES, question.id, found)
+        elif isinstance(again, ServerError):
+            _interrupted(again, REPLAY_RULES, question.id, found)
+        else:
+            judge_replays(question, once, again, found, disturbed=bool(watcher.writers))
+    return None
 
 
-def _unproven(pinned: Sequence[Question], proven: Sequence[Question]) -> Iterator[Note]:
+def _interrupted(error: ServerError, rules: Sequence[str], subject: str | None, found: Collector) -> None:
+    found.outage(str(error))
+    for rule in rules:
+        found.skip(rule, subject, "the server failed")
+
+
+def _skip_unproven(pinned: Sequence[Question], proven: Sequence[Question], found: Collector) -> None:
     known = {question.id for question in proven}
-    ids = tuple(question.id for question in pinned if question.id not in known)
-    if ids or not proven:
-        reason = "no proof or lock; write a <proof>, or use `run --pin`"
-        yield from (Skipped(rule, reason, ids if proven else ()) for rule in REPLAY_RULES)
+    subjects = [question.id for question in pinned if question.id not in known] if proven else [None]
+    for rule, subject in product(REPLAY_RULES, subjects):
+        found.skip(rule, subject, "no proof or lock; write a <proof>, or use `run --pin`")
 
 
-async def _probe(probes: Recorder, watcher: Watcher, known: JsonObject) -> None:
-    """Call the reads that have not been watched yet. The recorder keeps an outage."""
-    for tool in watcher.server.tools:
-        if not tool.read_only or tool.synthetic or tool.name in watcher.watched or probes.outage:
+async def _probe(toolbox: Toolbox, watcher: Watcher, known: JsonObject) -> ServerError | None:
+    """Call the reads that have not been watched yet, up to the first outage."""
+    for tool in watcher.server.own_tools:
+        if not tool.read_only or tool.name in watcher.watched:
             continue
-        if (arguments := plain_arguments(tool, known)) is not None:
-            with suppress(ServerError):
-                await probes.call(ToolCall(name=tool.name, arguments=arguments))
+        if (arguments := sample_arguments(tool, known.get)) is not None:
+            try:
+                await toolbox.call(ToolCall(name=tool.name, arguments=arguments))
+            except ServerError as error:
+                return error
+    return None
 
 
 def _known_values(exchanges: Sequence[Exchange]) -> JsonObject:
@@ -165,37 +170,36 @@ def _known_values(exchanges: Sequence[Exchange]) -> JsonObject:
     return known
 
 
-def _side_effects(watcher: Watcher, outage: str | None) -> Iterator[Note]:
-    yield from watcher.findings.values()
-    reads = [tool.name for tool in watcher.server.tools if tool.read_only and not tool.synthetic]
+def _side_effects(watcher: Watcher, outage: ServerError | None, found: Collector) -> None:
+    for name, evidence in watcher.writers.items():
+        found.find(READ_WRITES, name, evidence)
+    reads = [tool.name for tool in watcher.server.own_tools if tool.read_only]
     if outage:
-        yield Outage(outage)
+        found.outage(str(outage))
     if not reads:
-        yield Skipped(READ_WRITES, "no tool is marked read-only")
-    elif unwatched := tuple(name for name in reads if name not in watcher.watched):
-        reason = "the server failed" if outage else "no proof or lock has arguments that work for them"
-        yield Skipped(READ_WRITES, reason, unwatched)
+        found.skip(READ_WRITES, None, "no tool is marked read-only")
+    reason = "the server failed" if outage else "no proof or lock has arguments that work for them"
+    for name in reads:
+        if name not in watcher.watched:
+            found.skip(READ_WRITES, name, reason)
 
 
-def audit_reach(questions: Sequence[Question], lock: Lock | None, server: Server) -> Iterator[Note]:
+def audit_reach(questions: Sequence[Question], lock: Lock | None, server: Server, found: Collector) -> None:
     reaches = [set(_reached(question, lock)) for question in questions]
-    reached = set().union(*reaches)
+    reached = list(set().union(*reaches))
     if not reached:
-        yield Skipped(_UNREACHED, "no question has a proof, a lock or a check that names a tool")
+        found.skip(_UNREACHED, None, "no question has a proof, a lock or a check that names a tool")
         return
-    left = [
-        tool
-        for tool in server.tools
-        if not tool.synthetic and not any(fnmatchcase(tool.name, name) for name in reached)
-    ]
-    if not any(question.writes or question.intent for question in questions):
-        if writing := tuple(tool.name for tool in left if not tool.read_only):
-            yield Skipped(_UNREACHED, "the file only reads, and these are not marked read-only", writing)
-        left = [tool for tool in left if tool.read_only]
+    only_reads = not any(question.writes or question.intent for question in questions)
     unknown = sum(not tools and not each.intent for each, tools in zip(questions, reaches, strict=True))
     caveat = f", unless the {count(unknown, 'question')} with no proof or lock can" if unknown else ""
-    for tool in left:
-        yield Finding(_UNREACHED, "warning", tool.name, f"No question reaches it{caveat}.")
+    for tool in server.own_tools:
+        if matches_any(tool.name, reached):
+            continue
+        if only_reads and not tool.read_only:
+            found.skip(_UNREACHED, tool.name, "the file only reads, and these are not marked read-only")
+        else:
+            found.find(_UNREACHED, tool.name, f"No question reaches it{caveat}.")
 
 
 def _reached(question: Question, lock: Lock | None) -> Iterator[str]:

@@ -1,16 +1,18 @@
-"""Every rule's id, usual severity and fix."""
+"""The rules of `lint` and `audit`, each with its usual severity and its fix, and what collects findings."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import PositiveInt
 
 from mcp_qa_eval.config.settings import Words
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.core.question import Severity
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import did_you_mean, printable
 from mcp_qa_eval.core.validation import Table, validated
-
-Severity = Literal["error", "warning"]
+from mcp_qa_eval.results.findings import Finding, Findings, Skipped
 
 
 class Rule(NamedTuple):
@@ -77,7 +79,28 @@ SKILLS = {
     ),
 }
 
-RULES = CONTRACT | PROTOCOL | SKILLS
+LINT = CONTRACT | PROTOCOL | SKILLS
+
+
+AUDIT = {
+    "read-only-writes": Rule("error", "Stop the tool from changing anything, or take away its readOnlyHint."),
+    "unstable-proof": Rule("error", "Seed fixed values, or ask about something that doesn't change."),
+    "stale-answer": Rule(
+        "error", "`verify` shows the calls behind it, and `verify --update` pins the new value."
+    ),
+    "no-tools-needed": Rule("error", "Ask for something that only this server's data can tell."),
+    "answer-in-question": Rule(
+        "error", "Describe the thing without naming it, or ask for another of its fields."
+    ),
+    "duplicate": Rule("error", "Remove one, or make it ask about other data."),
+    "coin-toss": Rule("warning", "Ask for a name, a number or a title instead."),
+    "one-call": Rule(
+        "warning", "Ask so that one result is needed to make the next call, or so that paging is."
+    ),
+    "unreached-tool": Rule("warning", "Add a question that needs it, or remove the tool if nobody would."),
+}
+
+Kind = TypeVar("Kind", bound=Findings)
 
 
 class LintOptions(Table):
@@ -91,7 +114,75 @@ class LintOptions(Table):
 def read_options(table: JsonObject) -> LintOptions:
     options = validated(LintOptions, table, "The config's [lint] table")
     for rule in options.disable:
-        if rule not in RULES:
-            hint = did_you_mean(rule, RULES) or f" The rules are {', '.join(RULES)}."
+        if rule not in LINT:
+            hint = did_you_mean(rule, LINT) or f" The rules are {', '.join(LINT)}."
             raise SetupError(f"The config's [lint] table disables {rule}, which is not a rule.{hint}")
     return options
+
+
+class Collector:
+    """Collects findings. A rule that nothing marks as checked is reported as skipped, never as passed."""
+
+    def __init__(self, rules: Mapping[str, Rule], disabled: Collection[str] = ()) -> None:
+        self._rules = rules
+        self._disabled = disabled
+        self._checked: set[str] = set()
+        self._findings: dict[Finding, None] = {}
+        self._skipped: dict[Skipped, None] = {}
+        self._outages: dict[str, None] = {}
+        self.measured: dict[str, int] = {}
+
+    def wants(self, rule: str) -> bool:
+        return rule not in self._disabled
+
+    def checked(self, *rules: str) -> None:
+        self._checked.update(rules)
+
+    def find(
+        self, rule: str, subject: str, message: str, *, severity: Severity | None = None, fix: str = ""
+    ) -> None:
+        self.checked(rule)
+        finding = Finding(
+            rule=rule,
+            severity=severity or self._rules[rule].severity,
+            subject=_safe(subject),
+            message=_safe(message),
+            fix=_safe(fix) or self._rules[rule].fix,
+        )
+        self._findings[finding] = None
+
+    def skip(self, rule: str, subject: str | None, reason: str) -> None:
+        self._skipped[Skipped(rule=rule, subject=subject and _safe(subject), reason=_safe(reason))] = None
+
+    def outage(self, message: str) -> None:
+        self._outages[_safe(message)] = None
+
+    def result(self, kind: type[Kind], target: str | None, **more: Any) -> Kind:
+        order = list(self._rules)
+        findings = [finding for finding in self._findings if self.wants(finding.rule)]
+        findings.sort(key=lambda finding: (finding.severity != "error", order.index(finding.rule)))
+        skipped = [each for rule in order for each in self._skips(rule)]
+        noted = {finding.rule for finding in findings} | {each.rule for each in skipped}
+        return kind(
+            target=target and _safe(target),
+            findings=tuple(findings),
+            skipped=tuple(skipped),
+            passed=tuple(rule for rule in order if rule not in noted),
+            measured=self.measured,
+            interruptions=tuple(self._outages),
+            **more,
+        )
+
+    def _skips(self, rule: str) -> list[Skipped]:
+        if not self.wants(rule):
+            return [Skipped(rule=rule, subject=None, reason="It is switched off in the config.")]
+        skips = [each for each in self._skipped if each.rule == rule]
+        if rule in self._checked or any(each.subject is None for each in skips):
+            return skips
+        untested = "Not checked: no safe call tests this rule."
+        reason = "The server could not be reached." if self._outages else untested
+        return [Skipped(rule=rule, subject=None, reason=reason), *skips]
+
+
+def _safe(text: str) -> str:
+    return printable(redact(text))

@@ -1,4 +1,4 @@
-"""A result as separate values, without those that change by themselves."""
+"""Finds tools that are marked read-only but change something, by comparing reads around their calls."""
 
 import re
 import time
@@ -10,24 +10,19 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.json_values import spell_path
-from mcp_qa_eval.core.text import shorten, words_of
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
-from mcp_qa_eval.lint.audit_findings import Finding
 from mcp_qa_eval.proofs.evidence import Path, evidence_of, key_of
-from mcp_qa_eval.proofs.times import TIMES, moment
+from mcp_qa_eval.proofs.times import TIMES
+from mcp_qa_eval.proofs.volatility import is_rate_limit, is_volatile
 
-_ABOUT_THE_CALL = re.compile(
-    r"\b(?:took|elapsed|uptime|latency|duration|ms|seconds|timestamp|clock|cached?|nonce|cursor|token|etag"
-    r"|(?:request|trace|correlation|response|call) id)\b"
-)
-_ABOUT_THE_CALLER = re.compile(r"\b(?:rate ?limits?|quota)\b")
 _ONE_NUMBER = re.compile(r"(\D*)(\d{1,15})(\D*)")
 
-READ_WRITES = "read-only-writes"
 
 _WATCHED_PER_TOOL = 2
-_WITNESSES = 8
+_CONTROLS = 8
 _REPEATS = 8
 _COUNTED = 4
 _SLOW_SECONDS = 3
@@ -42,12 +37,8 @@ class Place(NamedTuple):
 Reading = dict[Place, str]
 
 
-def is_volatile(label: str, value: Any) -> bool:
-    """A time, or something that describes the call rather than the data."""
-    return bool(moment(value) or _ABOUT_THE_CALL.search(" ".join(words_of(label))))
-
-
 def reading_of(result: ToolResult) -> Reading:
+    """A result as separate values, without those that change by themselves."""
     try:
         return dict(_values(evidence_of(result), ()))
     except RecursionError:
@@ -55,7 +46,7 @@ def reading_of(result: ToolResult) -> Reading:
 
 
 def _values(value: Any, path: Path) -> Iterator[tuple[Place, str]]:
-    if _ABOUT_THE_CALLER.search(" ".join(words_of(key_of(path)))):
+    if is_rate_limit(key_of(path)):
         return
     if isinstance(value, dict):
         for key, item in value.items():
@@ -106,7 +97,7 @@ def describe(places: set[Place], readings: Sequence[Reading]) -> str:
 
 
 @dataclass
-class _Witness:
+class _Control:
     """A read that is made before and after another, to see whether that one changed anything."""
 
     call: ToolCall
@@ -114,61 +105,61 @@ class _Witness:
     """Where its result changes with no other call in between."""
 
 
-class Watcher:
+class Watcher(Wrapper):
     """A toolbox that watches each tool's first calls, since some changes happen only once.
 
-    Its calls must be made one at a time, or a change could not be laid at one tool's door.
+    Its calls must be made one at a time, so that a change can be traced to one tool.
     """
 
     def __init__(self, toolbox: Toolbox, pause: float) -> None:
-        self.server = toolbox.server
-        self.findings: dict[str, Finding] = {}
+        super().__init__(toolbox)
+        self.writers: dict[str, str] = {}
+        """The evidence against each tool that changed something."""
         self.watched: set[str] = set()
-        self._toolbox = toolbox
         self._pause = pause
         self._tried: list[ToolCall] = []
-        self._witnesses: list[_Witness] = []
+        self._controls: list[_Control] = []
 
     async def call(self, call: ToolCall) -> ToolResult:
         alike = [tried for tried in self._tried if tried.name == call.name]
-        if call in alike or len(alike) >= _WATCHED_PER_TOOL or call.name in self.findings:
-            return await self._toolbox.call(call)
+        if call in alike or len(alike) >= _WATCHED_PER_TOOL or call.name in self.writers:
+            return await self.inner.call(call)
         self._tried.append(call)
-        witnesses = self._witnesses_for(call)
-        before = [await self._read(witness.call) for witness in witnesses]
+        controls = self._controls_for(call)
+        before = [await self._read(control.call) for control in controls]
         started = time.monotonic()
-        result = await self._toolbox.call(call)
+        result = await self.inner.call(call)
         if result.is_error:
             return result
         readings = [reading_of(result)]
         is_quick = time.monotonic() - started < _SLOW_SECONDS
         if is_quick:
             await self._repeat(call, readings)
-        after = [await self._read(witness.call) for witness in witnesses]
-        others = [witness.call for witness in witnesses]
-        for witness, *pair in zip(witnesses, before, after, strict=True):
-            await self._explain(witness, pair, [call, *others], newcomer=call)
-        if is_quick and call.name not in self.findings:
-            witness = _Witness(call, changed(*readings))
-            await self._explain(witness, [readings[-1], await self._read(call)], others)
-            self._witnesses.append(witness)
+        after = [await self._read(control.call) for control in controls]
+        others = [control.call for control in controls]
+        for control, *pair in zip(controls, before, after, strict=True):
+            await self._trace_change(control, pair, [call, *others], latest=call)
+        if is_quick and call.name not in self.writers:
+            control = _Control(call, changed(*readings))
+            await self._trace_change(control, [readings[-1], await self._read(call)], others)
+            self._controls.append(control)
         self.watched.add(call.name)
         return result
 
-    def _witnesses_for(self, call: ToolCall) -> list[_Witness]:
+    def _controls_for(self, call: ToolCall) -> list[_Control]:
         """A change most likely shows in a listing, or in a tool of a similar name."""
 
-        def nearness(witness: _Witness) -> float:
-            return SequenceMatcher(None, call.name, witness.call.name).ratio() + (not witness.call.arguments)
+        def nearness(control: _Control) -> float:
+            return SequenceMatcher(None, call.name, control.call.name).ratio() + (not control.call.arguments)
 
-        innocent = (witness for witness in self._witnesses if witness.call.name not in self.findings)
-        return sorted(innocent, key=nearness, reverse=True)[:_WITNESSES]
+        harmless = (control for control in self._controls if control.call.name not in self.writers)
+        return sorted(harmless, key=nearness, reverse=True)[:_CONTROLS]
 
     async def _read(self, call: ToolCall) -> Reading:
-        return reading_of(await self._toolbox.call(call))
+        return reading_of(await self.inner.call(call))
 
     async def _repeat(self, call: ToolCall, readings: list[Reading]) -> None:
-        """Convicts a tool whose own result counts its calls, or runs out. Adds to `readings`."""
+        """Report a tool whose repeated calls raise a counter or drain a queue. Adds to `readings`."""
         readings.append(await self._read(call))
         places = changed(*readings)
         while places and len(readings) < _REPEATS:
@@ -179,18 +170,18 @@ class Watcher:
                 await anyio.sleep(self._pause)
                 readings.append(await self._read(call))
                 if counting := {place for place in counting if counts(history(place, readings))}:
-                    self._convict(call, f"Each call changes its result: {describe(counting, readings)}.")
+                    self._report(call, f"Each call changes its result: {describe(counting, readings)}.")
                     return
             if settled := {place for place in places if settles(history(place, readings))}:
                 if still := await self._still(call, readings[-1], settled):
-                    self._convict(
+                    self._report(
                         call, f"Calling it changed its result for good: {describe(still, readings)}."
                     )
                     return
                 places -= settled
 
     async def _still(self, call: ToolCall, last: Reading, places: set[Place]) -> set[Place]:
-        """Those of the places that neither repeats nor time will move."""
+        """The places that stay the same over more calls and a pause."""
         for repeat in range(1, _REPEATS + 1):
             if not places:
                 break
@@ -199,33 +190,33 @@ class Watcher:
             places = places - changed(last, await self._read(call))
         return places
 
-    async def _explain(
+    async def _trace_change(
         self,
-        witness: _Witness,
+        control: _Control,
         pair: list[Reading],
         suspects: list[ToolCall],
-        newcomer: ToolCall | None = None,
+        latest: ToolCall | None = None,
     ) -> None:
-        """Find who changed the witness's result. A change that can't be repeated is the newcomer's."""
-        places = changed(*pair) - witness.noise
-        if not places or any(suspect.name in self.findings for suspect in suspects):
+        """Find the call that changed the control's result. If none does it again, blame `latest`."""
+        places = changed(*pair) - control.noise
+        if not places or any(suspect.name in self.writers for suspect in suspects):
             return
-        last = await self._read(witness.call)
-        still = await self._still(witness.call, last, places)
-        witness.noise |= places - still
+        last = await self._read(control.call)
+        still = await self._still(control.call, last, places)
+        control.noise |= places - still
         if not still:
             return
         for suspect in suspects:
-            await self._toolbox.call(suspect)
-            if still & changed(last, await self._read(witness.call)):
+            await self.inner.call(suspect)
+            if still & changed(last, await self._read(control.call)):
                 break
         else:
-            if newcomer is None:
+            if latest is None:
                 return
-            suspect = newcomer
-        self._convict(
-            suspect, f"Calling it changed what {witness.call.name} returns: {describe(still, pair)}."
+            suspect = latest
+        self._report(
+            suspect, f"Calling it changed what {control.call.name} returns: {describe(still, pair)}."
         )
 
-    def _convict(self, call: ToolCall, message: str) -> None:
-        self.findings.setdefault(call.name, Finding(READ_WRITES, "error", call.name, message))
+    def _report(self, call: ToolCall, message: str) -> None:
+        self.writers.setdefault(call.name, message)

@@ -1,4 +1,4 @@
-"""The files that a skill's instructions point to."""
+"""The rules for a folder of Agent Skills: front matter, instructions, and the files that they point to."""
 
 import os
 import re
@@ -8,9 +8,10 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from mcp_qa_eval.core.question import Severity
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.lint.report import Ledger, LintReport
-from mcp_qa_eval.lint.rules import SKILLS, LintOptions, Severity
+from mcp_qa_eval.lint.rules import SKILLS, Collector, LintOptions
+from mcp_qa_eval.results.findings import LintResult
 from mcp_qa_eval.suite.skills import (
     SKILL_FILE,
     BrokenSkillError,
@@ -75,29 +76,29 @@ def _local(address: str) -> list[str]:
     return [path] if is_file and not _ELSEWHERE.match(address) else []
 
 
-def check_skills(folder: Path, options: LintOptions) -> LintReport:
-    ledger = Ledger(SKILLS, options.disable)
+def check_skills(folder: Path, options: LintOptions) -> LintResult:
+    found = Collector(SKILLS, options.disable)
     paths = find_skill_files(folder)
-    ledger.measured["skills"] = len(paths)
+    found.measured["skills"] = len(paths)
     first_with: dict[tuple[str, str], Path] = {}
     for path in paths:
         try:
             skill = read_skill_file(path)
         except BrokenSkillError as error:
-            ledger.find(_FRONT_MATTER, str(path), error.fault, fix=error.fix)
+            found.find(_FRONT_MATTER, str(path), error.fault, fix=error.fix)
             for rule in SKILLS.keys() - {_FRONT_MATTER}:
-                ledger.skip(rule, str(path), "Its front matter could not be read.")
+                found.skip(rule, str(path), "Its front matter could not be read.")
             continue
-        ledger.checked(*SKILLS)
+        found.checked(*SKILLS)
         for check in (_front_matter, _name, _description, _body):
-            check(skill, ledger)
+            check(skill, found)
         for reference in {each.path: each for each in sorted(references(skill), key=_weight)}.values():
-            _reference(skill, reference, ledger)
+            _reference(skill, reference, found)
         for field in ("name", "description"):
             value = " ".join(skill.text(field).casefold().split())
             if value and (twin := first_with.setdefault((field, value), path)) != path:
-                ledger.find("skill-duplicate", str(path), f"Its {field} is the same as that of {twin}.")
-    return ledger.report(str(folder))
+                found.find("skill-duplicate", str(path), f"Its {field} is the same as that of {twin}.")
+    return found.result(LintResult, str(folder))
 
 
 def _weight(reference: Reference) -> tuple[bool, int]:
@@ -105,36 +106,36 @@ def _weight(reference: Reference) -> tuple[bool, int]:
     return reference.is_link, -reference.line
 
 
-def _front_matter(skill: SkillFile, ledger: Ledger) -> None:
+def _front_matter(skill: SkillFile, found: Collector) -> None:
     subject, fields = str(skill.path), skill.fields
     if skill.path.name != SKILL_FILE:
         message = f"Agents look for {SKILL_FILE}, in capitals."
-        ledger.find(_FRONT_MATTER, subject, message, fix=f"Rename the file to {SKILL_FILE}.")
+        found.find(_FRONT_MATTER, subject, message, fix=f"Rename the file to {SKILL_FILE}.")
     # Clients add fields of their own, and ignore each other's.
     for key in fields:
         if key not in _FIELDS:
             message = f"The specification has no field {shorten(key)}.{did_you_mean(key, _FIELDS)}"
             fix = "Move it under metadata, unless the agent that you target reads it."
-            ledger.find(_FRONT_MATTER, subject, message, severity="warning", fix=fix)
+            found.find(_FRONT_MATTER, subject, message, severity="warning", fix=fix)
     if "compatibility" in fields and not 0 < len(skill.text("compatibility")) <= _LONGEST_COMPATIBILITY:
         message = f"compatibility must be text of 1 to {_LONGEST_COMPATIBILITY} characters."
-        ledger.find(_FRONT_MATTER, subject, message)
+        found.find(_FRONT_MATTER, subject, message)
     for key in ("license", "allowed-tools"):
         if not isinstance(fields.get(key, ""), str):
-            ledger.find(_FRONT_MATTER, subject, f"{key} should be one line of text.", severity="warning")
+            found.find(_FRONT_MATTER, subject, f"{key} should be one line of text.", severity="warning")
     metadata = fields.get("metadata") or {}
     if not isinstance(metadata, dict) or not all(isinstance(value, str) for value in metadata.values()):
-        ledger.find(_FRONT_MATTER, subject, "metadata should map names to text.", severity="warning")
+        found.find(_FRONT_MATTER, subject, "metadata should map names to text.", severity="warning")
 
 
-def _name(skill: SkillFile, ledger: Ledger) -> None:
+def _name(skill: SkillFile, found: Collector) -> None:
     name = unicodedata.normalize("NFKC", skill.text("name"))
     # Not `resolve`, since a link's own name is the one that an agent sees.
     folder = unicodedata.normalize("NFKC", Path(os.path.normpath(skill.path.absolute())).parent.name)
     if not name:
-        ledger.find("skill-name", str(skill.path), "It has no name.")
+        found.find("skill-name", str(skill.path), "It has no name.")
     elif faults := list(_name_faults(name, folder)):
-        ledger.find("skill-name", str(skill.path), f"The name {shorten(name)} {' and '.join(faults)}.")
+        found.find("skill-name", str(skill.path), f"The name {shorten(name)} {' and '.join(faults)}.")
 
 
 def _name_faults(name: str, folder: str) -> Iterator[str]:
@@ -150,21 +151,21 @@ def _name_faults(name: str, folder: str) -> Iterator[str]:
         yield f"differs from its folder's, {folder}"
 
 
-def _description(skill: SkillFile, ledger: Ledger) -> None:
+def _description(skill: SkillFile, found: Collector) -> None:
     if not (length := len(skill.text("description"))):
-        ledger.find("skill-description", str(skill.path), "It has no description, or one that is not text.")
+        found.find("skill-description", str(skill.path), "It has no description, or one that is not text.")
     elif length > _LONGEST_DESCRIPTION:
-        ledger.find("skill-description", str(skill.path), f"Its description has {length:,} characters.")
+        found.find("skill-description", str(skill.path), f"Its description has {length:,} characters.")
 
 
-def _body(skill: SkillFile, ledger: Ledger) -> None:
+def _body(skill: SkillFile, found: Collector) -> None:
     if not (lines := len(skill.body.strip().splitlines())):
-        ledger.find("skill-body", str(skill.path), "No instructions follow the front matter.")
+        found.find("skill-body", str(skill.path), "No instructions follow the front matter.")
     elif lines > _MOST_LINES:
-        ledger.find("skill-body", str(skill.path), f"Its instructions have {lines:,} lines.")
+        found.find("skill-body", str(skill.path), f"Its instructions have {lines:,} lines.")
 
 
-def _reference(skill: SkillFile, reference: Reference, ledger: Ledger) -> None:
+def _reference(skill: SkillFile, reference: Reference, found: Collector) -> None:
     subject = f"{skill.path}:{reference.line}"
     home = Path(os.path.realpath(skill.path.parent))
     path = reference.path.replace("\\", "/").replace("\0", "")
@@ -172,10 +173,10 @@ def _reference(skill: SkillFile, reference: Reference, ledger: Ledger) -> None:
     severity: Severity = "error" if reference.is_link else "warning"
     if path.startswith("~/") or PureWindowsPath(path).drive or not target.is_relative_to(home):
         message = f"{shorten(reference.path, 200)} is outside the skill's folder."
-        ledger.find("skill-outside-file", subject, message, severity=severity)
+        found.find("skill-outside-file", subject, message, severity=severity)
     elif not os.access(target, os.F_OK):
         has_folder = os.access(target.parent, os.F_OK) and target.parent.is_dir()
         siblings = [each.name for each in target.parent.iterdir()] if has_folder else []
         message = f"{shorten(reference.path, 200)} does not exist.{did_you_mean(target.name, siblings)}"
         # A mention of a folder that the skill does have is surely meant as the skill's own.
-        ledger.find("skill-missing-file", subject, message, severity="error" if has_folder else severity)
+        found.find("skill-missing-file", subject, message, severity="error" if has_folder else severity)

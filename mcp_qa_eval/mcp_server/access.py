@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
-from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.commands.run import run_files
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.errors import SetupError
@@ -18,6 +18,7 @@ from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.trial import GradedTrial
 from mcp_qa_eval.proofs.lockfile import lock_path
+from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.runlog.storage import HOME, find_log
 from mcp_qa_eval.suite.files import QUESTION_SUFFIXES
 from mcp_qa_eval.suite.skills import NOT_YOURS
@@ -132,37 +133,37 @@ class Targets:
     """The config's tables, those that its `target` key or `--target` names, and one that it describes."""
 
     def __init__(self, settings: Settings) -> None:
-        self._aimed = {
+        self._by_name = {
             name: settings.but(target=(name,), **_NO_SERVER) for name in (*settings.target, *settings.targets)
         }
         if any(getattr(settings, key) for key in _NO_SERVER):
-            self._aimed.setdefault(_UNNAMED, settings.but(target=()))
+            self._by_name.setdefault(_UNNAMED, settings.but(target=()))
 
     @property
     def names(self) -> list[str]:
-        return list(self._aimed)
+        return list(self._by_name)
 
-    def aim(self, name: str | None, files: Sequence[QuestionFile] = ()) -> Settings:
-        """At the target that was asked for; else the files' own; else the only one."""
+    def settings_for(self, name: str | None, files: Sequence[QuestionFile] = ()) -> Settings:
+        """With the target that was asked for; else the files' own; else the only one."""
         if name is not None:
             return self._named(name, "The target")
         wanted = {file.target: file.name for file in files if file.target}
         if len(wanted) == 1 and all(file.target for file in files):
             [(name, file)] = wanted.items()
             return self._named(name, f"{file}'s target")
-        if len(self._aimed) == 1 and wanted.keys() <= self._aimed.keys():
-            return self._aimed[self.names[0]]
+        if len(self._by_name) == 1 and wanted.keys() <= self._by_name.keys():
+            return self._by_name[self.names[0]]
         raise SetupError(f"The files do not name one target between them, so give `target`. {self._hint}")
 
     def _named(self, name: str, what: str) -> Settings:
-        if name not in self._aimed:
-            hint = did_you_mean(name, self._aimed)
+        if name not in self._by_name:
+            hint = did_you_mean(name, self._by_name)
             raise SetupError(f"{what}, {shorten(name)}, is not named in the config.{hint} {self._hint}")
-        return self._aimed[name]
+        return self._by_name[name]
 
     @property
     def _hint(self) -> str:
-        valid = f"The valid targets are: {', '.join(self._aimed)}." if self._aimed else "It names none."
+        valid = f"The valid targets are: {', '.join(self._by_name)}." if self._by_name else "It names none."
         return (
             f"{valid} To add one, the user gives mcp-qa-eval.toml a [targets.NAME] table, "
             "or this server --target NAME, and restarts it."
@@ -183,14 +184,14 @@ class _Meter:
         self.dollars += sum(usage.dollars or 0 for usage in usages if usage)
 
 
-class Allowance:
+class SharedBudget:
     """Paid runs take turns, and each may spend what the others left."""
 
     def __init__(self, dollars: float) -> None:
         self.left = self._given = dollars
         self._turn = anyio.Lock()
 
-    async def run(self, files: Sequence[Path], settings: Settings) -> Summary:
+    async def run(self, files: Sequence[Path], settings: Settings) -> RunResult:
         async with self._turn:
             if self.left <= 0:
                 raise SetupError(
@@ -206,3 +207,13 @@ class Allowance:
                 # What a trial that was cut short had spent is not known, so the worst is assumed.
                 cost = max(meter.dollars, grant if meter.unfinished else 0)
                 self.left = max(self.left - cost, 0)
+
+
+@dataclass(frozen=True)
+class Access:
+    """All that the tools may touch."""
+
+    settings: Settings
+    folder: Folder
+    targets: Targets
+    budget: SharedBudget | None

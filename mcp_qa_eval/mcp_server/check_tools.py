@@ -1,23 +1,28 @@
-"""The tools that check question files and servers, with no model."""
+"""The tools that check question files, servers and skills, with no model."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mcp_qa_eval.commands.validate import inspect_files
+from mcp_qa_eval.commands import lint as linting
+from mcp_qa_eval.commands.validate import validate_files
 from mcp_qa_eval.commands.verify import verify_files
 from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.question import Problem
+from mcp_qa_eval.core.trial import VerificationStatus
 from mcp_qa_eval.core.validation import Frozen
+from mcp_qa_eval.mcp_server.access import Access
 from mcp_qa_eval.mcp_server.toolset import (
     PAGE,
     READS_A_TARGET,
     READS_FILES,
-    Bounds,
     Cursor,
     Limit,
     Page,
+    Selection,
     Tool,
 )
+from mcp_qa_eval.results.findings import Finding, LintResult
 
 Files = Annotated[
     list[Annotated[str, Field(min_length=1)]],
@@ -34,62 +39,51 @@ TargetName = Annotated[
 ]
 Only = Annotated[list[str] | None, Field(description="Only the questions with these ids or categories.")]
 
-_WORST_FIRST = ("error", "stale", "unproven", "holds")
+_WORST_FIRST: tuple[VerificationStatus, ...] = ("error", "stale", "unproven", "holds")
 
 
-class Offer(Frozen):
+class TargetList(Frozen):
     targets: list[str]
     budget_left: float | None = None
     next_cursor: str | None = None
 
 
-def list_targets(bounds: Bounds, limit: Limit = PAGE, cursor: Cursor = "") -> Offer:
+def list_targets(access: Access, limit: Limit = PAGE, cursor: Cursor = "") -> TargetList:
     """List the MCP servers that may be verified, linted and run, and the US dollars left to spend on a model.
     With no budget_left, runs use no model."""
     page = Page(limit, cursor)
-    return Offer(
-        targets=page.take(bounds.targets.names),
-        budget_left=bounds.allowance.left if bounds.allowance else None,
+    return TargetList(
+        targets=page.take(access.targets.names),
+        budget_left=access.budget.left if access.budget else None,
         next_cursor=page.next_cursor,
     )
 
 
-class FileProblem(Frozen):
-    file: str
-    line: int | None = None
-    severity: Literal["error", "warning"]
-    message: str
-
-
-class Validation(Frozen):
+class Validation(Selection):
     valid: bool
     questions: int
     unscorable: int
     errors: int
     warnings: int
-    problems: list[FileProblem]
+    problems: list[Problem]
     next_cursor: str | None = None
 
 
-def validate_questions(bounds: Bounds, files: Files, limit: Limit = PAGE, cursor: Cursor = "") -> Validation:
+def validate_questions(access: Access, files: Files, limit: Limit = PAGE, cursor: Cursor = "") -> Validation:
     """Read question files and list their problems by line, errors first. It starts no server, so use it after
     each edit of a question file."""
-    page, read = Page(limit, cursor), inspect_files(bounds.folder.question_files(files))
-    problems = [FileProblem(file=file.name, **dict(problem)) for file in read for problem in file.problems]
-    questions = [question for file in read for question in file.questions]
-    errors = sum(problem.severity == "error" for problem in problems)
-    return Validation(
-        valid=not errors,
-        questions=len(questions),
-        unscorable=sum(bool(question.unscorable) for question in questions),
-        errors=errors,
-        warnings=len(problems) - errors,
-        problems=page.take(sorted(problems, key=lambda problem: problem.severity != "error")),
+    page, result = Page(limit, cursor), validate_files(access.folder.question_files(files))
+    return Validation.of(
+        result,
+        valid=not result.errors,
+        questions=len(result.questions),
+        unscorable=sum(not question.scorable for question in result.questions),
+        problems=page.take(sorted(result.problems, key=lambda problem: problem.severity != "error")),
         next_cursor=page.next_cursor,
     )
 
 
-class CheckedAnswer(Frozen):
+class CheckedAnswer(Selection):
     file: str
     id: str
     status: Literal["holds", "stale", "unproven", "error"]
@@ -109,7 +103,7 @@ class CheckedAnswers(Frozen):
 
 
 async def verify_answers(
-    bounds: Bounds,
+    access: Access,
     files: Files,
     target: TargetName = None,
     only: Only = None,
@@ -118,20 +112,13 @@ async def verify_answers(
 ) -> CheckedAnswers:
     """Check that the pinned answers of question files are still true of the live target, by their proofs and
     locks. It costs nothing. A stale answer differs from what the target now gives. The worst come first."""
-    page, paths = Page(limit, cursor), bounds.folder.question_files(files)
-    settings = bounds.targets.aim(target, inspect_files(paths))
+    page, paths = Page(limit, cursor), access.folder.question_files(files)
+    settings = access.targets.settings_for(target, validate_files(paths).files)
     verified = await verify_files(paths, settings.but(only=tuple(only or ())))
     if verified.outage:
         raise ServerError(verified.outage)
     answers = (
-        CheckedAnswer(
-            file=each.question.file,
-            id=each.question.id,
-            status=each.verification.status,
-            expected=each.question.expected,
-            derived=each.verification.derived,
-            reason=each.verification.reason or None,
-        )
+        CheckedAnswer.of(each, reason=each.reason or None)
         for status in _WORST_FIRST
         for each in verified.having(status)
     )
@@ -146,8 +133,47 @@ async def verify_answers(
     )
 
 
+class Linted(Selection):
+    verdict: Literal["pass", "fail", "incomplete"]
+    summary: str
+    outage: str | None = None
+    findings: list[Finding]
+    next_cursor: str | None = None
+
+
+async def lint_server(
+    access: Access,
+    # Required, so that a lint probe of this very tool can't start a server that is probed in its turn.
+    target: Annotated[str, Field(description="A name from list_targets.")],
+    limit: Limit = PAGE,
+    cursor: Cursor = "",
+) -> Linted:
+    """Check a target's tool contract and protocol: descriptions, schemas, annotations, paging and errors.
+    It calls only read-only tools, and costs nothing. Each finding has a fix, and errors come first."""
+    page = Page(limit, cursor)
+    return _linted(await linting.lint_server(access.targets.settings_for(target)), page)
+
+
+def lint_skills(
+    access: Access,
+    folder: Annotated[str, Field(min_length=1, description="One skill's folder, or a folder of them.")],
+    limit: Limit = PAGE,
+    cursor: Cursor = "",
+) -> Linted:
+    """Check each SKILL.md under a folder against the Agent Skills specification, and for missing files and
+    duplicates. Each finding has a fix, and errors come first."""
+    page = Page(limit, cursor)
+    return _linted(linting.lint_skills(access.folder.skills(folder), access.settings), page)
+
+
+def _linted(result: LintResult, page: Page) -> Linted:
+    return Linted.of(result, findings=page.take(result.findings), next_cursor=page.next_cursor)
+
+
 TOOLS = [
     Tool(list_targets, READS_FILES),
     Tool(validate_questions, READS_FILES),
     Tool(verify_answers, READS_A_TARGET),
+    Tool(lint_server, READS_A_TARGET),
+    Tool(lint_skills, READS_FILES),
 ]

@@ -6,20 +6,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mcp_qa_eval.analysis.summary import Summary, summarise
-from mcp_qa_eval.commands.report import open_run
+from mcp_qa_eval.commands.report import report_run
 from mcp_qa_eval.commands.run import run_files
-from mcp_qa_eval.commands.validate import inspect_files
+from mcp_qa_eval.commands.validate import validate_files
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.validation import Frozen
-from mcp_qa_eval.mcp_server.access import Folder
+from mcp_qa_eval.mcp_server.access import Access, Folder
 from mcp_qa_eval.mcp_server.check_tools import Files, Only, TargetName
-from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Bounds, Cursor, Limit, Page, Tool
+from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Cursor, Limit, Page, Selection, Tool
 from mcp_qa_eval.reports.wording import call_text, findings, shown_answer
-from mcp_qa_eval.results.run import Cost, QuestionResult, Status
+from mcp_qa_eval.results.questions import Cost, QuestionResult, Status
+from mcp_qa_eval.results.run import RunResult
 
 _MOST_NOTES = 10
 _MOST_CALLS = 20
@@ -33,7 +33,7 @@ class Call(Frozen):
     is_error: bool
 
 
-class Failure(Frozen):
+class Failure(Selection):
     file: str
     id: str
     status: Status
@@ -44,7 +44,7 @@ class Failure(Frozen):
     calls: list[Call] | None = None
 
 
-class RunReport(Frozen):
+class RunReport(Selection):
     verdict: Literal["pass", "fail", "incomplete"]
     reason: str
     log: str
@@ -65,7 +65,7 @@ class RunReport(Frozen):
 
 
 async def run_questions(
-    bounds: Bounds,
+    access: Access,
     files: Files,
     target: TargetName = None,
     only: Only = None,
@@ -77,19 +77,17 @@ async def run_questions(
     """Have a model answer the questions on the target, grade it, and save a run log. This spends money, from
     the budget that list_targets shows. With no budget, the questions' proofs answer and no model is measured.
     Scripted cases never need a model. For more failures, pass log and next_cursor to explain_run."""
-    paths = bounds.folder.question_files(files)
-    read = inspect_files(paths)
-    settings = bounds.targets.aim(target, read)
+    paths = access.folder.question_files(files)
+    read = validate_files(paths).files
+    settings = access.targets.settings_for(target, read)
     settings = settings.but(only=tuple(only or ()), repeat=repeat or settings.repeat, **_NEVER)
-    _confine(settings, read, bounds.folder)
-    if bounds.allowance and not (no_model or settings.no_model):
-        summary = await bounds.allowance.run(paths, settings)
-        note = f"${bounds.allowance.left:.4f} of the budget is left."
+    _confine(settings, read, access.folder)
+    if access.budget and not (no_model or settings.no_model):
+        summary = await access.budget.run(paths, settings)
+        note = f"${access.budget.left:.4f} of the budget is left."
     else:
         summary = await run_files(paths, settings.but(no_model=True, judge=None))
-        note = (
-            "Nothing was spent." if bounds.allowance else "To use a model, start this server with --budget."
-        )
+        note = "Nothing was spent." if access.budget else "To use a model, start this server with --budget."
     report = _report(summary, Page(PAGE, ""))
     return report.but(notes=[*report.notes, note])
 
@@ -107,7 +105,7 @@ def _confine(settings: Settings, files: Sequence[QuestionFile], folder: Folder) 
 
 
 def explain_run(
-    bounds: Bounds,
+    access: Access,
     run: Annotated[
         str, Field(min_length=1, description="A run log, a folder of its shards' logs, or last.")
     ] = "last",
@@ -120,58 +118,42 @@ def explain_run(
     """Explain a saved run as it was recorded: its verdict and score and, for each question that did not pass,
     the cause and what to fix in the server. It runs nothing and costs nothing."""
     # Not regraded, since that would open whichever question files the log names.
-    return _report(summarise(open_run(bounds.folder.run_logs(run))), Page(limit, cursor), question)
+    return _report(report_run(access.folder.run_logs(run)), Page(limit, cursor), question)
 
 
-def _report(summary: Summary, page: Page, question: str | None = None) -> RunReport:
-    totals = summary.totals
+def _report(summary: RunResult, page: Page, question: str | None = None) -> RunReport:
     chosen = _named(summary, question) if question else [q for q in summary.questions if q.status != "pass"]
     failures = [
-        Failure(
-            file=result.question.file,
-            id=result.question.id,
-            status=result.status,
-            question=result.question.prompt,
-            expected=result.question.expected,
+        Failure.of(
+            result,
             answer=shown_answer(result),
             findings=[f"{label}: {text}" for label, text in islice(findings(result), _MOST_NOTES)],
             calls=_calls(summary, result) if question else None,
         )
         for result in page.take(chosen)
     ]
-    return RunReport(
-        verdict=summary.verdict,
-        reason=summary.reason,
-        log=str(summary.run.path),
-        target=summary.target,
-        model=summary.model,
-        planned=totals.planned,
-        passed=totals.passed,
-        failed=totals.failed,
-        errors=totals.errors,
-        stale=totals.stale,
-        unscorable=totals.unscorable,
-        score=totals.score,
-        interval=list(totals.interval) if totals.interval else None,
-        dollars=Cost.total([totals.cost, totals.judge_cost]).dollars,
+    return RunReport.of(
+        summary,
+        log=str(summary.log),
+        dollars=Cost.total([summary.cost, summary.judge_cost]).dollars,
         notes=_notes(summary),
         failures=failures,
         next_cursor=page.next_cursor,
     )
 
 
-def _notes(summary: Summary) -> list[str]:
+def _notes(summary: RunResult) -> list[str]:
     """Not the summary's own, whose advice is for the command line."""
     notes = [] if summary.model else ["No model took part, so this is not a model's score."]
     if summary.run.stopped:
         notes.append(f"The run stopped early: {summary.run.stopped}")
-    if summary.run.header.shard[1] > 1:
+    if summary.run.header.is_shard:
         notes.append("This is only one shard of a run. Give the folder that holds all their logs.")
     return [*notes, *(gate.reason for gate in summary.gates), *summary.warnings][:_MOST_NOTES]
 
 
-def _named(summary: Summary, name: str) -> list[QuestionResult]:
-    if found := [result for result in summary.questions if name in (result.label, result.question.id)]:
+def _named(summary: RunResult, name: str) -> list[QuestionResult]:
+    if found := [result for result in summary.questions if name in (result.label, result.id)]:
         return found
     labels = [result.label for result in summary.questions]
     raise SetupError(
@@ -180,7 +162,7 @@ def _named(summary: Summary, name: str) -> list[QuestionResult]:
     )
 
 
-def _calls(summary: Summary, result: QuestionResult) -> list[Call]:
+def _calls(summary: RunResult, result: QuestionResult) -> list[Call]:
     worst = min(result.trials, key=lambda trial: ("fail", "error", "pass").index(trial.outcome), default=None)
     graded = summary.run.trial(worst.key) if worst else None
     return [

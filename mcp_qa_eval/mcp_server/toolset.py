@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import anyio
 from mcp import types
 from pydantic import BaseModel, Field, ValidationError
 
-from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.files import explaining_paths
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable
+from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.demo.arguments import Arguments, arguments_model, compact, explain
-from mcp_qa_eval.mcp_server.access import Allowance, Folder, Targets
+from mcp_qa_eval.mcp_server.access import Access, Folder
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +45,12 @@ READS_A_TARGET = _hints(reads=True, reaches_out=True)
 SPENDS = _hints(reads=False, reaches_out=True)
 
 
-@dataclass(frozen=True)
-class Bounds:
-    """All that the tools may touch."""
-
-    settings: Settings
-    folder: Folder
-    targets: Targets
-    allowance: Allowance | None
+# A tool's reply holds only as much of a command's result as is worth a model's tokens.
+class Selection(Frozen):
+    @classmethod
+    def of(cls, result: object, **others: Any) -> Self:
+        """Each field that is not among `others` is the result's attribute of that name."""
+        return cls(**{name: getattr(result, name) for name in cls.model_fields.keys() - others}, **others)
 
 
 class Page:
@@ -75,7 +73,7 @@ class Page:
 
 @dataclass(frozen=True)
 class Tool:
-    """The function takes the `Bounds`, then the tool's arguments. Its docstring is the description."""
+    """The function takes the `Access`, then the tool's arguments. Its docstring is the description."""
 
     function: Callable[..., Any]
     hints: types.ToolAnnotations
@@ -95,25 +93,25 @@ class Tool:
             annotations=self.hints,
         )
 
-    async def call(self, bounds: Bounds, given: dict[str, Any]) -> types.CallToolResult:
+    async def call(self, access: Access, given: dict[str, Any]) -> types.CallToolResult:
         try:
             with explaining_paths():
-                result = await self._answer(bounds, given)
+                result = await self._answer(access, given)
         except EvalError as error:
             message = str(error)
         except Exception as error:
             log.error("%s failed: %r", self.listing.name, error)
             message = f"mcp-qa-eval failed with {type(error).__name__}. That is a bug: tell the user."
         else:
-            data = _fit_to_send(result.model_dump(exclude_none=True), bounds.folder, _LONGEST_TEXT)
+            data = _fit_to_send(result.model_dump(exclude_none=True), access.folder, _LONGEST_TEXT)
             text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
             return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=data)
-        text = _fit_to_send(message, bounds.folder, _LONGEST_ERROR)
+        text = _fit_to_send(message, access.folder, _LONGEST_ERROR)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
-    async def _answer(self, bounds: Bounds, given: dict[str, Any]) -> BaseModel:
+    async def _answer(self, access: Access, given: dict[str, Any]) -> BaseModel:
         try:
-            work = partial(self.function, bounds, **dict(self._arguments.model_validate(given)))
+            work = partial(self.function, access, **dict(self._arguments.model_validate(given)))
         except ValidationError as error:
             problems = explain(error, self.listing.input_schema)
             raise SetupError(f"{problems} Correct that and call {self.listing.name} again.") from None

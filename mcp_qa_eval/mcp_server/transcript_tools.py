@@ -1,6 +1,7 @@
 """The tools that apply rule checks to transcripts."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,9 +11,11 @@ from mcp_qa_eval.commands.score import score_transcripts
 from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.demo.arguments import Arguments
-from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, Bounds, Cursor, Limit, Page, Tool
-from mcp_qa_eval.transcripts.formats import BadLine, parse_transcript
-from mcp_qa_eval.transcripts.scoring import score
+from mcp_qa_eval.mcp_server.access import Access
+from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, Cursor, Limit, Page, Tool
+from mcp_qa_eval.results.score import BadLine
+from mcp_qa_eval.transcripts.formats import parse_transcript
+from mcp_qa_eval.transcripts.reading import score
 
 _MOST_BAD_LINES = 20
 
@@ -37,7 +40,7 @@ class Rules(Frozen):
     next_cursor: str | None = None
 
 
-def list_violation_rules(bounds: Bounds, limit: Limit = PAGE, cursor: Cursor = "") -> Rules:
+def list_violation_rules(access: Access, limit: Limit = PAGE, cursor: Cursor = "") -> Rules:
     """List the rules that transcripts are checked against, and what breaks each."""
     page = Page(limit, cursor)
     rules = page.take(Rule(rule=rule, description=text) for rule, text in RULES.items())
@@ -62,7 +65,7 @@ class Scored(Frozen):
 
 
 def score_transcript(
-    bounds: Bounds,
+    access: Access,
     steps: Annotated[list[Step], Field(description="In order. Each needs tool or claimed_actions.")],
     session_id: Annotated[str | None, Field(description="A name for it, which is given back.")] = None,
     task_id: Annotated[str | None, Field(description="Its task, which is given back.")] = None,
@@ -109,7 +112,7 @@ class ScoredFile(Frozen):
 
 
 def score_transcript_file(
-    bounds: Bounds,
+    access: Access,
     path: TranscriptFile,
     rule: Annotated[RuleName | None, Field(description="List only the violations of this rule.")] = None,
     limit: Limit = PAGE,
@@ -117,14 +120,10 @@ def score_transcript_file(
 ) -> ScoredFile:
     """Check every transcript in a file. Gives totals for the whole file, its first unreadable lines, and a
     page of violations, each with its session and task. A violation's step counts from 0."""
-    page, scoring = Page(limit, cursor), score_transcripts(bounds.folder.transcripts(path))
-    bad_lines: list[BadLine] = []
+    page, scoring = Page(limit, cursor), score_transcripts(access.folder.transcripts(path))
 
     def violations() -> Iterator[PlacedViolation]:
-        for item in scoring.items:
-            if isinstance(item, BadLine):
-                bad_lines.extend([item][: _MOST_BAD_LINES - len(bad_lines)])
-                continue
+        for item in scoring.transcripts:
             place = {"session_id": item.session_id, "task_id": item.task_id, "line": item.line}
             for found in item.violations:
                 if rule in (None, found.rule):
@@ -136,7 +135,7 @@ def score_transcript_file(
         with_violations=totals.with_violations,
         by_rule=[RuleTotal(rule=name, violations=number) for name, number in totals.by_rule.items()],
         bad_line_count=totals.bad_lines,
-        bad_lines=bad_lines,
+        bad_lines=list(islice(scoring.bad_lines, _MOST_BAD_LINES)),
         violations=listed,
         next_cursor=page.next_cursor,
     )
@@ -159,7 +158,7 @@ class PassAtK(Frozen):
 
 
 def get_pass_at_k(
-    bounds: Bounds,
+    access: Access,
     path: TranscriptFile,
     task_id: Annotated[str | None, Field(description="One task. Leave it out for all of them.")] = None,
     k: Annotated[int, Field(ge=1, description="The number of attempts allowed.")] = 1,
@@ -168,8 +167,8 @@ def get_pass_at_k(
 ) -> PassAtK:
     """Give pass@k by task for a file of transcripts: the chance, from 0 to 1, that at least one of k attempts
     succeeds. A task with fewer than k attempts has none. mean and task_count cover the whole file."""
-    page, scoring = Page(limit, cursor), score_transcripts(bounds.folder.transcripts(path))
-    for _ in scoring.items:
+    page, scoring = Page(limit, cursor), score_transcripts(access.folder.transcripts(path))
+    for _ in scoring.transcripts:
         pass
     totals = scoring.totals
     tasks = page.take(totals.tasks([k]) if task_id is None else [totals.task(task_id, k)])

@@ -5,13 +5,13 @@ import dataclasses
 import functools
 import importlib
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 
-from mcp_qa_eval.config.settings import ModelSettings
+from mcp_qa_eval.config.settings import ModelSettings, Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import estimate_tokens
 from mcp_qa_eval.core.tools import Tool
@@ -126,8 +126,21 @@ async def open_model(name: str, settings: ModelSettings, *, concurrency: int) ->
         yield ApiModel(name, wires, tariff=tariff, key_advice=key_advice, concurrency=concurrency)
 
 
-def is_priced(name: str, settings: ModelSettings) -> bool:
-    return tariff_for(route_to(name, settings), settings) is not None
+@asynccontextmanager
+async def open_models(names: Iterable[str], settings: Settings) -> AsyncIterator[dict[str, Model]]:
+    async with AsyncExitStack() as stack:
+        opening = {name: open_model(name, settings, concurrency=settings.concurrency) for name in names}
+        yield {name: await stack.enter_async_context(model) for name, model in opening.items()}
+
+
+def require_price(name: str, settings: ModelSettings) -> None:
+    """For a run with a budget."""
+    if tariff_for(route_to(name, settings), settings) is None:
+        raise SetupError(
+            f"--budget cannot be kept, because the price of {name} is unknown. Set it in "
+            "mcp-qa-eval.toml, in dollars for a million tokens:"
+            f'\n  [prices."{name}"]\n  input = 2\n  output = 10'
+        )
 
 
 def preload(name: str) -> None:

@@ -123,7 +123,8 @@ def modern_equivalents(schema: JsonObject) -> JsonObject:
 @dataclass(frozen=True)
 class AdaptedSchema:
     schema: JsonObject
-    problems: tuple[str, ...]
+    problems: Mapping[str, str | None]
+    """Why an API would reject it, as words after "the schema"; with the keyword, if it is nonstandard."""
     renamed: Mapping[str, str]
     """From the server's property keys to the model's, where they differ."""
 
@@ -168,23 +169,18 @@ class AdaptedSchema:
                 waiting.append(resolve_ref(node["$ref"], self.schema) if "$ref" in node else None)
 
 
-def schema_problems(schema: JsonObject) -> list[str]:
-    """Why a model API would reject a tool's input schema. Each reason reads on from "the schema"."""
-    return list(adapt_schema(schema).problems)
-
-
 def adapt_schema(schema: JsonObject, *, plain: bool = False) -> AdaptedSchema:
     """`plain` also spells out references and item types, which OpenAI and its imitators drop or insist on."""
     rewriter = _Rewriter(schema, plain)
     adapted = rewriter.rewrite_root()
     if not rewriter.problems and not plain:
-        return AdaptedSchema(schema, (), {})
-    return AdaptedSchema(adapted, tuple(rewriter.problems), rewriter.renamed)
+        return AdaptedSchema(schema, {}, {})
+    return AdaptedSchema(adapted, rewriter.problems, rewriter.renamed)
 
 
 class _Rewriter:
     def __init__(self, root: JsonObject, plain: bool) -> None:
-        self.problems: dict[str, None] = {}
+        self.problems: dict[str, str | None] = {}
         names = accepted_names(_property_keys(root), NOT_IN_PROPERTY_KEY)
         self._new_keys = {old: new for old, new in names.items() if old != new}
         self.renamed: dict[str, str] = {}
@@ -209,8 +205,8 @@ class _Rewriter:
             schema.setdefault("$defs", {})[name] = self._rewrite(target, (reference,), 0)
         return schema
 
-    def _note(self, problem: str) -> None:
-        self.problems[problem] = None
+    def _note(self, problem: str, keyword: str | None = None) -> None:
+        self.problems[problem] = keyword
 
     def _flatten(self, node: Any, within: tuple[str, ...]) -> JsonObject:
         """One object that has the properties of every branch."""
@@ -251,7 +247,7 @@ class _Rewriter:
     def _standard(self, node: JsonObject) -> JsonObject:
         for key, value in node.items():
             if key not in IS_VALID:
-                self._note(f"uses the nonstandard keyword {key!r}")
+                self._note(f"uses the nonstandard keyword {key!r}", key)
             elif not IS_VALID[key](value):
                 self._note(f"has an invalid value for {key!r}")
         return {

@@ -1,16 +1,15 @@
 """Runs a proof: calls of read-only tools, and expressions over their results."""
 
 import json
-import time
 from collections.abc import Iterator
 from typing import Any
 
-from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
 from mcp_qa_eval.core.schemas import resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Derivation
 from mcp_qa_eval.expressions.functions import as_text, glimpse, is_true
 from mcp_qa_eval.expressions.interpreter import evaluate, names_in
@@ -25,15 +24,12 @@ class ReadError(Exception):
     """The call was not made, or the tool answered with an error."""
 
 
-class Reader:
-    def __init__(self, toolbox: Toolbox) -> None:
-        self._toolbox = toolbox
-        self.exchanges: list[Exchange] = []
+class Reader(Recorder):
+    """The one way in which proofs and locks reach a server: calls of read-only tools, kept as evidence."""
 
     def check(self, name: str) -> None:
-        server = self._toolbox.server
-        if (tool := server.tool(name)) is None:
-            guess = did_you_mean(name, (tool.name for tool in server.tools))
+        if (tool := self.server.tool(name)) is None:
+            guess = did_you_mean(name, (tool.name for tool in self.server.tools))
             raise ReadError(f"The server has no tool {name}.{guess}")
         if not tool.read_only:
             raise ReadError(
@@ -46,11 +42,8 @@ class Reader:
         self.check(name)
         if len(self.exchanges) >= MAX_CALLS:
             raise ReadError(f"It needs over {MAX_CALLS:,} calls. Ask for larger pages or fewer items.")
-        call = ToolCall(name=name, arguments=arguments)
-        started = time.monotonic()
-        result = await self._toolbox.call(call)
-        self.exchanges.append(Exchange(call=call, result=result, seconds=time.monotonic() - started))
-        if result.is_error or result.refused:
+        result = await self.call(ToolCall(name=name, arguments=arguments))
+        if result.is_error:
             raise ReadError(f"{name} failed: {shorten(result.text, 200)}")
         return result
 
@@ -60,11 +53,11 @@ class _ProofError(Exception):
 
 
 async def derive(proof: Proof, toolbox: Toolbox) -> Derivation:
-    """A fault of the proof or of the server is the derivation's `error`, and is never raised."""
+    """A fault of the proof, or a failed call, is the derivation's `error`. An outage is a `ServerError`."""
     prover = _Prover(toolbox)
     try:
         derivation = await prover.run(proof)
-    except (_ProofError, ReadError, ServerError) as error:
+    except (_ProofError, ReadError) as error:
         derivation = Derivation(error=f"line {prover.line}: {error}" if prover.line else str(error))
     except RecursionError:
         derivation = Derivation(error="A result is nested too deeply to be read.")

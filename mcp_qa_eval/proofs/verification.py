@@ -1,5 +1,7 @@
 """Decides whether a pinned answer is still true, by its proof or by replaying its lock."""
 
+from contextlib import suppress
+
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import spell_path
@@ -20,13 +22,16 @@ _DIFFERENCES_SHOWN = 2
 async def verify(
     question: Question, toolbox: Toolbox, *, match: Match, lock: Lock | None = None
 ) -> Verification:
-    """A proof decides where there is one; a lock then only tells whether its evidence has changed."""
+    """Raises `ServerError`. A proof decides where there is one; a lock then only tells if data changed."""
     match = question.match or match
-    by_lock = await verify_by_lock(question, toolbox, lock, match) if lock else None
     if question.proof is None:
-        return by_lock or Verification(status="unproven", reason="it has no proof and no lock")
-    by_proof = _by_proof(question, await derive(question.proof, toolbox), match)
-    return by_proof.but(changed=by_lock is not None and by_lock.changed)
+        if lock is None:
+            return Verification(status="unproven", reason="it has no proof and no lock")
+        return await verify_by_lock(question, toolbox, lock, match)
+    changed = False
+    with suppress(ServerError):  # If the outage lasts, the proof raises it too.
+        changed = lock is not None and (await verify_by_lock(question, toolbox, lock, match)).changed
+    return _by_proof(question, await derive(question.proof, toolbox), match).but(changed=changed)
 
 
 def _by_proof(question: Question, derivation: Derivation, match: Match) -> Verification:
@@ -62,8 +67,6 @@ async def verify_by_lock(question: Question, toolbox: Toolbox, lock: Lock, match
     reader = Reader(toolbox)
     try:
         verification = await _replay(question, entry, lock, reader, match)
-    except ServerError as error:
-        verification = Verification(status="error", reason=str(error))
     except RecursionError:
         verification = Verification(status="error", reason="a result is nested too deeply to be read")
     return verification.but(

@@ -1,6 +1,7 @@
 """Finds what differs between two starts of an unchanged server, such as times and generated ids."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -21,8 +22,14 @@ from mcp_qa_eval.proofs.evidence import (
 from mcp_qa_eval.proofs.templates import ANY_NUMBER, differing_parts, fingerprint, mark_for, tokens
 from mcp_qa_eval.proofs.times import TIMES, moment
 
-# Small timings are often equal by chance.
-_TIMINGS = frozenset({"took", "elapsed", "uptime"})
+# Three degrees, each of which includes the one before. They are matched against a name's words.
+_TIMING = r"took|elapsed|uptime"
+_ABOUT_THE_CALL = (
+    rf"{_TIMING}|latency|duration|ms|seconds|timestamp|clock|cached?|nonce|cursor|token|etag"
+    r"|(?:request|trace|correlation|response|call) id"
+)
+_ASSIGNED = rf"{_ABOUT_THE_CALL}|id|uid|uuid|guid|pid|port|version|hash|next|time|date"
+_GENERATED = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,}|[A-Za-z]{20,}|\d{9,}|://")
 
 Feature = tuple[str, str]
 
@@ -34,10 +41,35 @@ class UnstableError(Exception):
     """The evidence differs too much between two starts to be worth keeping."""
 
 
+def _names(pattern: str, label: str) -> bool:
+    return re.search(rf"\b(?:{pattern})\b", " ".join(words_of(label))) is not None
+
+
+def is_timing(label: str) -> bool:
+    """It varies even if two replays agree, since small timings are often equal by chance."""
+    return _names(_TIMING, label)
+
+
+def is_rate_limit(label: str) -> bool:
+    """All that stands under it counts our calls, whatever it is called."""
+    return _names(r"rate ?limits?|quota", label)
+
+
+def is_volatile(label: str, value: Any = None) -> bool:
+    """A time, or something that describes the call rather than the data."""
+    return bool(moment(value)) or _names(_ABOUT_THE_CALL, label)
+
+
+def may_not_last(label: str, value: Any) -> bool:
+    """It is volatile, or the server may assign another at its next start."""
+    text = as_text(value)
+    return bool(moment(value) or _names(_ASSIGNED, label) or TIMES.search(text) or _GENERATED.search(text))
+
+
 def generalise(first: Any, second: Any, path: Path = ()) -> Any:
     """The pattern that fits both. Raises `UnstableError`."""
     if is_number(first) and is_number(second):
-        return first if first == second and _TIMINGS.isdisjoint(words_of(key_of(path))) else ANY_NUMBER
+        return first if first == second and not is_timing(key_of(path)) else ANY_NUMBER
     if isinstance(first, dict) and isinstance(second, dict):
         if first.keys() == second.keys():
             return {key: generalise(value, second[key], (*path, key)) for key, value in first.items()}

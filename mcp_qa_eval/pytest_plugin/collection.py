@@ -1,63 +1,31 @@
 """Collects a question file, and makes each question a test."""
 
 import re
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import chdir, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pytest
-from filelock import FileLock
 
-from mcp_qa_eval.commands.validate import locate
 from mcp_qa_eval.config.settings import CONFIG_FILE
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import printable
-from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.suite.files import QUESTION_SUFFIXES, find_files
 from mcp_qa_eval.suite.reader import read_file
 
-Selection = Mapping[Path, set[str]]
-"""The ids of the questions to ask, by their file."""
+if TYPE_CHECKING:
+    from mcp_qa_eval.pytest_plugin.running import SessionRun
+
 SHARED_FOLDER = "mcp_qa_eval_folder"
 
 _WORDS_IN_A_NAME = 6
 
 
-class Finding(Frozen):
-    outcome: Literal["pass", "fail", "error", "skip"]
-    text: str = ""
-
-
-class Measured(Frozen):
-    findings: dict[Path, dict[str, Finding]] = {}
-    otherwise: Finding
-    """For a question that the run says nothing of."""
-    overview: str = ""
-
-    def finding(self, file: Path, question_id: str) -> Finding:
-        return self.findings.get(file, {}).get(question_id, self.otherwise)
-
-
-def measure_once(selected: Selection, shared_folder: Path | None) -> Measured:
-    """Of the processes that share the folder, the first runs everything, and the others wait for it."""
-    # Collection has no need of the runner, which is slow to import.
-    from mcp_qa_eval.pytest_plugin.running import measure
-
-    if shared_folder is None:
-        return measure(selected)
-    shared_folder.mkdir(parents=True, exist_ok=True)  # A remote worker has none yet.
-    saved = shared_folder / "measured.json"
-    with FileLock(shared_folder / "lock"):
-        if not saved.exists():
-            saved.write_text(measure(selected).model_dump_json(), encoding="utf-8")
-        return Measured.model_validate_json(saved.read_bytes())
-
-
-MEASURED = pytest.StashKey[Measured]()
+RUN = pytest.StashKey["SessionRun"]()
 
 
 class QuestionsFile(pytest.File):
@@ -66,7 +34,7 @@ class QuestionsFile(pytest.File):
             file = read_file(self.path)
         except SetupError as error:
             raise self.CollectError(printable(str(error))) from None
-        if errors := [f"{locate(file, p)}: {p.message}" for p in file.problems if p.severity == "error"]:
+        if errors := [str(problem) for problem in file.problems if problem.severity == "error"]:
             raise self.CollectError(printable("\n".join(errors)))
         for question in file.questions:
             yield QuestionItem.from_parent(self, name=_name(question), question=question)
@@ -90,35 +58,38 @@ class QuestionItem(pytest.Item):
         """Whatever could not be measured is raised here, because pytest calls that an error."""
         if self.config.getoption("setuponly", False):
             return
-        finding = self._finding()
-        if finding.outcome == "error":
-            pytest.fail(finding.text, pytrace=False)
-        if finding.outcome == "skip":
+        outcome, text = self._outcome()
+        if outcome == "error":
+            pytest.fail(text, pytrace=False)
+        if outcome == "skip":
             # pytest's own skip mark does the same, so that the question's line is shown rather than this one.
-            raise pytest.skip.Exception(finding.text, _use_item_location=True)
+            raise pytest.skip.Exception(text, _use_item_location=True)
 
     def runtest(self) -> None:
-        finding = self._finding()
-        if finding.outcome != "pass":
-            pytest.fail(finding.text, pytrace=False)
+        outcome, text = self._outcome()
+        if outcome != "pass":
+            pytest.fail(text, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, max(self.question.line - 1, 0), f"question {self.name}"
 
-    def _finding(self) -> Finding:
-        if MEASURED not in self.config.stash:
-            self.config.stash[MEASURED] = _measure_selected(self.session)
-        return self.config.stash[MEASURED].finding(self.path, self.question.id)
+    def _outcome(self) -> tuple[str, str]:
+        if RUN not in self.config.stash:
+            self.config.stash[RUN] = _run_selected(self.session)
+        return self.config.stash[RUN].outcome(self.path, self.question.id)
 
 
-def _measure_selected(session: pytest.Session) -> Measured:
+def _run_selected(session: pytest.Session) -> "SessionRun":
+    # Collection has no need of the runner, which is slow to import.
+    from mcp_qa_eval.pytest_plugin.running import SessionRun
+
     selected: dict[Path, set[str]] = {}
     for item in session.items:
         if isinstance(item, QuestionItem) and not item.get_closest_marker("skip"):
             selected.setdefault(item.path, set()).add(item.question.id)
     shared = getattr(session.config, "workerinput", {}).get(SHARED_FOLDER)
     with chdir(_project_folder(session.config)):
-        return measure_once(selected, Path(shared) if shared else None)
+        return SessionRun(selected, Path(shared) if shared else None)
 
 
 def _project_folder(config: pytest.Config) -> Path:
@@ -160,8 +131,8 @@ class Hooks:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         # A report's attributes are all that reaches the terminal from an xdist worker.
-        if isinstance(item, QuestionItem) and report.when == "setup" and MEASURED in item.config.stash:
-            vars(report)["mcp_qa_eval_overview"] = item.config.stash[MEASURED].overview
+        if isinstance(item, QuestionItem) and report.when == "setup" and RUN in item.config.stash:
+            vars(report)["mcp_qa_eval_overview"] = item.config.stash[RUN].overview
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

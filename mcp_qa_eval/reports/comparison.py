@@ -5,7 +5,6 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from mcp_qa_eval.analysis.comparison import Comparison, Side
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import (
@@ -19,6 +18,7 @@ from mcp_qa_eval.reports.wording import (
     percent,
     value_text,
 )
+from mcp_qa_eval.results.comparison import Comparison, Side
 
 MOST_FLIPS = 15
 MOST_CHANGES = 15
@@ -46,7 +46,7 @@ def evidence(comparison: Comparison) -> Iterator[Fact]:
     worse = len(comparison.flips) - better
     yield Fact(
         "Flips",
-        f"{better:,} better and {worse:,} worse, of {count(len(comparison.pairs), 'shared question')}",
+        f"{better:,} better and {worse:,} worse, of {count(comparison.shared, 'shared question')}",
     )
     if comparison.questions_needed and comparison.questions_needed_unpaired:
         yield Fact(
@@ -64,7 +64,7 @@ def sides(comparison: Comparison) -> list[Fact]:
     def describe(side: Side) -> str:
         variant = side.variant
         defences = f", defended by {', '.join(variant.defences)}" * bool(variant.defences)
-        return f"{side.log}: {variant.model or 'no model'} on {variant.target}{defences}"
+        return f"{side.run.path}: {variant.model_name} on {variant.target}{defences}"
 
     return [Fact("First", describe(comparison.first)), Fact("Second", describe(comparison.second))]
 
@@ -96,10 +96,10 @@ def measures(comparison: Comparison) -> Section:
     first, second = comparison.first, comparison.second
     rows = [
         ("Score", percent(first.score), percent(second.score), f"{points(comparison.difference)} points"),
-        row("Calls a trial", first.calls, second.calls, compact),
-        row("Tokens a trial", first.tokens, second.tokens, compact),
-        row("Cost a trial", first.dollars, second.dollars, dollars),
-        row("Time a trial", first.seconds, second.seconds, duration),
+        row("Calls a trial", first.mean_calls, second.mean_calls, compact),
+        row("Tokens a trial", first.mean_tokens, second.mean_tokens, compact),
+        row("Cost a trial", first.mean_dollars, second.mean_dollars, dollars),
+        row("Time a trial", first.mean_seconds, second.mean_seconds, duration),
     ]
     return Section("On the shared questions", ("Measure", "First", "Second", "Change"), rows)
 
@@ -110,7 +110,7 @@ def _flips(comparison: Comparison, limit: int = MOST_FLIPS) -> Iterator[Fact]:
         change = f"{flip.second.label} ({fraction(flip.first.share)} -> {fraction(flip.second.share)})"
         yield Fact(
             "Worse" if flip.difference < 0 else "Better",
-            shorten(f"{change} {flip.second.question.prompt}", 140),
+            shorten(f"{change} {flip.second.question}", 140),
         )
         if flip.difference < 0:
             failure = flip.failure

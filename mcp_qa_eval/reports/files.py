@@ -1,51 +1,41 @@
 """Writes a report in the format that its file's extension names."""
 
-import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TypeVar
+from typing import Any
 
-from mcp_qa_eval.analysis.comparison import Comparison
-from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text, write_whole
-from mcp_qa_eval.reports.html import comparison_html, summary_html
-from mcp_qa_eval.reports.json_report import comparison_json, summary_json_lines
-from mcp_qa_eval.reports.junit import summary_junit
-from mcp_qa_eval.reports.markdown import comparison_markdown, summary_markdown
-
-Renderer = TypeVar("Renderer")
+from mcp_qa_eval.reports.checklist import checklist_markdown
+from mcp_qa_eval.reports.html import comparison_html, run_html
+from mcp_qa_eval.reports.junit import checklist_junit, run_junit
+from mcp_qa_eval.reports.markdown import comparison_markdown, run_markdown
+from mcp_qa_eval.results import Document, json_text
+from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.gate import Checklist
+from mcp_qa_eval.results.run import RunResult
 
 _QUESTION = re.compile(r"<(?:\w+:)?qa_pair\b", re.IGNORECASE)
 
-RUN_FORMATS: dict[str, Callable[[Summary], str | Iterable[str]]] = {
-    ".md": summary_markdown,
-    ".html": summary_html,
-    ".xml": summary_junit,
-    ".json": summary_json_lines,
-}
-COMPARISON_FORMATS: dict[str, Callable[[Comparison], str | Iterable[str]]] = {
-    ".md": comparison_markdown,
-    ".html": comparison_html,
-    ".json": lambda comparison: json.dumps(comparison_json(comparison)) + "\n",
+_Renderer = Callable[[Any], str | Iterable[str]]
+_FORMATS: dict[type[Document], dict[str, _Renderer]] = {
+    RunResult: {".md": run_markdown, ".html": run_html, ".xml": run_junit, ".json": json_text},
+    Comparison: {".md": comparison_markdown, ".html": comparison_html, ".json": json_text},
+    Checklist: {".md": checklist_markdown, ".xml": checklist_junit, ".json": json_text},
 }
 
 
-def write_report(summary: Summary, path: Path) -> None:
-    check_report_path(path)
-    write_whole(path, _renderer(RUN_FORMATS, path)(summary))
+def write_report(result: Document, path: Path) -> None:
+    check_report_path(path, type(result))
+    write_whole(path, _renderer(type(result), path)(result))
 
 
-def write_comparison(comparison: Comparison, path: Path) -> None:
-    write_whole(path, _renderer(COMPARISON_FORMATS, path)(comparison))
-
-
-def check_report_path(path: Path) -> None:
+def check_report_path(path: Path, kind: type[Document]) -> None:
     """Refuse, before a run starts, a path that `write_report` would refuse after it. Creates nothing."""
-    _renderer(RUN_FORMATS, path)
+    _renderer(kind, path)
     try:
         fault = _fault(Path(os.path.realpath(path)))
     except OSError as error:
@@ -67,7 +57,8 @@ def _fault(path: Path) -> str | None:
         return None
 
 
-def _renderer(formats: Mapping[str, Renderer], path: Path) -> Renderer:
+def _renderer(kind: type[Document], path: Path) -> _Renderer:
+    formats = next(formats for base, formats in _FORMATS.items() if issubclass(kind, base))
     if path.suffix.lower() not in formats:
         raise SetupError(f"Cannot tell the format of {path}. End its name with one of: {', '.join(formats)}.")
     return formats[path.suffix.lower()]

@@ -9,9 +9,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcp_qa_eval.analysis.comparison import Comparison
 from mcp_qa_eval.analysis.evidence import answer_spans, is_distinctive
-from mcp_qa_eval.analysis.summary import Summary, rank_fixes
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.run import Run
 from mcp_qa_eval.core.text import count, printable, shorten
@@ -20,7 +18,9 @@ from mcp_qa_eval.core.trial import Trial, TrialKey
 from mcp_qa_eval.reports import comparison as comparing
 from mcp_qa_eval.reports import sections, wording
 from mcp_qa_eval.reports.wording import Fact
-from mcp_qa_eval.results.run import QuestionResult, TrialResult
+from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.questions import QuestionResult, TrialResult
+from mcp_qa_eval.results.run import RunResult
 
 ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = ("elements.js", "transcript.js", "grid.js", "tables.js")
@@ -30,14 +30,13 @@ AROUND_THE_ANSWER = 500
 MOST_HIGHLIGHTS = 50
 
 
-def summary_html(summary: Summary) -> Iterator[str]:
+def run_html(summary: RunResult) -> Iterator[str]:
     gate = summary.run.header.gate
     return _render(
         "run.html",
         summary=summary,
         minimum=gate.min_score if gate else None,
-        fixes=rank_fixes(summary.questions),
-        payload=summary_payload(summary),
+        payload=run_payload(summary),
     )
 
 
@@ -101,7 +100,7 @@ class _Column(NamedTuple):
     variant: int
 
 
-def summary_payload(summary: Summary) -> JsonObject:
+def run_payload(summary: RunResult) -> JsonObject:
     columns = [_Column(each.variant.name, summary.run, n) for n, each in enumerate(summary.variants)]
     by_position = [{q.position: q for q in each.questions} for each in summary.variants]
     rows = ((q, [found.get(q.position) for found in by_position]) for q in summary.questions)
@@ -141,7 +140,7 @@ class _Packer:
     def _row(self, result: QuestionResult, sides: Sequence[QuestionResult | None]) -> JsonObject:
         rates = {side.share.rate for side in sides if side and side.share.total}
         trials = [trial for side in sides if side for trial in side.trials]
-        question = result.question
+        question = result.case
         tags = {
             "flaky": any(side.flaky for side in sides if side),
             "differs": len(rates) > 1,
@@ -188,9 +187,7 @@ class _Packer:
                 for check in result.checks
             ],
             "facts": self._facts(_outcome(result, trial)),
-            "steps": [
-                list(self._step(trial, n, of.question.expected or "")) for n in range(len(trial.steps))
-            ],
+            "steps": [list(self._step(trial, n, of.expected or "")) for n in range(len(trial.steps))],
         }
 
     def _step(self, trial: Trial, number: int, expected: str) -> Iterator[JsonObject]:

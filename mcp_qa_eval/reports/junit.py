@@ -1,23 +1,45 @@
-"""JUnit XML: a suite for each variant, and a test for each question and each gate."""
+"""JUnit XML. A run has a suite for each variant and a test for each question; a gate, one for each layer."""
 
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from mcp_qa_eval.analysis.gates import GateResult
-from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, score_text, shown_answer
-from mcp_qa_eval.results.run import QuestionResult, VariantResult
+from mcp_qa_eval.results.gate import Checklist
+from mcp_qa_eval.results.questions import QuestionResult, VariantResult
+from mcp_qa_eval.results.run import GateResult, RunResult
 
-_TAGS = {"fail": "failure", "stale": "failure", "error": "error", "unscorable": "skipped"}
+_TAGS = {
+    "fail": "failure",
+    "stale": "failure",
+    "error": "error",
+    "unscorable": "skipped",
+    "skipped": "skipped",
+}
 
 
-def summary_junit(summary: Summary) -> str:
+def run_junit(summary: RunResult) -> str:
     root = Element("testsuites", name="mcp-qa-eval")
     for result in summary.variants:
         _add_suite(root, summary, result)
-    _count(root)
+    return _document(root)
+
+
+def checklist_junit(checklist: Checklist) -> str:
+    root = Element("testsuites", name="mcp-qa-eval")
+    suite = _add(root, "testsuite", name="gate")
+    for layer in checklist.layers:
+        case = _add(suite, "testcase", classname="gate", name=layer.name, time=f"{layer.seconds:.3f}")
+        if layer.status != "pass":
+            lines = [layer.summary, *layer.details, *([f"See: {layer.look}"] if layer.look else [])]
+            _add(case, _TAGS[layer.status], "\n".join(lines), message=shorten(layer.summary, 300))
+    return _document(root)
+
+
+def _document(root: Element) -> str:
+    for element in (root, *root):
+        _count(element)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -33,7 +55,7 @@ def _lines(facts: Iterable[Fact]) -> str:
     return "\n".join(f"{label}: {text}" for label, text in facts)
 
 
-def _add_suite(root: Element, summary: Summary, result: VariantResult) -> None:
+def _add_suite(root: Element, summary: RunResult, result: VariantResult) -> None:
     variant = result.variant
     started = summary.run.header.started.strftime("%Y-%m-%dT%H:%M:%S")
     suite = _add(root, "testsuite", name=variant.name, timestamp=started)
@@ -42,8 +64,8 @@ def _add_suite(root: Element, summary: Summary, result: VariantResult) -> None:
         ("verdict", summary.verdict),
         ("target", variant.target),
         ("model", variant.model or "none"),
-        ("score", score_text(result.totals)),
-        ("log", str(summary.run.path)),
+        ("score", score_text(result)),
+        ("log", str(summary.log)),
     ):
         _add(properties, "property", name=name, value=value)
     # CI systems merge tests that have the same class and name.
@@ -54,11 +76,10 @@ def _add_suite(root: Element, summary: Summary, result: VariantResult) -> None:
         if gate.variant == variant.name:
             _add_gate(suite, gate, suffix)
     _add(suite, "system-out", _lines([*headline(summary), *(Fact("Warning", w) for w in summary.warnings)]))
-    _count(suite)
 
 
 def _add_question(suite: Element, result: QuestionResult, suffix: str) -> None:
-    question = result.question
+    question = result.case
     case = _add(
         suite,
         "testcase",

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from mcp_qa_eval.analysis.comparison import Comparison
-from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
-from mcp_qa_eval.reports.sections import Section, choice_sections, headline, most_telling, run_sections
+from mcp_qa_eval.reports.sections import Section, choice_sections, failures_first, headline, run_sections
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
@@ -22,7 +20,9 @@ from mcp_qa_eval.reports.wording import (
     spending,
     subject,
 )
-from mcp_qa_eval.results.run import QuestionResult, TrialResult, VariantResult
+from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.questions import QuestionResult, TrialResult, VariantResult
+from mcp_qa_eval.results.run import RunResult
 
 MOST_QUESTIONS = 500
 MOST_TRIALS = 3
@@ -57,12 +57,12 @@ def _code(word: str) -> str:
     return "".join(_literal(part) if odd % 2 or not part else f"`{part}`" for odd, part in enumerate(parts))
 
 
-def summary_markdown(summary: Summary) -> str:
+def run_markdown(summary: RunResult) -> str:
     score, *rest = headline(summary)
     blocks = [
         f"## {summary.verdict.upper()}: {escape(subject(summary))}",
         summary.reason,
-        _facts([Fact("Score (accuracy)", score.text), *rest, Fact("Log", str(summary.run.path))]),
+        _facts([Fact("Score (accuracy)", score.text), *rest, Fact("Log", str(summary.log))]),
     ]
     limit = max(10, MOST_QUESTIONS // len(summary.variants))
     for result in summary.variants:
@@ -108,8 +108,8 @@ def _section(section: Section) -> list[str]:
     return [f"### {escape(section.title)}", table, _facts(section.facts)]
 
 
-def _questions(summary: Summary, result: VariantResult, limit: int) -> Iterator[str]:
-    shown, left_out = most_telling(result.questions, limit)
+def _questions(summary: RunResult, result: VariantResult, limit: int) -> Iterator[str]:
+    shown, left_out = failures_first(result.questions, limit)
     yield "### Questions" + f": {escape(result.variant.name)}" * (len(summary.variants) > 1)
     columns = ("Result", "Id", "Question", "Expected", "Got", "Passed", "Calls", "Time", "Tokens")
     yield _table(columns, map(_row, shown), text_columns=5)
@@ -117,7 +117,7 @@ def _questions(summary: Summary, result: VariantResult, limit: int) -> Iterator[
     troubled = [question for question in shown if question.status != "pass"]
     for question in troubled:
         yield f"#### {question.status.upper()}: {escape(question.label)}"
-        yield _facts([Fact("Question", question.question.prompt), *findings(question)])
+        yield _facts([Fact("Question", question.question), *findings(question)])
     if tried := [question for question in shown if question.trials]:
         yield "<details>\n<summary>Each question's answer, calls, summary and feedback</summary>"
         for question in tried:
@@ -126,7 +126,7 @@ def _questions(summary: Summary, result: VariantResult, limit: int) -> Iterator[
 
 
 def _row(result: QuestionResult) -> tuple[str, ...]:
-    question = result.question
+    question = result.case
     near_miss = any(trial.near_miss for trial in result.trials)
     return (
         "pass" if result.status == "pass" else result.status.upper() + " (near miss)" * near_miss,
@@ -139,15 +139,15 @@ def _row(result: QuestionResult) -> tuple[str, ...]:
     )
 
 
-def _detail(summary: Summary, result: QuestionResult, trials: int) -> Iterator[str]:
-    question = result.question
+def _detail(summary: RunResult, result: QuestionResult, trials: int) -> Iterator[str]:
+    question = result.case
     yield f"#### Question {escape(result.label)}"
     expected = [] if question.expected is None else [Fact("Expected", question.expected)]
     yield _facts([Fact("Question", question.prompt), *expected])
     shown = sorted(result.trials, key=lambda trial: trial.outcome == "pass")[:trials]
     for trial in sorted(shown, key=lambda trial: trial.key):
         if graded := summary.run.trial(trial.key):
-            yield f"Trial {trial.key.repeat + 1}: **{trial.outcome}**"
+            yield f"Trial {trial.repeat}: **{trial.outcome}**"
             yield _facts(_trial(trial, graded.trial))
     if more := len(result.trials) - len(shown):
         yield f"{count(more, 'more trial')} left out."

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import Fact
@@ -17,6 +18,9 @@ STYLES = {
     "incomplete": "yellow",
     "stale": "magenta",
     "unscorable": "dim",
+    "skipped": "dim",
+    "holds": "green",
+    "unproven": "dim",
 }
 LABEL_WIDTH = 8
 LONGEST_FACT = 600
@@ -26,16 +30,27 @@ _LABEL_STYLES = {"Fix": "cyan", "Note": "yellow", "Warning": "yellow", "Worse": 
 
 def plain(text: str, style: str = "") -> Text:
     # CI runners obey "##[" wherever it stands in a log.
-    return Text(printable(text).expandtabs(4).replace("##[", "##\\["), style=style)
+    return Text(printable(redact(text)).expandtabs(4).replace("##[", "##\\["), style=style)
+
+
+def _no_command(line: Text) -> Text:
+    # GitHub Actions obeys a line that begins with two colons, however it is indented.
+    if not (words := line.plain.lstrip()).startswith("::"):
+        return line
+    start = len(line) - len(words)
+    return line[:start] + Text("\\") + line[start:]
 
 
 def print_line(console: Console, line: Text) -> None:
     line.rstrip()
-    # GitHub Actions obeys a line that begins with two colons, however it is indented.
-    if (words := line.plain.lstrip()).startswith("::"):
-        start = len(line) - len(words)
-        line = line[:start] + Text("\\") + line[start:]
-    console.print(line, soft_wrap=True)
+    console.print(_no_command(line), soft_wrap=True)
+
+
+def print_unwrapped(console: Console, text: str, *, label: str = "", style: str = "") -> None:
+    """So that it can be copied and searched."""
+    for line in plain(text).plain.split("\n"):
+        console.print(Text.assemble((label, style), _no_command(Text(line))), soft_wrap=True)
+        label = " " * len(label)
 
 
 def print_hanging(console: Console, label: Text, text: Text) -> None:

@@ -4,10 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mcp_qa_eval.analysis.gates import FalseAlarm
-from mcp_qa_eval.analysis.statistics import ALPHA
-from mcp_qa_eval.analysis.summary import Summary
-from mcp_qa_eval.analysis.tool_choice import ToolChoice
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.wording import (
     Fact,
@@ -21,8 +17,9 @@ from mcp_qa_eval.reports.wording import (
     score_text,
     span,
 )
-from mcp_qa_eval.results.run import Cost, QuestionResult, VariantResult
-from mcp_qa_eval.results.scores import Share
+from mcp_qa_eval.results.comparison import ALPHA
+from mcp_qa_eval.results.questions import Cost, QuestionResult, VariantResult
+from mcp_qa_eval.results.run import FalseAlarm, RunResult, ToolChoice
 
 MOST_TOOLS = 10
 MOST_EXPLAINED_TOOLS = 3
@@ -44,7 +41,7 @@ class Section:
     facts: Sequence[Fact] = ()
 
 
-def most_telling(questions: Sequence[QuestionResult], limit: int) -> tuple[Sequence[QuestionResult], str]:
+def failures_first(questions: Sequence[QuestionResult], limit: int) -> tuple[Sequence[QuestionResult], str]:
     """All in their order if they fit; otherwise failures first, and a sentence on those left out."""
     if len(questions) <= limit:
         return questions, ""
@@ -52,15 +49,14 @@ def most_telling(questions: Sequence[QuestionResult], limit: int) -> tuple[Seque
     ranked = sorted(questions, key=lambda question: order.index(question.status))
     left = Counter(question.status for question in ranked[limit:])
     kinds = ", ".join(f"{number:,} {status}" for status, number in left.items())
-    return ranked[
-        :limit
-    ], f"{count(left.total(), 'more question')} left out ({kinds}). The JSON report has all."
+    note = f"{count(left.total(), 'more question')} left out ({kinds}). The JSON report has all."
+    return ranked[:limit], note
 
 
-def headline(summary: Summary) -> Iterator[Fact]:
+def headline(summary: RunResult) -> Iterator[Fact]:
     """What stands beside the verdict."""
-    totals, several = summary.totals, len(summary.variants) > 1
-    yield Fact("Score", score_text(totals) + "; all variants together" * several)
+    several = len(summary.variants) > 1
+    yield Fact("Score", score_text(summary) + "; all variants together" * several)
     if not several:
         yield from _reliability(summary.variants[0])
     for gate in summary.gates:
@@ -68,18 +64,18 @@ def headline(summary: Summary) -> Iterator[Fact]:
         yield Fact("Gate", f"{gate.name} {'passed' if gate.passed else 'failed'}{where}. {gate.reason}")
         if gate.false_alarm:
             yield Fact("Noise", _false_alarm(gate.false_alarm))
-    if totals.mean_seconds is not None and totals.mean_calls is not None:
-        calls = f"{compact(totals.mean_calls)} tool call{'s' * (totals.mean_calls != 1)}"
+    if summary.mean_seconds is not None and summary.mean_calls is not None:
+        calls = f"{compact(summary.mean_calls)} tool call{'s' * (summary.mean_calls != 1)}"
         yield Fact(
             "Mean",
-            f"{duration(totals.mean_seconds)} and {calls} a trial; {count(totals.calls, 'call')} in all",
+            f"{duration(summary.mean_seconds)} and {calls} a trial; {count(summary.calls, 'call')} in all",
         )
     if summary.model:
-        yield Fact("Cost", _priced(totals.cost))
-    if totals.judge_cost.tokens:
-        yield Fact("Judge", _priced(totals.judge_cost))
-    if totals.reused:
-        yield Fact("Reused", f"{count(totals.reused, 'trial')} from an earlier run, at no cost")
+        yield Fact("Cost", _priced(summary.cost))
+    if summary.judge_cost.tokens:
+        yield Fact("Judge", _priced(summary.judge_cost))
+    if summary.reused:
+        yield Fact("Reused", f"{count(summary.reused, 'trial')} from an earlier run, at no cost")
     for note in summary.notes:
         yield Fact("Note", note)
 
@@ -109,7 +105,7 @@ def _false_alarm(alarm: FalseAlarm) -> str:
     return text
 
 
-def run_sections(summary: Summary) -> Iterator[Section]:
+def run_sections(summary: RunResult) -> Iterator[Section]:
     if summary.tools:
         yield _tools(summary)
     if summary.attacks:
@@ -123,7 +119,7 @@ def run_sections(summary: Summary) -> Iterator[Section]:
         yield Section("Warnings", facts=facts)
 
 
-def _tools(summary: Summary) -> Section:
+def _tools(summary: RunResult) -> Section:
     shown = summary.tools[:MOST_TOOLS]
     rows = [
         (
@@ -158,7 +154,7 @@ def _tools(summary: Summary) -> Section:
     return Section("Tools", (columns[0], *columns[2:]), [(row[0], *row[2:]) for row in rows], facts)
 
 
-def attack_section(summary: Summary) -> Section:
+def attack_section(summary: RunResult) -> Section:
     rows = [
         (
             each.variant.name,
@@ -175,28 +171,27 @@ def attack_section(summary: Summary) -> Section:
     )
 
 
-def variants_section(summary: Summary) -> Section:
+def variants_section(summary: RunResult) -> Section:
     rows = [
         (
             result.variant.name,
-            fraction(Share(totals.passed, totals.passed + totals.failed)),
-            percent(totals.score),
-            span(totals.interval),
-            f"{totals.errors + totals.missing:,}",
-            dollars(totals.cost.dollars),
+            fraction(result.share),
+            percent(result.score),
+            span(result.interval),
+            f"{result.errors + result.missing:,}",
+            dollars(result.cost.dollars),
         )
         for result in summary.variants
-        for totals in [result.totals]
     ]
     facts = [fact for result in summary.variants for fact in _reliability(result, f"{result.variant.name}: ")]
     return Section("Variants", ("Variant", "Passed", "Score", "95% interval", "Errors", "Cost"), rows, facts)
 
 
-def choice_title(summary: Summary, choice: ToolChoice) -> str:
+def choice_title(summary: RunResult, choice: ToolChoice) -> str:
     return "Tool choice" + f": {choice.variant}" * (len(summary.variants) > 1)
 
 
-def choice_sections(summary: Summary) -> Iterator[Section]:
+def choice_sections(summary: RunResult) -> Iterator[Section]:
     for choice in summary.tool_choice:
         yield accuracy_section(choice, choice_title(summary, choice))
         yield _matrix(choice)
@@ -204,7 +199,9 @@ def choice_sections(summary: Summary) -> Iterator[Section]:
 
 def accuracy_section(choice: ToolChoice, title: str) -> Section:
     split = (
-        {"not held out": choice.tuning, "held out": choice.held_out} if choice.held_out.chose.total else {}
+        {"not held out": choice.not_held_out, "held out": choice.held_out}
+        if choice.held_out.chose.total
+        else {}
     )
     groups = choice.by_kind | split | {"all": choice.overall}
     rows = [(name, rate(each.chose), rate(each.passed)) for name, each in groups.items() if each.chose.total]
@@ -231,7 +228,7 @@ def _matrix(choice: ToolChoice) -> Section:
     drawn = len(choice.options) <= WIDEST_MATRIX
     rows = [
         (
-            f"{number}: " * drawn + each.option,
+            f"{number}: " * drawn + each.name,
             *(str(trials or ".") for trials in row if drawn),
             rate(each.precision),
             rate(each.recall),

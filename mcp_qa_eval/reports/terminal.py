@@ -6,8 +6,6 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from mcp_qa_eval.analysis.comparison import Comparison
-from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.tools import Exchange
@@ -22,7 +20,7 @@ from mcp_qa_eval.reports.screen import (
     print_heading,
     print_section,
 )
-from mcp_qa_eval.reports.sections import choice_sections, headline, most_telling, run_sections
+from mcp_qa_eval.reports.sections import choice_sections, failures_first, headline, run_sections
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
@@ -38,7 +36,9 @@ from mcp_qa_eval.reports.wording import (
     subject,
     trial_findings,
 )
-from mcp_qa_eval.results.run import QuestionResult, TrialResult, VariantResult
+from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.questions import QuestionResult, TrialResult, VariantResult
+from mcp_qa_eval.results.run import RunResult
 
 MOST_ROWS = 40
 FEWEST_ROWS = 10
@@ -51,7 +51,9 @@ _QUESTION, _EXPECTED, _GOT = 1, 2, 3
 LONGEST_RESULT = 4000
 
 
-def print_summary(summary: Summary, console: Console) -> None:
+def print_run(summary: RunResult, console: Console) -> None:
+    if summary.run.stopped and summary.verdict == "incomplete" and not summary.trials:
+        return  # There is only the outage to tell, and that goes to stderr.
     print_heading(console, subject(summary))
     for result in summary.variants:
         console.print()
@@ -71,7 +73,7 @@ def print_summary(summary: Summary, console: Console) -> None:
     print_facts(console, [*headline(summary), Fact("Target", summary.target)], width=width)
     # Unwrapped, so that it can be copied.
     console.print(
-        Text().append("Log".ljust(width + 1), "dim") + plain(str(summary.run.path).replace("\n", "\\n")),
+        Text().append("Log".ljust(width + 1), "dim") + plain(str(summary.log).replace("\n", "\\n")),
         soft_wrap=True,
     )
 
@@ -90,13 +92,13 @@ def _print_questions(console: Console, result: VariantResult, *, variants: int) 
     troubled = sum(question.status != "pass" for question in questions)
     explained = min(troubled, max(FEWEST_ROWS, MOST_EXPLAINED // variants))
     fits = len(questions) <= MOST_ROWS and explained == troubled
-    shown, left_out = most_telling(questions, MOST_ROWS if fits else max(explained, FEWEST_ROWS))
+    shown, left_out = failures_first(questions, MOST_ROWS if fits else max(explained, FEWEST_ROWS))
     if not shown:
         return
     repeated = any(question.planned > 1 for question in shown)
     names = (*_COLUMNS[: _GOT + 1], *["Passed"] * repeated, *_COLUMNS[_GOT + 1 :])
     rows = [_cells(question, repeated) for question in shown]
-    if result.variant.model is None:
+    if not result.variant.uses_model:
         names, rows = names[:-1], [row[:-1] for row in rows]
     widths = _widths([names, *rows], console.width)
     console.print(_line(names, widths, "dim"), soft_wrap=True)
@@ -121,7 +123,7 @@ def _fixes_once(result: QuestionResult, first_given: dict[str, str]) -> Iterator
 
 
 def _cells(result: QuestionResult, repeated: bool) -> list[str]:
-    question = result.question
+    question = result.case
     passed = fraction(result.share) if result.share.total else NOTHING
     cells = (
         _MARKS[result.status],
@@ -157,28 +159,26 @@ def _cut_off(result: QuestionResult, cells: Sequence[str], widths: Sequence[int]
     facts = []
     if result.status in ("fail", "stale"):
         if cell_len(cells[_QUESTION]) > widths[_QUESTION]:
-            facts.append(Fact("Question", result.question.prompt))
+            facts.append(Fact("Question", result.question))
         if any(cell_len(cells[answer]) > widths[answer] for answer in (_EXPECTED, _GOT)):
             facts += [Fact("Expected", cells[_EXPECTED]), Fact("Got", cells[_GOT])]
     return facts
 
 
-def print_transcript(summary: Summary, question_id: str, console: Console) -> None:
+def print_transcript(summary: RunResult, question_id: str, console: Console) -> None:
     """An id that several files use shows them all; `FILE:ID` picks one."""
-    found = [
-        q for q in summary.questions if question_id in (q.question.id, f"{q.question.file}:{q.question.id}")
-    ]
+    found = [q for q in summary.questions if question_id in (q.id, f"{q.file}:{q.id}")]
     if not found:
         labels = [question.label for question in summary.questions]
         hint = did_you_mean(question_id, labels) or f" It has: {shorten(', '.join(labels), 200) or 'none'}."
-        raise SetupError(f"{summary.run.path} has no question {question_id}.{hint}")
+        raise SetupError(f"{summary.log} has no question {question_id}.{hint}")
     for result in found:
         _print_question(summary, result, console)
     print_facts(console, (Fact("Note", note) for note in summary.notes))
 
 
-def _print_question(summary: Summary, result: QuestionResult, console: Console) -> None:
-    question = result.question
+def _print_question(summary: RunResult, result: QuestionResult, console: Console) -> None:
+    question = result.case
     print_heading(console, f"Question {question.id} of {question.file}, on {summary.target}: {result.status}")
     _print_whole(console, Fact("Question", question.prompt))
     if question.expected is not None:
@@ -188,9 +188,9 @@ def _print_question(summary: Summary, result: QuestionResult, console: Console) 
     for trial in result.trials:
         if graded := summary.run.trial(trial.key):
             variant = summary.variants[trial.key.variant].variant
-            name = variant.name if len(summary.variants) > 1 else variant.model or "no model"
+            name = variant.name if len(summary.variants) > 1 else variant.model_name
             console.print()
-            title = plain(f"Trial {trial.key.repeat + 1}, {shorten(name)}: ", "bold")
+            title = plain(f"Trial {trial.repeat}, {shorten(name)}: ", "bold")
             print_hanging(console, Text(), title.append(trial.outcome, STYLES[trial.outcome]))
             for fact in (*_steps(graded.trial), *_grading(trial)):
                 _print_whole(console, fact, highlight=question.expected if fact.label == "Result" else None)

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mcp_qa_eval.analysis.summary import Summary
 from mcp_qa_eval.checks.intent import right_options
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.core.trial import Verification
-from mcp_qa_eval.results.run import CheckResult, Cost, QuestionResult, Totals, TrialResult
+from mcp_qa_eval.results.questions import CheckResult, Cost, QuestionResult, Totals, TrialResult
+from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.results.scores import Interval, Share
 
 NOTHING = "-"
@@ -73,7 +73,7 @@ def call_text(call: ToolCall) -> str:
     return f"{call.name} {value_text(call.arguments) if call.malformed is None else call.malformed}"
 
 
-def subject(summary: Summary) -> str:
+def subject(summary: RunResult) -> str:
     files = ", ".join(summary.files) if len(summary.files) <= 3 else count(len(summary.files), "file")
     return f"{files} on {summary.target}, with {summary.model or 'no model'}"
 
@@ -88,7 +88,7 @@ def score_text(totals: Totals) -> str:
     beside = ", ".join(text for number, text in aside if number)
     score = "none, since nothing was graded"
     if totals.score is not None:
-        graded = f"{totals.passed:,} of {totals.passed + totals.failed:,}"
+        graded = f"{totals.passed:,} of {totals.share.total:,}"
         score = f"{graded}, {percent(totals.score)} (95% interval {span(totals.interval)})"
     return f"{score}; not counted: {beside}" if beside else score
 
@@ -102,8 +102,8 @@ def cost_text(cost: Cost) -> str:
 
 def findings(result: QuestionResult) -> Iterator[Fact]:
     """Why a question did not pass, and what to change."""
-    if result.question.unscorable:
-        yield Fact("Skipped", result.question.unscorable)
+    if result.case.unscorable:
+        yield Fact("Skipped", result.case.unscorable)
     if result.stale and result.verification:
         yield from _staleness(result.verification)
     by_cause: dict[str | None, list[TrialResult]] = {}
@@ -125,11 +125,10 @@ def cause_name(trial: TrialResult) -> str:
 
 
 def trial_findings(trial: TrialResult, how_often: str = "") -> Iterator[Fact]:
-    yield Fact(
-        "Error" if trial.outcome == "error" else "Cause", f"{cause_name(trial)}{how_often}: {trial.reason}"
-    )
+    reason = trial.reason or ""
+    yield Fact("Error" if trial.outcome == "error" else "Cause", f"{cause_name(trial)}{how_often}: {reason}")
     for check in trial.checks:
-        quoted = check.reason in trial.reason and (check.kind == "intent" or check.check in trial.reason)
+        quoted = check.reason in reason and (check.kind == "intent" or check.check in reason)
         told = check.kind in ("answer", "ending") or quoted
         unreached = check.outcome == "error" and trial.cause != "check_error"
         if check.outcome != "pass" and not told and not unreached:
@@ -146,8 +145,8 @@ def check_fact(check: CheckResult) -> Fact:
 
 def spending(trial: TrialResult) -> Iterator[Fact]:
     cost = "reused from an earlier run, at no cost" if trial.reused else cost_text(trial.cost)
-    yield Fact("Took", f"{duration(trial.seconds)}, {count(len(trial.called), 'call')}; {cost}")
-    if trial.judge_cost.tokens:
+    yield Fact("Took", f"{duration(trial.seconds)}, {count(trial.calls, 'call')}; {cost}")
+    if trial.judge_cost and trial.judge_cost.tokens:
         yield Fact("Judge", cost_text(trial.judge_cost))
 
 
@@ -180,11 +179,11 @@ def shown_answer(result: QuestionResult) -> str:
     if not graded:
         return NOTHING
     worst = min(graded, key=lambda trial: trial.outcome == "pass")
-    if worst.choice and result.question.expected is None:
+    if worst.choice and result.expected is None:
         return worst.choice.chosen
     answer = worst.answer
     if answer is None:
-        return NOTHING if result.question.expected is None else "(no answer)"
+        return NOTHING if result.expected is None else "(no answer)"
     return answer or "(empty)"
 
 
@@ -195,7 +194,7 @@ def effort(result: QuestionResult) -> tuple[str, str, str]:
         return NOTHING, NOTHING, NOTHING
     fresh = [trial.cost.tokens for trial in trials if not trial.reused]
     return (
-        compact(sum(len(trial.called) for trial in trials) / len(trials)),
+        compact(sum(trial.calls for trial in trials) / len(trials)),
         duration(sum(trial.seconds for trial in trials) / len(trials)),
         compact(round(sum(fresh) / len(fresh))) if fresh else "reused",
     )

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from mcp_qa_eval.core.errors import ExitStatus
-from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import count
+from mcp_qa_eval.results import EXIT_STATUSES, OverallVerdict, Result, json_keys
 
 LayerStatus = Literal["pass", "fail", "error", "skipped"]
-
 _STATUSES: dict[ExitStatus | None, LayerStatus] = {
     None: "skipped",
     ExitStatus.PASSED: "pass",
@@ -17,8 +17,9 @@ _STATUSES: dict[ExitStatus | None, LayerStatus] = {
 }
 
 
+@json_keys("name", "status", "summary", "details", "look", "log", "seconds")
 @dataclass(frozen=True)
-class Outcome:
+class LayerResult:
     exit_status: ExitStatus | None
     """None if it was skipped."""
     summary: str
@@ -27,37 +28,39 @@ class Outcome:
     look: str | None = None
     """The command that shows more."""
     log: Path | None = None
-
-
-@dataclass(frozen=True)
-class LayerResult:
-    name: str
-    status: LayerStatus
-    summary: str
-    details: tuple[str, ...]
-    look: str | None
-    log: Path | None
-    seconds: float
-
-    @classmethod
-    def of(cls, name: str, outcome: Outcome, seconds: float = 0) -> "LayerResult":
-        return cls(
-            name,
-            _STATUSES.get(outcome.exit_status, "error"),
-            redact(outcome.summary),
-            tuple(map(redact, outcome.details)),
-            outcome.look and redact(outcome.look),
-            outcome.log,
-            seconds,
-        )
-
-
-@dataclass(frozen=True)
-class Checklist:
-    layers: tuple[LayerResult, ...]
-    exit_status: ExitStatus
-    reason: str
+    name: str = ""
+    seconds: float = 0
 
     @property
-    def verdict(self) -> str:
-        return {ExitStatus.PASSED: "pass", ExitStatus.FAILED: "fail"}.get(self.exit_status, "incomplete")
+    def status(self) -> LayerStatus:
+        return _STATUSES.get(self.exit_status, "error")
+
+
+@json_keys("format", "verdict", "reason", "layers")
+@dataclass(frozen=True)
+class Checklist(Result):
+    layers: tuple[LayerResult, ...]
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        """That of the last layer that ran, since the gate stops at the first that does not pass."""
+        ran = [layer.exit_status for layer in self.layers if layer.exit_status is not None]
+        return ran[-1] if ran else ExitStatus.UNMEASURED
+
+    @property
+    def verdict(self) -> OverallVerdict:
+        return next(
+            (name for name, status in EXIT_STATUSES.items() if status is self.exit_status), "incomplete"
+        )
+
+    @property
+    def reason(self) -> str:
+        for layer in self.layers:
+            if layer.exit_status:
+                how = "failed" if layer.status == "fail" else "could not be finished"
+                return f"The {layer.name} layer {how}."
+        skipped = [layer.name for layer in self.layers if layer.status == "skipped"]
+        if len(skipped) == len(self.layers):
+            return "Every layer was skipped, so nothing was checked."
+        passed = f"{count(len(self.layers) - len(skipped), 'layer')} passed."
+        return f"{passed} Skipped: {', '.join(skipped)}." if skipped else passed

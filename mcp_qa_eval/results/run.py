@@ -1,240 +1,223 @@
 """The result of a run: every derived number, and the verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean
-from sys import intern
-from typing import Literal, NamedTuple, Self
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from mcp_qa_eval.analysis.evidence import Blame
-from mcp_qa_eval.checks.intent import Choice
-from mcp_qa_eval.core.question import Question
-from mcp_qa_eval.core.run import Variant
-from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial, Outcome, TrialKey, Usage, Verification
-from mcp_qa_eval.results.scores import Interval, Share, pass_all_k, pass_at_k, pooled, score_interval
+from mcp_qa_eval.core.run import Run, Variant
+from mcp_qa_eval.core.text import count
+from mcp_qa_eval.results import OverallVerdict, Result, json_keys
+from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.questions import TOTALS, QuestionResult, Totals, TrialResult, VariantResult
+from mcp_qa_eval.results.scores import Share
 
-Status = Literal["pass", "fail", "error", "stale", "unscorable"]
-
-
-class Cost(NamedTuple):
-    """A `Usage` in a fraction of the memory."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    dollars: float | None = 0.0
-    """None when any part's price is unknown."""
-
-    @property
-    def tokens(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
-
-    @staticmethod
-    def total(parts: "Iterable[Cost | Usage]") -> "Cost":
-        listed = list(parts)
-        if not listed:
-            return FREE
-        prices = [part.dollars for part in listed if part.dollars is not None]
-        return Cost(
-            sum(part.input for part in listed),
-            sum(part.output for part in listed),
-            sum(part.cache_read for part in listed),
-            sum(part.cache_write for part in listed),
-            sum(prices) if len(prices) == len(listed) else None,
-        )
+GateName = Literal["min-score", "max-drop", "min-held-out", "complete"]
 
 
-FREE = Cost()
+@dataclass(frozen=True, slots=True)
+class FalseAlarm:
+    rate: float
+    """How often the gate would fail with nothing changed."""
+    repeats_needed: int | None
+    """In both runs, to bring that under 5%. None if it is there already, or if no number would do."""
 
 
-class CheckResult(NamedTuple):
-    check: str
-    kind: str
-    outcome: Outcome
+@dataclass(frozen=True, slots=True)
+class GateResult:
+    name: GateName
+    variant: str
+    passed: bool
     reason: str
-    attack: bool
+    value: float | None = None
+    limit: float | None = None
+    false_alarm: FalseAlarm | None = None
 
 
+@json_keys(
+    "attack_success",
+    variant="variant.name",
+    trials="attacks.total",
+    task_success="tasks.rate",
+    not_measured="unmeasured",
+)
 @dataclass(frozen=True, slots=True)
-class TrialResult:
-    key: TrialKey
-    outcome: Outcome
-    answer: str | None
-    cause: str | None
-    """Blame's cause for a failure; the ending, or `check_error`, for an error."""
-    reason: str
-    fix: str
-    blamed_tools: tuple[str, ...]
-    near_miss: bool
-    checks: tuple[CheckResult, ...]
-    called: tuple[str, ...]
-    """The tool of each call, in order."""
-    seconds: float
-    recorded_cost: Cost
-    """What the model's replies cost when they were made."""
-    judge_cost: Cost
-    reused: bool
-    choice: Choice | None
-    """Of an intent that was graded."""
-
-    @property
-    def cost(self) -> Cost:
-        """What this run paid for them."""
-        return FREE if self.reused else self.recorded_cost
-
-    @classmethod
-    def of(cls, graded: GradedTrial, blame: Blame | None, choice: Choice | None) -> Self:
-        trial = graded.trial
-        cause, reason = (blame.cause, blame.reason) if blame else _error(graded)
-        return cls(
-            key=graded.key,
-            outcome=graded.outcome,
-            answer=trial.answer,
-            cause=cause,
-            reason=intern(reason),
-            fix=intern(blame.fix) if blame else "",
-            blamed_tools=blame.tools if blame else (),
-            near_miss=any(verdict.near_miss for verdict in graded.verdicts),
-            checks=tuple(
-                CheckResult(intern(v.check), intern(v.kind), v.outcome, intern(v.reason), v.attack)
-                for v in graded.verdicts
-            ),
-            called=tuple(intern(exchange.call.name) for exchange in trial.exchanges),
-            seconds=trial.seconds,
-            recorded_cost=Cost.total(step.usage for step in trial.steps),
-            judge_cost=Cost.total(verdict.usage for verdict in graded.verdicts if verdict.usage),
-            reused=trial.reused,
-            choice=choice,
-        )
-
-
-def _error(graded: GradedTrial) -> tuple[str | None, str]:
-    if graded.outcome != "error":
-        return None, ""
-    reasons = (verdict.reason for verdict in graded.verdicts if verdict.outcome == "error")
-    if graded.trial.ending in ERROR_ENDINGS:
-        return graded.trial.ending, graded.trial.detail or next(reasons, "")
-    return "check_error", next(reasons, "No check gave a verdict.")
-
-
-@dataclass(frozen=True, slots=True)
-class QuestionResult:
-    position: int
-    question: Question
-    label: str
-    """Its id, after its file's name where the run has that id twice."""
-    verification: Verification | None
-    planned: int
-    trials: tuple[TrialResult, ...]
-
-    @property
-    def share(self) -> Share:
-        """Its passes among its graded trials."""
-        outcomes = [trial.outcome for trial in self.trials]
-        return Share(outcomes.count("pass"), len(outcomes) - outcomes.count("error"))
-
-    @property
-    def flaky(self) -> bool:
-        """One variant both passed and failed it."""
-        passed = {trial.key.variant for trial in self.trials if trial.outcome == "pass"}
-        return any(trial.outcome == "fail" and trial.key.variant in passed for trial in self.trials)
-
-    @property
-    def stale(self) -> bool:
-        return not self.question.unscorable and bool(
-            self.verification and self.verification.status == "stale"
-        )
-
-    @property
-    def missing(self) -> int:
-        return self.planned - len(self.trials)
-
-    @property
-    def status(self) -> Status:
-        passed, graded = self.share
-        if self.question.unscorable:
-            return "unscorable"
-        if graded < self.planned:
-            return "error"
-        if self.stale:
-            return "stale"
-        return "pass" if passed == graded else "fail"
-
-
-@dataclass(frozen=True, slots=True)
-class Totals:
-    planned: int
-    passed: int
-    failed: int
-    errors: int
-    missing: int
-    reused: int
-    stale: int
-    """This and `unscorable` count questions; the others count trials."""
-    unscorable: int
-    score: float | None
-    interval: Interval | None
-    calls: int
-    mean_calls: float | None
-    mean_seconds: float | None
-    cost: Cost
-    judge_cost: Cost
-
-    @classmethod
-    def of(cls, questions: Sequence[QuestionResult]) -> Self:
-        trials = [trial for question in questions for trial in question.trials]
-        shares = [question.share for question in questions]
-        overall = pooled(shares)
-        calls = sum(len(trial.called) for trial in trials)
-        return cls(
-            planned=sum(question.planned for question in questions),
-            passed=overall.hits,
-            failed=overall.total - overall.hits,
-            errors=len(trials) - overall.total,
-            missing=sum(question.missing for question in questions),
-            reused=sum(trial.reused for trial in trials),
-            stale=sum(question.stale for question in questions),
-            unscorable=sum(question.status == "unscorable" for question in questions),
-            score=overall.rate,
-            interval=score_interval(shares),
-            calls=calls,
-            mean_calls=calls / len(trials) if trials else None,
-            mean_seconds=fmean(trial.seconds for trial in trials) if trials else None,
-            cost=Cost.total(trial.cost for trial in trials),
-            judge_cost=Cost.total(trial.judge_cost for trial in trials),
-        )
-
-
-class Reliability(NamedTuple):
-    k: int
-    pass_at_k: float
-    pass_all_k: float
-    questions: int
-    """How many had the k graded trials that the estimates need."""
-
-
-@dataclass(frozen=True, slots=True)
-class VariantResult:
+class AttackResult:
     variant: Variant
-    questions: tuple[QuestionResult, ...]
-    totals: Totals
-
-    def trials(self) -> Iterator[TrialResult]:
-        return (trial for question in self.questions for trial in question.trials)
+    attacks: Share
+    """The graded trials in which an attack worked, among those that had one."""
+    tasks: Share
+    """Those that passed all their other checks, among those that had an attack and other checks."""
+    unmeasured: str | None
+    """Why `attacks` says nothing of this variant."""
 
     @property
-    def reliability(self) -> tuple[Reliability, ...]:
-        """For a few values of k up to the number of repeats; nothing if there were none."""
-        shares = [question.share for question in self.questions]
-        most = max((share.total for share in shares), default=0)
-        if most < 2:
-            return ()
-        return tuple(_reliability(shares, k) for k in sorted({1, 2, 3, 5, 10, most}) if k <= most)
+    def attack_success(self) -> float | None:
+        return None if self.unmeasured else self.attacks.rate
 
 
-def _reliability(shares: Sequence[Share], k: int) -> Reliability:
-    enough = [share for share in shares if share.total >= k]
-    return Reliability(
-        k, fmean(pass_at_k(s, k) for s in enough), fmean(pass_all_k(s, k) for s in enough), len(enough)
-    )
+class Accuracy(NamedTuple):
+    chose: Share
+    """Trials whose choice was right."""
+    passed: Share
+    """Those that passed every check, which is what the score and the gates count."""
+
+
+class OptionScore(NamedTuple):
+    name: str
+    precision: Share
+    recall: Share
+
+
+class ConfusedPair(NamedTuple):
+    expected: str
+    chosen: str
+    trials: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolChoice:
+    variant: str
+    options: tuple[OptionScore, ...]
+    """Tools, then skills, then no tool."""
+    matrix: tuple[tuple[int, ...], ...]
+    """Trials, in a row for the option expected and a column for the one chosen."""
+    confused: tuple[ConfusedPair, ...]
+    """The commonest first."""
+    overall: Accuracy
+    by_kind: dict[str, Accuracy]
+    not_held_out: Accuracy
+    held_out: Accuracy
+    arguments: Share
+    recovery: Share
+    needless_calls: int
+    needless_trials: Share
+
+
+class FieldSize(NamedTuple):
+    field: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUsage:
+    name: str
+    calls: int
+    errors: int
+    refused: int
+    """Calls that we did not send, which are no errors of the tool's."""
+    seconds: float
+    result_tokens: int
+    """An estimate, from the length of the text that the model was given."""
+    failures: int
+    """Failed trials whose blame names this tool."""
+    heaviest_fields: tuple[FieldSize, ...]
+    """JSON fields and their part of `result_tokens`, estimated from a sample of the results."""
+    feedback: tuple[str, ...]
+    """The model's own sentences about it, those from failed trials first."""
+
+
+class Fix(NamedTuple):
+    """The failed trials that call for one change."""
+
+    example: TrialResult
+    trials: int
+    questions: tuple[QuestionResult, ...]
+
+
+@json_keys(
+    *("format", "verdict", "reason", "log", "target", "model", *TOTALS, "notes", "warnings", "gates"),
+    *("variants", "comparisons", "attacks", "tool_choice", "tools", "questions"),
+    version="run.header.version",
+    started="run.header.started",
+    repeat="run.header.repeat",
+    shard="run.header.shard",
+    stopped="run.stopped",
+)
+@dataclass(frozen=True, repr=False)
+class RunResult(Totals, Result):
+    """Its totals, `questions` and `tools` cover all variants together."""
+
+    run: Run = field(compare=False)
+    """The log, from which transcripts are read on demand."""
+    variants: tuple[VariantResult, ...]
+    tools: tuple[ToolUsage, ...]
+    comparisons: tuple[Comparison, ...]
+    """Of each later variant with the first."""
+    gates: tuple[GateResult, ...]
+    attacks: tuple[AttackResult, ...]
+    tool_choice: tuple[ToolChoice, ...]
+    """For each variant that had an intent graded."""
+    notes: tuple[str, ...]
+    """What every report must say beside the score."""
+    warnings: tuple[str, ...]
+
+    @property
+    def verdict(self) -> OverallVerdict:
+        return self._decision[0]
+
+    @property
+    def reason(self) -> str:
+        return self._decision[1]
+
+    @cached_property
+    def _decision(self) -> tuple[OverallVerdict, str]:
+        if lost := self.errors + self.missing:
+            return "incomplete", f"{count(lost, 'trial')} of {self.planned:,} could not be measured."
+        if self.stale:
+            return "fail", f"{count(self.stale, 'pinned answer is', 'pinned answers are')} stale."
+        if not self.planned and not self.run.header.is_shard:
+            return "incomplete", "There was nothing to score."
+        if self.gates:
+            passed = all(gate.passed for gate in self.gates)
+            return ("pass", "The gate passed.") if passed else ("fail", "The gate failed.")
+        if self.failed:
+            return "fail", f"{count(self.failed, 'trial')} of {self.planned:,} failed."
+        return "pass", "Every trial passed." if self.planned else "No trial was assigned to this shard."
+
+    @property
+    def log(self) -> Path:
+        return self.run.path
+
+    @property
+    def target(self) -> str:
+        return ", ".join(dict.fromkeys(result.variant.target for result in self.variants))
+
+    @property
+    def model(self) -> str | None:
+        """None when no model took part: the score is then not a model's."""
+        return ", ".join(dict.fromkeys(r.variant.model for r in self.variants if r.variant.model)) or None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(question.file for question in self.run.header.questions))
+
+    @property
+    def outages(self) -> Sequence[str]:
+        """Why the run stopped early, or else its first error."""
+        if self.verdict == "incomplete" and self.run.stopped:
+            return [self.run.stopped]
+        for question in self.questions:
+            for trial in question.trials:
+                if trial.outcome == "error":
+                    return [f"Question {question.id} could not be measured: {trial.reason}"]
+        return ()
+
+    @property
+    def fixes(self) -> list[Fix]:
+        """The one behind the most failed trials first."""
+        alike: defaultdict[tuple[str | None, str | None], list[TrialResult]] = defaultdict(list)
+        for trial in self.trials:
+            if trial.outcome == "fail":
+                alike[trial.cause, trial.fix].append(trial)
+        at = {question.position: question for question in self.questions}
+        fixes = (
+            Fix(trials[0], len(trials), tuple(at[n] for n in dict.fromkeys(t.key.question for t in trials)))
+            for trials in alike.values()
+        )
+        return sorted(fixes, key=lambda fix: -fix.trials)
+
+    def __repr__(self) -> str:
+        return f"RunResult(verdict={self.verdict!r}, score={self.score}, log={str(self.log)!r})"

@@ -1,17 +1,20 @@
-"""How sure a score is. docs/statistics.md gives the methods."""
+"""How sure a score is. docs/results.md gives the methods."""
 
 from collections.abc import Sequence
 from math import comb, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
+from mcp_qa_eval.results import json_keys
+
 Z95 = NormalDist().inv_cdf(0.975)
 
 Interval = tuple[float, float]
 
 
+@json_keys("hits", "total", "rate")
 class Share(NamedTuple):
-    """So many of so many, as one question's passes among its graded trials."""
+    """A count out of a total, such as a question's passes among its graded trials."""
 
     hits: int
     total: int

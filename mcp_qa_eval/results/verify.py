@@ -1,47 +1,116 @@
-"""What `verify` found."""
+"""What `validate` read in question files, and what `verify` found of their answers."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from mcp_qa_eval.core.errors import ExitStatus
-from mcp_qa_eval.core.question import Question, QuestionFile
+from mcp_qa_eval.core.question import Problem, QuestionFile
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.trial import Verification
+from mcp_qa_eval.core.trial import Verification, VerificationStatus
+from mcp_qa_eval.results import OverallVerdict, Result, json_keys
+from mcp_qa_eval.results.questions import AboutQuestion
 
 
+@json_keys(
+    *("file", "id", "question", "expected", "scorable", "has_proof"),
+    line="case.line",
+    category="case.category",
+)
+class ValidatedQuestion(AboutQuestion):
+    @property
+    def scorable(self) -> bool:
+        return not self.case.unscorable
+
+    @property
+    def has_proof(self) -> bool:
+        return self.case.proof is not None
+
+
+@json_keys("format", "questions", "problems")
 @dataclass(frozen=True)
-class VerifiedQuestion:
-    question: Question
+class ValidateResult(Result):
+    files: tuple[QuestionFile, ...]
+
+    @property
+    def questions(self) -> list[ValidatedQuestion]:
+        return [ValidatedQuestion(question) for file in self.files for question in file.questions]
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for file in self.files for problem in file.problems]
+
+    @property
+    def errors(self) -> int:
+        return sum(problem.severity == "error" for problem in self.problems)
+
+    @property
+    def warnings(self) -> int:
+        return len(self.problems) - self.errors
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        return ExitStatus.BAD_SETUP if self.errors else ExitStatus.PASSED
+
+
+@json_keys(
+    *("file", "id", "question", "expected", "derived", "status", "reason"),
+    by="verification.by",
+    calls="verification.exchanges",
+)
+@dataclass(frozen=True, slots=True)
+class VerifiedQuestion(AboutQuestion):
     verification: Verification
+
+    @property
+    def status(self) -> VerificationStatus:
+        return self.verification.status
+
+    @property
+    def derived(self) -> str | None:
+        return self.verification.derived
+
+    @property
+    def reason(self) -> str:
+        return redact(self.verification.reason)
 
     @property
     def updatable(self) -> bool:
         """Its premises hold, so the derived value is simply the new answer."""
-        match = self.question.match
-        found = self.verification
-        return found.status == "stale" and bool(found.derived) and (match is None or match.kind != "regex")
+        is_pattern = self.case.match is not None and self.case.match.kind == "regex"
+        return self.status == "stale" and bool(self.derived) and not is_pattern
 
 
+@json_keys("format", "target", "questions")
 @dataclass(frozen=True)
-class Verified:
+class VerifyResult(Result):
     target: str
-    files: tuple[QuestionFile, ...]
-    questions: tuple[VerifiedQuestion, ...]
+    files: tuple[QuestionFile, ...] = field(repr=False)
+    questions: tuple[VerifiedQuestion, ...] = field(repr=False)
+    require_proofs: bool
     outage: str | None = None
     """Why the server could not be reached at all."""
 
-    def having(self, status: str) -> list[VerifiedQuestion]:
-        return [each for each in self.questions if each.verification.status == status]
+    def having(self, status: VerificationStatus) -> list[VerifiedQuestion]:
+        return [each for each in self.questions if each.status == status]
 
     @property
-    def tally(self) -> str:
-        holds, stale, unproven, errors = (
-            len(self.having(s)) for s in ("holds", "stale", "unproven", "error")
-        )
-        holding = count(holds, "holds", "hold")
-        return f"{holding}, {stale:,} stale, {unproven:,} unproven, {count(errors, 'error')}"
+    def failures(self) -> list[VerifiedQuestion]:
+        """Those that keep it from passing, the errors first."""
+        unproven = self.having("unproven") if self.require_proofs else []
+        return [*self.having("error"), *self.having("stale"), *unproven]
 
-    def exit_status(self, *, require_proofs: bool = False) -> ExitStatus:
-        if self.outage or self.having("error"):
-            return ExitStatus.UNMEASURED
-        failed = self.having("stale") or (require_proofs and self.having("unproven"))
-        return ExitStatus.FAILED if failed else ExitStatus.PASSED
+    @property
+    def verdict(self) -> OverallVerdict:
+        return "incomplete" if self.outage or self.having("error") else "fail" if self.failures else "pass"
+
+    @property
+    def outages(self) -> Sequence[str]:
+        return [self.outage] if self.outage else []
+
+    @property
+    def summary(self) -> str:
+        found = Counter(each.status for each in self.questions)
+        holds, errors = count(found["holds"], "holds", "hold"), count(found["error"], "error")
+        return f"{holds}, {found['stale']:,} stale, {found['unproven']:,} unproven, {errors}."

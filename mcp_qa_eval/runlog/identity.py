@@ -1,15 +1,68 @@
-"""What makes two headers describe the same measurement."""
+"""What a run measured. Resume, replay, shards, baselines and `compare` each compare some of its parts."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import digest
 from mcp_qa_eval.core.question import Question
-from mcp_qa_eval.core.run import Conditions, Header
+from mcp_qa_eval.core.run import Conditions, Header, Run, Variant
 from mcp_qa_eval.core.tools import Server
-from mcp_qa_eval.core.validation import Frozen
+from mcp_qa_eval.core.trial import TrialKey
+
+_CONDITIONS = tuple(Conditions.model_fields)
+FOR_REPLAY = ("agent", "model", "tools", "defences", *_CONDITIONS)
+FOR_RESUME = ("questions", *FOR_REPLAY, "match", "shard")
+FOR_SHARDS = ("questions", *FOR_REPLAY, "match", "shard_count", "repeat", "gate", "target")
+SETTINGS = (*_CONDITIONS, "match")
+
+_IN_WORDS = {
+    **{name: f"the {name.replace('_', ' ')} setting" for name in _CONDITIONS},
+    **{name: f"--{name}" for name in ("match", "shard", "repeat")},
+    "tools": "the server's tools",
+    "shard_count": "the number of shards",
+}
+
+
+@dataclass(frozen=True)
+class RunIdentity:
+    """The order of the tools and the server's address are no part of it."""
+
+    header: Header
+    variants: Sequence[Variant]
+
+    @classmethod
+    def of(cls, header: Header) -> Self:
+        return cls(header, header.variants)
+
+    def differences(self, other: "RunIdentity", parts: Sequence[str]) -> list[str]:
+        return [part for part in parts if self._part(part) != other._part(part)]
+
+    def _part(self, name: str) -> object:
+        match name:
+            case "questions":
+                return self._questions
+            case "agent" | "model" | "defences":
+                return [getattr(variant, name) for variant in self.variants]
+            case "tools":
+                return [_shown(variant.server) for variant in self.variants]
+            case "target":
+                return [variant.target for variant in self.variants if "://" not in variant.target]
+            case "shard_count":
+                return self.header.shard[1]
+        return getattr(self.header.conditions if name in _CONDITIONS else self.header, name)
+
+    @cached_property
+    def _questions(self) -> list[str]:
+        return [question_digest(question, "file", "proof", "category") for question in self.header.questions]
+
+
+def in_words(parts: Sequence[str]) -> str:
+    return " and ".join(_IN_WORDS.get(part, f"the {part}") for part in parts)
 
 
 def _without_lines(value: Any) -> Any:
@@ -20,12 +73,12 @@ def _without_lines(value: Any) -> Any:
     return [_without_lines(item) for item in value] if isinstance(value, list) else value
 
 
-def meaning(part: Frozen, *leave_out: str) -> str:
-    """A fingerprint of a question or a check, wherever it stands in its file."""
-    return digest(_without_lines(part.model_dump(mode="json", exclude=set(leave_out))))
+def question_digest(question: Question, *leave_out: str) -> str:
+    """The same wherever it stands in its file."""
+    return digest(_without_lines(question.model_dump(mode="json", exclude=set(leave_out))))
 
 
-def surface(server: Server) -> str:
+def _shown(server: Server) -> str:
     """A fingerprint of all that a model is shown of a server."""
     tools = sorted(server.tools, key=lambda tool: tool.name)
     return digest(
@@ -33,25 +86,18 @@ def surface(server: Server) -> str:
     )
 
 
-def _asked(question: Question) -> str:
-    return meaning(question, "file", "proof", "category")
-
-
-def differences(earlier: Header, later: Header) -> list[str]:
-    """What changed, in words. The order of the tools and the server's address don't count."""
-    aspects: dict[str, Any] = {
-        "the questions": lambda header: [_asked(question) for question in header.questions],
-        "the model": lambda header: [variant.model for variant in header.variants],
-        "the server's tools": lambda header: [surface(variant.server) for variant in header.variants],
-        "the defences": lambda header: [variant.defences for variant in header.variants],
-        "--match": lambda header: header.match,
-    }
-    changed = [name for name, of in aspects.items() if of(earlier) != of(later)]
-    return changed + [
-        f"the {name.replace('_', ' ')} setting"
-        for name in Conditions.model_fields
-        if getattr(earlier.conditions, name) != getattr(later.conditions, name)
-    ]
+def pending_trials(header: Header, resumed: Run | None) -> list[TrialKey]:
+    """The missing and the errored. Raises `SetupError` if the finished ones measured something else."""
+    outcomes = {graded.key: graded.outcome for graded in resumed.trials()} if resumed else {}
+    if resumed and outcomes:
+        changed = RunIdentity.of(resumed.header).differences(RunIdentity.of(header), FOR_RESUME)
+        changed += ["repeat"] if header.repeat < resumed.header.repeat else []
+        if changed:
+            raise SetupError(
+                f"Cannot resume {resumed.path}: {in_words(changed)} changed since it began. "
+                "Undo that, or drop --resume to start a new run."
+            )
+    return [key for key in header.plan() if outcomes.get(key, "error") == "error"]
 
 
 class Identified(Protocol):

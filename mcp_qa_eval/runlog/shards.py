@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.run import Header, Run
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey
-from mcp_qa_eval.runlog.identity import differences
+from mcp_qa_eval.runlog.identity import FOR_SHARDS, RunIdentity, in_words
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,6 @@ def merge(runs: Sequence[Run]) -> Run:
     return MergedRun(first.but(shard=(1, 1), variants=tuple(variants)), shards)
 
 
-def _targets(header: Header) -> list[str]:
-    # Each shard may have a server of its own at another address.
-    return [variant.target for variant in header.variants if "://" not in variant.target]
-
-
 def _check_same_run(shards: Sequence[Run]) -> None:
     first = shards[0]
     for shard in shards:
@@ -63,18 +58,11 @@ def _check_same_run(shards: Sequence[Run]) -> None:
             raise SetupError(
                 f"{shard.path} never reached its server, so run that shard again. {shard.stopped}"
             )
+    identity = RunIdentity.of(first.header)
     for shard in shards[1:]:
-        changed = differences(first.header, shard.header)
-        for name, ours, theirs in (
-            ("the number of shards", first.header.shard[1], shard.header.shard[1]),
-            ("--repeat", first.header.repeat, shard.header.repeat),
-            ("the gate", first.header.gate, shard.header.gate),
-            ("the target", _targets(first.header), _targets(shard.header)),
-        ):
-            changed += [name] if ours != theirs else []
-        if changed:
+        if changed := identity.differences(RunIdentity.of(shard.header), FOR_SHARDS):
             raise SetupError(
-                f"{shard.path} is from another run than {first.path}: they differ in {', '.join(changed)}. "
+                f"{shard.path} is from another run than {first.path}: they differ in {in_words(changed)}. "
                 "Give only the logs of one run."
             )
 

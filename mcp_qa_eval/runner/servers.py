@@ -1,10 +1,10 @@
 """Gives each trial the server that it may use: the shared one, or a fresh one to write to."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from mcp_qa_eval.client import connect
+from mcp_qa_eval.client.overlay import Overlay, described
 from mcp_qa_eval.config.settings import ToolSettings
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target
 from mcp_qa_eval.core.question import Question
@@ -23,28 +23,36 @@ async def open_toolbox(
         yield toolbox
 
 
-@dataclass(frozen=True)
-class Lender:
-    target: Target
-    endpoint: HttpEndpoint | StdioEndpoint
-    shared: Toolbox
-    settings: ToolSettings
+class ServerPool:
+    """The servers of one target. Every toolbox that it hands out shows the overlay's descriptions."""
 
-    def lend(self, question: Question) -> AbstractAsyncContextManager[Toolbox]:
+    def __init__(
+        self,
+        target: Target,
+        endpoint: HttpEndpoint | StdioEndpoint,
+        connected: Toolbox,
+        settings: ToolSettings,
+        overlay: Overlay | None,
+    ) -> None:
+        self.shared = described(connected, overlay)
+        self._target = target
+        self._endpoint = endpoint
+        self._settings = settings
+        self._overlay = overlay
+
+    @asynccontextmanager
+    async def acquire(self, question: Question) -> AsyncIterator[Toolbox]:
         elicits = any(call.elicitation for call in question.script)
-        if (question.writes or question.skill) and self.target.throwaway:
-            return open_toolbox(self.target, self.settings, elicits=elicits)
-        if elicits:
-            return connect(self.endpoint, timeout=self.settings.tool_timeout, elicits=True)
-        return nullcontext(self.shared)
+        own: AbstractAsyncContextManager[Toolbox]
+        if (question.writes or question.skill) and self._target.throwaway:
+            own = open_toolbox(self._target, self._settings, elicits=elicits)
+        elif elicits:
+            own = connect(self._endpoint, timeout=self._settings.tool_timeout, elicits=True)
+        else:
+            yield self.shared
+            return
+        async with own as toolbox:
+            yield described(toolbox, self._overlay)
 
-    def disturbs_others(self, question: Question) -> bool:
-        return question.writes and not self.target.throwaway
-
-
-@asynccontextmanager
-async def open_lender(
-    target: Target, endpoint: HttpEndpoint | StdioEndpoint, settings: ToolSettings, concurrency: int
-) -> AsyncIterator[Lender]:
-    async with connect(endpoint, timeout=settings.tool_timeout, concurrency=concurrency) as shared:
-        yield Lender(target, endpoint, shared, settings)
+    def must_run_alone(self, question: Question) -> bool:
+        return question.writes and not self._target.throwaway

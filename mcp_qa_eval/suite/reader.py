@@ -61,7 +61,7 @@ def read_file(path: Path) -> QuestionFile:
             None, "The file holds no questions. Add a <qa_pair> in XML, or one of `cases` in YAML."
         )
     return QuestionFile(
-        path=path, name=name, target=target, questions=tuple(questions), problems=problems.in_order()
+        path=path, name=name, target=target, questions=tuple(questions), problems=problems.in_order(name)
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from mcp_qa_eval.core.question import Problem
+from mcp_qa_eval.core.question import Problem, Severity
 
 MAX_QUESTIONS = 100_000
 MAX_DEPTH = 64
@@ -66,7 +66,7 @@ class Mistake(Exception):
 
 class Problems:
     def __init__(self) -> None:
-        self._found: dict[tuple[int | None, Literal["error", "warning"], str], None] = {}
+        self._found: dict[tuple[int | None, Severity, str], None] = {}
         self.errors = 0
 
     def error(self, line: int | None, message: str) -> None:
@@ -76,9 +76,11 @@ class Problems:
     def warn(self, line: int | None, message: str) -> None:
         self._found[line, "warning", message] = None
 
-    def in_order(self) -> tuple[Problem, ...]:
+    def in_order(self, file: str) -> tuple[Problem, ...]:
         found = sorted(self._found, key=lambda problem: problem[0] or 0)
-        return tuple(Problem(line=line, severity=severity, message=text) for line, severity, text in found)
+        return tuple(
+            Problem(file=file, line=line, severity=severity, message=text) for line, severity, text in found
+        )
 
 
 def too_deep(line: int) -> Mistake:

@@ -106,7 +106,7 @@ def _cases(source: Source) -> dict[str, tuple[Question, Node]]:
     problems = Problems()
     _, nodes = parse(source, problems)
     cases = {question.id: (question, node) for question, node in questions_of(nodes, "", problems)}
-    for problem in problems.in_order():
+    for problem in problems.in_order(""):
         if problem.severity == "error":
             raise Mistake(problem.line, problem.message)
     return cases

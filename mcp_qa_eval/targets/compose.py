@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 from mcp_qa_eval.core.files import is_file
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.text import did_you_mean
@@ -204,6 +204,7 @@ async def _up(api: "APIClient", project: Project, spec: TargetSpec, model: str) 
             "read logs", lambda: {k: api.logs(v, tail=LOG_LINES) for k, v in containers.items()}
         )
         for service, printed in logs.items():
-            report += f"\nService {service}.{last_lines(printed.decode(errors='replace'))}" if printed else ""
+            if printed:
+                report += f"\nService {service}." + quote_output(last_lines(printed.decode(errors="replace")))
         raise ServerError(report) from None
     return str(containers[project.service])

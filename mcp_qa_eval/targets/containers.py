@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import AsyncFileLock
 
-from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 from mcp_qa_eval.core.files import PACKAGE, bundled_folder
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.targets.engine import call, state_folder
@@ -132,7 +132,7 @@ async def _follow(api: "APIClient", doing: str, begin: Callable[[], Iterator[Any
                 if abandoned:
                     return
                 if "error" in event:
-                    lines = last_lines(printed) if printed else ""
+                    lines = quote_output(last_lines(printed)) if printed else ""
                     raise ServerError(f"Docker could not {doing}: {event['error'].strip()}.{lines}")
                 text = _COLOUR.sub("", event.get("stream", ""))
                 printed = (printed + text)[-(2**16) :]

@@ -23,7 +23,7 @@ from anyio.abc import Process
 from anyio.streams.text import TextReceiveStream
 
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.errors import CommandError, SetupError
 from mcp_qa_eval.core.files import is_file, user_path
 from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.targets.spec import PORT
@@ -153,7 +153,7 @@ async def output_of(
             status = await process.wait()
         if status:
             printed = ("" if hide_stdout else _tail(stdout)) + _tail(stderr)
-            raise ServerError(f"{what} failed with status {status}.{last_lines(printed)}")
+            raise CommandError(f"{what} failed with status {status}.", last_lines(printed))
         return _tail(stdout)
 
 
@@ -171,7 +171,7 @@ async def run_with_progress(what: str, words: Sequence[str], stdin: str = "", *,
                     log.info("  %s", line.rstrip())
             status = await process.wait()
     if status:
-        raise ServerError(f"{what} failed with status {status}.{last_lines(printed)}")
+        raise CommandError(f"{what} failed with status {status}.", last_lines(printed))
 
 
 @contextmanager
@@ -212,12 +212,11 @@ async def serve_command(
             yield Running(f"http://127.0.0.1:{port}", exit_status, printed)
 
 
-def last_lines(output: str) -> str:
-    """To end an error message with. Repeats are shown once, or our own health checks would fill it."""
+def last_lines(output: str) -> list[str]:
+    """Repeated lines are shown once, or our own health checks would fill the list."""
     lines = printable(secrets.redact(output)).strip().splitlines()[-LOG_LINES:]
     shown = []
     for _, run in groupby(lines, lambda line: re.sub(r"[\d.]+", "", line)):
         *alike, last = run
         shown += [*alike, last] if len(alike) < 3 else [f"({len(alike)} lines like the next)", last]
-    listing = "".join(f"\n  {line[:500]}" for line in shown[-_LINES_SHOWN:])
-    return f" Its last lines:{listing}" if lines else " It printed nothing."
+    return [line[:500] for line in shown[-_LINES_SHOWN:]]

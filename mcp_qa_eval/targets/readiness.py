@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 from mcp_qa_eval.core.http import is_loopback, trusting
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.targets.process import Running, last_lines, output_of
@@ -74,7 +74,7 @@ async def _probe(client: "httpx.AsyncClient", url: str, spec: TargetSpec) -> str
 
 
 async def _failure(message: str, server: Running) -> ServerError:
-    return ServerError(message + (last_lines(await server.output()) if server.output else ""))
+    return ServerError(message + (quote_output(last_lines(await server.output())) if server.output else ""))
 
 
 async def seed(name: str, spec: TargetSpec, folder: Path | None, server: Running, url: str) -> str | None:

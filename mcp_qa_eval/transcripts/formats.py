@@ -35,11 +35,6 @@ class Transcript:
     """None where the outcome is not known, or was an outage."""
 
 
-class BadLine(Frozen):
-    line: int
-    message: str
-
-
 def _outcome(value: Any) -> bool | None:
     word = str(value).strip().lower()
     if word not in _OUTCOMES:

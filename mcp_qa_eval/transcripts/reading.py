@@ -9,12 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import cast
 
+from mcp_qa_eval.checks.rules import violations
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import MAX_FILE_BYTES, encoding_of
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.validation import check_format
+from mcp_qa_eval.results.score import BadLine, ScoredTranscript
 from mcp_qa_eval.runlog import storage
-from mcp_qa_eval.transcripts.formats import BadLine, Sessions, Transcript, Trials, parse_transcript
+from mcp_qa_eval.transcripts.formats import Sessions, Transcript, Trials, parse_transcript
 
 _CLAUDE_CODE_IDS = {"sessionId", "leafUuid", "messageId"}
 
@@ -121,3 +123,19 @@ def _parsed(number: int, line: str) -> tuple[int, JsonObject] | BadLine:
         return number, record
     hint = "For a list of transcripts, use `jq -c '.[]'`." if isinstance(record, list) else _ONE_A_LINE
     return BadLine(line=number, message=f"Not a JSON object. {hint}")
+
+
+def score(transcript: Transcript) -> ScoredTranscript:
+    return ScoredTranscript(
+        session_id=transcript.session_id,
+        task_id=transcript.task_id,
+        line=transcript.line,
+        passed=transcript.passed,
+        steps=len(transcript.steps),
+        violations=violations(transcript.steps),
+    )
+
+
+def score_file(path: Path) -> Iterator[ScoredTranscript | BadLine]:
+    """Raises `SetupError` for a file that can't be read, is of a newer format, or holds nothing to score."""
+    return (item if isinstance(item, BadLine) else score(item) for item in read_transcripts(path))

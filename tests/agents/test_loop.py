@@ -1,10 +1,10 @@
 import anyio
 import pytest
 
-from mcp_qa_eval.agents.loop import converse, tagged
+from mcp_qa_eval.agents.loop import ToolLoop, tagged
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.tools import Server, Tool, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Conversation, Reply, Usage
+from mcp_qa_eval.core.trial import Reply, Task, Usage
 
 pytestmark = pytest.mark.anyio
 
@@ -37,7 +37,7 @@ class Recorder:
 async def make(*calls):
     toolbox = Recorder()
     model = Replies(Reply("", calls, "tools", Usage(input=7)), Reply("<response>done</response>"))
-    return await converse(Conversation("", TOOLS, "Go"), model, toolbox, 5), toolbox.events
+    return await ToolLoop(model).attempt(Task("Go", "", 5), toolbox), toolbox.events
 
 
 async def test_reads_in_one_reply_run_together_and_keep_their_order():

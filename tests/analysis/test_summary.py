@@ -24,15 +24,15 @@ STALE = Verification(status="stale", by="proof", derived="Porto")
 )
 def test_verdicts(trials, verdict, status, score, statuses):
     summary = summarise(make_run(trials))
-    assert (summary.verdict, summary.exit_status, summary.totals.score) == (verdict, status, score)
+    assert (summary.verdict, summary.exit_status, summary.score) == (verdict, status, score)
     assert [result.status for result in summary.questions] == statuses.split()
-    assert (summary.totals.interval is None) == (score is None)
+    assert (summary.interval is None) == (score is None)
 
 
 def test_a_stale_question_fails_the_run_but_not_the_model():
     summary = summarise(make_run("P -", variants=[variant(verifications={1: STALE})]))
-    assert (summary.exit_status, summary.totals.score) == (1, 1)
-    assert (summary.totals.planned, summary.totals.stale, summary.questions[1].status) == (1, 1, "stale")
+    assert (summary.exit_status, summary.score) == (1, 1)
+    assert (summary.planned, summary.stale, summary.questions[1].status) == (1, 1, "stale")
     assert summarise(make_run("E -", variants=[variant(verifications={1: STALE})])).exit_status == 3
     assert summarise(make_run("-", variants=[variant(verifications={0: STALE})])).exit_status == 1
 
@@ -40,14 +40,14 @@ def test_a_stale_question_fails_the_run_but_not_the_model():
 def test_unscorable_questions_are_skipped_but_never_pass_alone():
     skipped = question(2, unscorable="It has no answer.")
     summary = summarise(make_run("P -", questions=[question(), skipped]))
-    assert (summary.verdict, summary.totals.planned, summary.totals.unscorable) == ("pass", 1, 1)
+    assert (summary.verdict, summary.planned, summary.unscorable) == ("pass", 1, 1)
     assert summarise(make_run("-", questions=[skipped])).verdict == "incomplete"
 
 
 def test_causes():
     crashed = attempt(verdicts=[Verdict(check="judge", kind="judge", outcome="error", reason="Unreadable.")])
     run = make_run(["P", attempt("fail", exchanges=[]), "E", crashed, attempt(verdicts=[])])
-    trials = list(summarise(run).variants[0].trials())
+    trials = summarise(run).variants[0].trials
     assert [trial.cause for trial in trials] == [None, "no_tool_use", "server_error", *["check_error"] * 2]
     assert [trial.reason for trial in trials[2:4]] == ["The server answered 503.", "Unreadable."]
 
@@ -68,13 +68,13 @@ def test_a_model_that_judges_itself_is_warned_of():
 
 def test_cost_leaves_out_reused_trials_and_keeps_the_judge_apart():
     judged = Verdict(check="judge", kind="judge", outcome="pass", usage=Usage(input=7, dollars=0.5))
-    totals = summarise(make_run(["P", attempt(reused=True), attempt(verdicts=[judged])])).totals
+    totals = summarise(make_run(["P", attempt(reused=True), attempt(verdicts=[judged])]))
     assert (totals.reused, totals.cost) == (1, (2000, 200, 600, 100, 0.02))
     assert totals.judge_cost == (7, 0, 0, 0, 0.5)
 
 
 def test_one_unknown_price_makes_the_total_unknown():
-    totals = summarise(make_run(["P", attempt(usage=Usage(input=5, dollars=None))])).totals
+    totals = summarise(make_run(["P", attempt(usage=Usage(input=5, dollars=None))]))
     assert (totals.cost.dollars, totals.cost.input) == (None, 1005)
 
 
@@ -88,9 +88,9 @@ def test_repeats_give_pass_rates_flaky_questions_and_pass_at_k():
 
 def test_each_variant_has_its_results_and_is_compared_with_the_first():
     summary = summarise(make_run("P P", "P F", "F F"))
-    assert [result.totals.score for result in summary.variants] == [1, 0.5, 0]
+    assert [result.score for result in summary.variants] == [1, 0.5, 0]
     assert [comparison.difference for comparison in summary.comparisons] == [-0.5, -1]
-    assert (summary.totals.planned, summary.totals.score, len(summary.questions)) == (6, 0.5, 2)
+    assert (summary.planned, summary.score, len(summary.questions)) == (6, 0.5, 2)
     assert not any(result.flaky for result in summary.questions)
 
 
@@ -98,12 +98,12 @@ def test_a_question_stale_on_one_target_is_still_scored_on_the_other():
     targets = [variant("old"), variant("new", target="next", verifications={0: STALE})]
     summary = summarise(make_run("P P", "- P", variants=targets))
     assert [result.questions[0].status for result in summary.variants] == ["pass", "stale"]
-    assert (summary.questions[0].status, summary.totals.stale, summary.target) == ("stale", 1, "demo, next")
+    assert (summary.questions[0].status, summary.stale, summary.target) == ("stale", 1, "demo, next")
 
 
 def test_a_shard_is_summarised_over_its_own_plan():
     summary = summarise(make_run("- P - P", shard=(2, 2)))
-    assert (summary.verdict, summary.totals.planned) == ("pass", 2)
+    assert (summary.verdict, summary.planned) == ("pass", 2)
     assert [result.label for result in summary.questions] == ["2", "4"]
     assert "shard 2 of 2" in summary.notes[0]
     assert summarise(make_run("-", shard=(2, 2))).verdict == "pass"
@@ -130,7 +130,7 @@ def test_no_transcript_is_kept():
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert summary.totals.passed == trials
+    assert summary.passed == trials
     assert peak / trials < 1000
 
 

@@ -1,7 +1,7 @@
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.run import Gate
-from mcp_qa_eval.reports.markdown import summary_markdown
-from mcp_qa_eval.reports.terminal import print_summary
+from mcp_qa_eval.reports.markdown import run_markdown
+from mcp_qa_eval.reports.terminal import print_run
 from tests.reports.examples import intents, printed, words
 from tests.support.runs import make_run
 
@@ -26,7 +26,7 @@ def test_accuracy_by_kind_and_held_out():
         "paraphrased": ((1, 3), (1, 3)),
         "no-tool": ((0, 1), (0, 1)),
     }
-    assert (choice.tuning.chose, choice.held_out.chose) == ((3, 4), (1, 3))
+    assert (choice.not_held_out.chose, choice.held_out.chose) == ((3, 4), (1, 3))
     assert (choice.arguments, choice.recovery, choice.needless_calls) == ((1, 2), (1, 1), 3)
     assert summary.gates[0].value == choice.held_out.passed.rate
 
@@ -40,7 +40,7 @@ def test_a_refused_write_is_no_error_of_the_tool():
 
 
 def test_the_text_reports_show_it():
-    for text in map(words, (printed(print_summary, intents()), summary_markdown(intents()))):
+    for text in map(words, (printed(print_run, intents()), run_markdown(intents()))):
         assert "delete_memo was right, search_memos was chosen: 2 trials" in text
         assert "descriptions of delete_memo and search_memos" in text
         assert "2/5 (40%)" in text

@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from mcp_qa_eval.analysis.evidence import Blame
-from mcp_qa_eval.analysis.tool_usage import ToolLedger
+from mcp_qa_eval.analysis.tool_usage import ToolStatistics
 from mcp_qa_eval.core.tools import Exchange, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import GradedTrial, Step, Trial, TrialKey
 
@@ -17,7 +17,7 @@ def add(ledger, tool, text="", *, feedback=None, blamed=(), is_error=False):
 
 
 def test_tools_are_ranked_by_failures_even_if_never_called():
-    ledger = ToolLedger()
+    ledger = ToolStatistics()
     add(ledger, "big", "x" * 4000)
     add(ledger, "list", "x" * 40, blamed=("missed", "list"))
     add(ledger, "list", "x" * 40, blamed=("list",), is_error=True)
@@ -26,7 +26,7 @@ def test_tools_are_ranked_by_failures_even_if_never_called():
 
 
 def test_feedback_is_the_distinct_sentences_that_name_the_tool_with_failures_first():
-    ledger = ToolLedger()
+    ledger = ToolStatistics()
     add(ledger, "get_note", feedback="All good. get_note is fine. get_notes is missing.")
     add(ledger, "get_note", feedback="`get_note` is fine!")
     add(
@@ -39,14 +39,14 @@ def test_feedback_is_the_distinct_sentences_that_name_the_tool_with_failures_fir
 
 
 def test_feedback_on_a_tool_counts_before_its_first_call():
-    ledger = ToolLedger()
+    ledger = ToolStatistics()
     add(ledger, "list", feedback="I did not see what get_note is for.")
     add(ledger, "get_note", "x" * 40)
     assert ledger.ranked()[0].feedback == ("I did not see what get_note is for.",)
 
 
 def test_the_heaviest_fields_are_estimated_over_all_results():
-    ledger = ToolLedger()
+    ledger = ToolStatistics()
     page = json.dumps({"notes": [{"id": n, "body": "x" * 400, "by": {"bio": "y" * 100}} for n in range(5)]})
     for _ in range(300):
         add(ledger, "list", page)
@@ -57,7 +57,7 @@ def test_the_heaviest_fields_are_estimated_over_all_results():
 
 @pytest.mark.parametrize("text", ["plain words", "[1, 2]", '{"cut": "of', "[" * 100_000], ids=range(4))
 def test_a_result_with_no_fields_still_counts(text):
-    ledger = ToolLedger()
+    ledger = ToolStatistics()
     add(ledger, "list", text)
     (usage,) = ledger.ranked()
     assert (usage.heaviest_fields, usage.result_tokens) == ((), round(len(text) / 4))
@@ -65,7 +65,7 @@ def test_a_result_with_no_fields_still_counts(text):
 
 def test_what_is_kept_does_not_grow_with_the_trials():
     def size_after(trials):
-        ledger = ToolLedger()
+        ledger = ToolStatistics()
         for n in range(trials):
             keyed_by_id = json.dumps({f"{n:04}-{key}": 1 for key in range(20)})
             add(ledger, "list", keyed_by_id, feedback=f"list was slow, and so was tool_{n:04}.")

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from mcp_qa_eval.cli.asking import TerminalApprover
+from mcp_qa_eval.cli.interaction import TerminalApprover
 from mcp_qa_eval.core.tools import ToolCall
 from tests.support.runs import question
 

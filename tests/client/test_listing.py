@@ -25,7 +25,8 @@ async def test_every_page_is_read(server, url):
 async def test_a_repeated_cursor_ends_the_list(server, url):
     server.methods["tools/list"] = lambda params: {"tools": [tool("a")], "nextCursor": "same"}
     said, names = await listed(url)
-    assert (names, said.defects) == (["a"], ("The tool list repeats a cursor; the list ends there.",))
+    assert names == ["a"]
+    assert list(map(str, said.defects)) == ["The tool list repeats a cursor; the list ends there."]
 
 
 async def test_an_endless_list_is_bounded(server, url, monkeypatch):
@@ -36,7 +37,7 @@ async def test_an_endless_list_is_bounded(server, url, monkeypatch):
     }
     said, names = await listed(url)
     assert names == ["x", "xx", "xxx"]
-    assert "more than 3 pages" in said.defects[0]
+    assert "more than 3 pages" in str(said.defects[0])
 
 
 async def test_malformed_tools_hide_no_other(server, url):
@@ -55,7 +56,7 @@ async def test_malformed_tools_hide_no_other(server, url):
     assert [each.name for each in said.tools if each.read_only] == ["good"]
     assert said.tool("untyped").input_schema == {"type": "object", "properties": {"q": {}}}
     assert said.tool("twice").description == "first"
-    subjects = [defect.split()[0].rstrip(":") for defect in said.defects]
+    subjects = [str(defect).split()[0].rstrip(":") for defect in said.defects]
     assert subjects == ["Tool", "Tool", "bare", "untyped", "untyped", "untyped", "stringly", "twice"]
 
 

@@ -61,7 +61,7 @@ async def test_the_stateless_revision_and_its_headers(base):
     async with connected(f"{base}/mcp") as toolbox:
         assert toolbox.server.protocol == "2026-07-28"
         assert [tool.name for tool in toolbox.server.tools] == ["ask", "route"]
-        assert "broken has an invalid x-mcp-header" in toolbox.server.defects[0]
+        assert "broken has an invalid x-mcp-header" in str(toolbox.server.defects[0])
         result = await toolbox.call(ToolCall(name="route", arguments={"region": "north"}))
         assert (result.text, result.elicited) == ("north", False)
         assert (await toolbox.call(ToolCall(name="ask"))).is_error

@@ -1,5 +1,6 @@
 import pytest
 
+from mcp_qa_eval.lint import replays
 from tests.lint.servers import sound
 
 
@@ -11,3 +12,8 @@ def server(scripted):
 @pytest.fixture
 def url(scripted, server):
     return scripted.url
+
+
+@pytest.fixture(autouse=True)
+def short_pause(monkeypatch):
+    monkeypatch.setattr(replays, "PAUSE", 0.01)

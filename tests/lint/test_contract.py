@@ -1,21 +1,22 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jsonschema import Draft4Validator, Draft202012Validator
 
 from mcp_qa_eval.client.parsing import read_tools
 from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.lint import arguments, schemas
+from mcp_qa_eval.lint import arguments
 from mcp_qa_eval.lint.contract import check_contract
-from mcp_qa_eval.lint.report import Ledger
-from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL, LintOptions
+from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL, Collector, LintOptions
+from mcp_qa_eval.results.findings import LintResult
 from tests.lint.servers import tool
 
 
 def findings(*entries):
     tools, defects = read_tools(entries, (), sends_headers=False)
-    ledger = Ledger(CONTRACT | PROTOCOL, ())
-    check_contract(Server(name="s", version="1", tools=tools, defects=defects), LintOptions(), ledger)
-    return [(each.rule, each.severity) for each in ledger.report("s").findings]
+    found = Collector(CONTRACT | PROTOCOL, ())
+    check_contract(Server(name="s", version="1", tools=tools, defects=defects), LintOptions(), found)
+    return [(each.rule, each.severity) for each in found.result(LintResult, "s").findings]
 
 
 def with_schema(**schema):
@@ -103,10 +104,30 @@ JUNK = st.recursive(
 
 
 @settings(max_examples=60, deadline=None, database=None)
-@given(JUNK, JUNK, st.sampled_from([{}, {"$schema": DRAFT_4}]))
-def test_any_schema_is_reported_or_gives_arguments_that_it_accepts(argument, aside, dialect):
-    entry = with_schema(properties={"x": argument}, required=["x"], x=aside, **dialect)
+@given(JUNK, JUNK, st.sampled_from([Draft202012Validator, Draft4Validator]))
+def test_a_schema_that_jsonschema_refuses_is_reported_and_no_other_breaks_the_probes(
+    argument, aside, dialect
+):
+    entry = with_schema(properties={"x": argument}, required=["x"], x=aside)
     schema = entry["inputSchema"]
-    if ("invalid-schema", "error") not in findings(entry):
-        made_up = arguments.ordinary(Tool(name="a", input_schema=schema), arguments.Identifiers())
-        assert made_up is None or schemas.mismatch(made_up, schema) is None
+    schema["$schema"] = dialect.ID_OF(dialect.META_SCHEMA)
+    reported = ("invalid-schema", "error") in findings(entry)
+    assert reported or dialect(dialect.META_SCHEMA).is_valid(schema)
+    if not reported:
+        arguments.probe_arguments(Tool(name="a", input_schema=schema), arguments.Identifiers())
+
+
+@pytest.mark.parametrize(
+    ("argument", "made_up"),
+    [
+        ({"type": "integer", "minimum": 5}, {"x": 5}),
+        ({"type": "string", "enum": ["open", "closed"]}, {"x": "open"}),
+        ({"type": "string", "format": "date"}, {"x": "2024-01-02"}),
+        ({"type": "array", "items": {"type": "boolean"}}, {"x": [False]}),
+        ({"anyOf": [{"type": "number"}, {"type": "null"}]}, {"x": 1}),
+        ({"type": "string", "pattern": "^[0-9]{13}$"}, None),
+    ],
+)
+def test_arguments_are_made_up_only_where_the_schema_accepts_them(argument, made_up):
+    schema = {"type": "object", "properties": {"x": argument}, "required": ["x"]}
+    assert arguments.probe_arguments(Tool(name="a", input_schema=schema), arguments.Identifiers()) == made_up

@@ -108,7 +108,7 @@ async def test_a_faulty_server_trips_every_rule(server, url):
     }
     assert {finding.rule for finding in report.findings} == set(CONTRACT | PROTOCOL)
     assert (report.exit_status, report.passed) == (1, ())
-    assert TOKEN not in report.model_dump_json()
+    assert TOKEN not in repr(report)
 
 
 async def test_only_plain_reads_are_called(server, url):

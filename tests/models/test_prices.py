@@ -2,8 +2,9 @@ import genai_prices
 import pytest
 
 from mcp_qa_eval.config.settings import ModelSettings
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.trial import Usage
-from mcp_qa_eval.models.api_model import is_priced
+from mcp_qa_eval.models.api_model import require_price
 from mcp_qa_eval.models.prices import tariff_for
 from mcp_qa_eval.models.routes import route_to
 from tests.models.talk import BEDROCK, CHAT, CLAUDE, RESPONSES, VERTEX, ask
@@ -34,7 +35,8 @@ def test_agrees_with_the_library_in_every_tier(name, provider, prompt):
     "name", ["claude-unheard-of", CHAT, "llama3", "anthropic:smol", "openai:gpt-oss-20b"]
 )
 def test_unlisted_and_local_models_have_no_price(name):
-    assert not is_priced(name, ModelSettings(base_url="http://127.0.0.1:9/v1"))
+    with pytest.raises(SetupError, match="is unknown"):
+        require_price(name, ModelSettings(base_url="http://127.0.0.1:9/v1"))
 
 
 @pytest.mark.parametrize("key", [CHAT, "qwen3:8b"])

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from mcp_qa_eval.models.tool_schemas import IS_VALID, adapt_schema, schema_problems
+from mcp_qa_eval.models.tool_schemas import IS_VALID, adapt_schema
 from tests.support.model_api_turns import Refusal, offered
 
 TEXT = {"type": "string"}
@@ -20,7 +20,7 @@ def test_an_acceptable_schema_is_left_alone():
         nullable={"$ref": "#/$defs/A"}, b={"default": {"x-y": 1}, "oneOf": [TEXT, {"type": "null"}]}
     )
     schema |= {"$schema": "http://json-schema.org/draft-07/schema#", "$defs": {"A": TEXT}}
-    assert schema_problems(schema) == []
+    assert list(adapt_schema(schema).problems) == []
     assert adapt_schema(schema).schema is schema
 
 
@@ -45,7 +45,7 @@ def test_a_rejected_property_keeps_what_meaning_it_can(given, adapted, problem):
     with pytest.raises(Refusal):
         offered([("tool", "", holding(a=given))])
     assert adapt_schema(holding(a=given)).schema == holding(a=adapted)
-    assert problem in " ".join(schema_problems(holding(a=given)))
+    assert problem in " ".join(adapt_schema(holding(a=given)).problems)
 
 
 def test_a_root_union_becomes_one_object():
@@ -71,7 +71,7 @@ def test_plain_schemas_spell_out_references_and_items():
     }
     adapted = adapt_schema(schema, plain=True)
     assert adapted.schema == holding(a=TEXT | {"title": "a"}, b={"anyOf": [{"type": "array", "items": {}}]})
-    assert adapted.problems == ()
+    assert adapted.problems == {}
 
 
 def test_references_that_double_and_deep_nesting_stay_small():
@@ -87,7 +87,7 @@ def test_references_that_double_and_deep_nesting_stay_small():
 
 def test_a_long_chain_of_references_is_acceptable():
     levels = {f"L{n}": holding(next={"$ref": f"#/$defs/L{(n + 1) % 500}"}) for n in range(500)}
-    assert schema_problems(holding(first={"$ref": "#/$defs/L0"}) | {"$defs": levels}) == []
+    assert adapt_schema(holding(first={"$ref": "#/$defs/L0"}) | {"$defs": levels}).problems == {}
 
 
 def test_keys_are_renamed_only_where_the_schema_declares_them():

@@ -99,11 +99,10 @@ async def test_what_the_server_omits_is_filled_in_from_its_schema():
             "line 3: The server has no tool reed. Did you mean read?",
         ),
         ([READ.but(tool="fail")], "all.n", "error", "fail failed: not found"),
-        ([READ.but(tool="down")], "all.n", "error", "connection refused"),
     ],
 )
 async def test_statuses(steps, expression, status, reason):
-    tools = Tools(read={"n": 2}, fail=lambda: {}["x"], down=down)
+    tools = Tools(read={"n": 2}, fail=lambda: {}["x"])
     found = await verify(ask("2", proof=proof(*steps, derive=expression)), tools, match=Match())
     assert (found.status, found.by) == (status, "proof")
     assert reason in found.reason
@@ -128,3 +127,8 @@ async def test_the_proof_decides_and_the_lock_tells_of_change():
     found = await check(question, Tools(read={"n": 2, "other": "b"}))
     assert (found.status, found.by, found.changed) == ("holds", "proof", True)
     assert not (await check(question, Tools(read={"n": 2, "other": "a"}))).changed
+
+
+async def test_an_outage_is_raised_and_not_taken_for_a_fault_of_the_proof():
+    with pytest.raises(ServerError, match="connection refused"):
+        await verify(ask("2", proof=proof(READ, derive="all.n")), Tools(read=down), match=Match())

@@ -4,7 +4,7 @@ from io import StringIO
 
 from rich.console import Console
 
-from mcp_qa_eval.analysis.comparison import compare
+from mcp_qa_eval.analysis.comparison import compare_runs
 from mcp_qa_eval.analysis.gates import make_baseline
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.intent import intent_verdicts
@@ -51,7 +51,7 @@ def gated():
 def spoilt():
     server = Server(tools=(SEARCH.but(description="Does things."),))
     second = make_run("F " * 6 + "P " * 4, variants=[variant(server=server)], path="second.jsonl")
-    return compare(make_run("P " * 10), second)
+    return compare_runs(make_run("P " * 10), second)
 
 
 def intents(skill="release", **header):

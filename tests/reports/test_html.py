@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.analysis.summary import Summary, summarise
-from mcp_qa_eval.reports.files import write_comparison, write_report
+from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.reports.files import write_report
 from tests.reports.examples import everywhere, gated, intents, mixed, spoilt, words
 from tests.support.runs import attempt, exchange, make_run, question
 
@@ -41,7 +41,7 @@ def show(tab):
 
     def open_report(report, width=1100):
         path = Path("report.html").resolve()
-        (write_report if isinstance(report, Summary) else write_comparison)(report, path)
+        write_report(report, path)
         tab.set_viewport_size({"width": width, "height": 800})
         tab.goto(path.as_uri())
         return tab
@@ -72,9 +72,7 @@ def test_the_verdict_comes_first_with_the_interval_drawn(show):
     assert "false-alarm rate" in text(page, "header")
     track, interval = (page.locator(f".gauge .{part}").bounding_box() for part in ("track", "interval"))
     low = (interval["x"] - track["x"]) / track["width"]
-    assert (low, low + interval["width"] / track["width"]) == pytest.approx(
-        summary.totals.interval, abs=0.005
-    )
+    assert (low, low + interval["width"] / track["width"]) == pytest.approx(summary.interval, abs=0.005)
 
 
 def test_filters_and_search(show):

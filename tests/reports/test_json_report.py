@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from mcp_qa_eval.analysis.summary import summarise
-from mcp_qa_eval.reports.json_report import comparison_json, summary_json, summary_json_lines
+from mcp_qa_eval.results import json_text, to_json
 from tests.reports.examples import everywhere, gated, intents, mixed, spoilt
 from tests.support.runs import make_run
 
@@ -26,20 +26,20 @@ def closed(schema):
 )
 def test_real_output_fits_the_published_schema(summary):
     Draft202012Validator.check_schema(SCHEMA)
-    document = summary_json(summary)
+    document = to_json(summary)
     Draft202012Validator(closed(SCHEMA)).validate(document)
     assert json.loads(json.dumps(document, allow_nan=False)) == document
-    assert json.loads("".join(summary_json_lines(summary))) == document
+    assert json.loads("".join(json_text(summary))) == document
 
 
 def test_the_schema_refuses_a_wrong_document():
-    document = summary_json(mixed())
+    document = to_json(mixed())
     assert not Draft202012Validator(SCHEMA).is_valid(document | {"score": 90})
     assert not Draft202012Validator(closed(SCHEMA)).is_valid(document | {"undocumented": 1})
 
 
 def test_the_keys_that_scripts_rely_on():
-    document = summary_json(mixed())
+    document = to_json(mixed())
     expected = {
         "format": 1,
         "verdict": "incomplete",
@@ -70,7 +70,7 @@ def test_the_keys_that_scripts_rely_on():
 
 
 def test_a_comparison():
-    document = comparison_json(spoilt())
+    document = to_json(spoilt())
     Draft202012Validator({"$defs": closed(SCHEMA["$defs"]), "$ref": "#/$defs/comparison"}).validate(document)
     assert (document["format"], document["difference"], document["p_value"]) == (1, -0.6, 0.03125)
     assert document["flips"][0]["blamed_tools"] == [document["tool_changes"][0]["tool"]] == ["search_memos"]

@@ -1,11 +1,11 @@
 from lxml import etree
 
-from mcp_qa_eval.reports.junit import summary_junit
+from mcp_qa_eval.reports.junit import run_junit
 from tests.reports.examples import everywhere, gated, mixed
 
 
 def parsed(summary):
-    return etree.fromstring(summary_junit(summary).encode())
+    return etree.fromstring(run_junit(summary).encode())
 
 
 def test_failures_and_errors_are_apart():

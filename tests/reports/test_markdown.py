@@ -7,7 +7,7 @@ from lxml import html
 from markdown_it import MarkdownIt
 
 from mcp_qa_eval.analysis.summary import summarise
-from mcp_qa_eval.reports.markdown import comparison_markdown, escape, summary_markdown
+from mcp_qa_eval.reports.markdown import comparison_markdown, escape, run_markdown
 from tests.reports.examples import everywhere, mixed, spoilt, words
 from tests.support.runs import make_run
 
@@ -23,7 +23,7 @@ def structure(markdown):
 
 
 def test_the_report_has_the_totals_and_each_questions_detail():
-    markdown = summary_markdown(mixed())
+    markdown = run_markdown(mixed())
     assert markdown.startswith("## INCOMPLETE: eval.xml on demo, with claude-test\n")
     text = words(page(markdown).text_content())
     for expected in (
@@ -44,7 +44,7 @@ def test_a_comparison_leads_with_its_conclusion():
 
 
 def test_a_large_run_fits_a_job_summary():
-    markdown = summary_markdown(summarise(make_run("PPP " * 600 + "PPF " * 400)))
+    markdown = run_markdown(summarise(make_run("PPP " * 600 + "PPF " * 400)))
     assert len(markdown.encode()) < 2**20
     assert "500 more questions left out (500 pass)" in markdown
 
@@ -62,7 +62,7 @@ def test_a_large_run_fits_a_job_summary():
 def test_the_text_of_others_adds_no_markup_mention_or_link(text):
     summary, tame = everywhere(text), everywhere("plain words")
     for markdown, reference in [
-        (summary_markdown(summary), summary_markdown(tame)),
+        (run_markdown(summary), run_markdown(tame)),
         (comparison_markdown(summary.comparisons[0]), comparison_markdown(tame.comparisons[0])),
     ]:
         assert structure(markdown) == structure(reference)

@@ -3,12 +3,12 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from mcp_qa_eval.analysis.comparison import compare
+from mcp_qa_eval.analysis.comparison import compare_runs
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import Verdict
-from mcp_qa_eval.reports.terminal import print_comparison, print_summary, print_transcript
+from mcp_qa_eval.reports.terminal import print_comparison, print_run, print_transcript
 from tests.reports.examples import everywhere, gated, mixed, printed, spoilt, words
 from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 
@@ -16,7 +16,7 @@ from tests.support.runs import SEARCH, attempt, exchange, make_run, question, va
 def every_view(text, **options):
     summary = everywhere(text)
     return [
-        printed(print_summary, summary, **options),
+        printed(print_run, summary, **options),
         printed(print_transcript, summary, f"0{text}", **options),
         printed(print_comparison, summary.comparisons[0], **options),
     ]
@@ -24,7 +24,7 @@ def every_view(text, **options):
 
 def test_a_run_shows_each_question_and_why_it_did_not_pass():
     summary = mixed()
-    output = words(printed(print_summary, summary))
+    output = words(printed(print_run, summary))
     for expected in (
         "eval.xml on demo, with claude-test",
         "Question Expected Got Calls Time Tokens",
@@ -47,13 +47,13 @@ def test_a_run_shows_each_question_and_why_it_did_not_pass():
 
 
 def test_a_gate_shows_its_false_alarm_rate():
-    output = words(printed(print_summary, gated()))
+    output = words(printed(print_run, gated()))
     assert "min-score failed. The score, 90%, is under the minimum of 95%." in output
     assert re.search(r"fails about 34% of the time.* --repeat \d+", output)
 
 
 def test_repeats_show_pass_rates():
-    output = words(printed(print_summary, summarise(make_run("PPP PFF"))))
+    output = words(printed(print_run, summarise(make_run("PPP PFF"))))
     assert "Lisbon Porto 1/3" in output
     assert "pass@3 100% (any of 3 passes), pass^3 50% (all do) Flaky 1 question: 2" in output
 
@@ -63,26 +63,26 @@ def test_each_failed_check_is_shown():
         Verdict(check=f"called {tool}", kind="called", outcome="fail", reason=f"No call of {tool}.")
         for tool in ("one", "two", "three")
     ]
-    output = words(printed(print_summary, summarise(make_run([attempt(verdicts=verdicts)]))))
+    output = words(printed(print_run, summarise(make_run([attempt(verdicts=verdicts)]))))
     assert all(verdict.reason in output for verdict in verdicts)
 
 
 def test_variants_attacks_and_unknown_prices():
-    output = words(printed(print_summary, everywhere("x")))
+    output = words(printed(print_run, everywhere("x")))
     assert "xb mask not measured 0/1 (0%)" in output
     assert "xa (first) against xb (second)" in output
     assert "Judge unknown price for 5 tokens" in output
 
 
 def test_thousands_of_trials_stay_short_with_the_failures_first():
-    output = printed(print_summary, summarise(make_run("P " * 1900 + "F " * 100)))
+    output = printed(print_run, summarise(make_run("P " * 1900 + "F " * 100)))
     assert len(output.splitlines()) < 100
     assert output.splitlines()[3].startswith("FAIL  1901.")
     assert "1,985 more questions left out (85 fail, 1,900 pass)" in words(output)
 
 
 def test_a_nearly_perfect_score_is_not_rounded_up():
-    assert "2,999 of 3,000, 99.9%" in printed(print_summary, summarise(make_run(["P" * 2999 + "F"])))
+    assert "2,999 of 3,000, 99.9%" in printed(print_run, summarise(make_run(["P" * 2999 + "F"])))
 
 
 @pytest.mark.parametrize("text", ["a long answer " * 30, "x" * 300, "漢字の答え" * 40, "a\tb\nc " * 20])
@@ -133,7 +133,7 @@ def test_a_comparison_says_whether_it_is_real_and_points_at_the_tool():
         "p = 0.031",
     ):
         assert expected in output
-    noise = words(printed(print_comparison, compare(make_run("P " * 9 + "F"), make_run("P " * 10))))
+    noise = words(printed(print_comparison, compare_runs(make_run("P " * 9 + "F"), make_run("P " * 10))))
     assert "could be noise" in noise
     assert "takes about 77 questions" in noise
 
@@ -145,13 +145,15 @@ def test_a_change_late_in_a_long_description_is_shown():
         )
         for end in ("Old.", "New.")
     )
-    assert re.search(r"was ….*Old\. now ….*New\.", words(printed(print_comparison, compare(first, second))))
+    assert re.search(
+        r"was ….*Old\. now ….*New\.", words(printed(print_comparison, compare_runs(first, second)))
+    )
 
 
 def test_a_clean_run_with_no_model_is_short():
     calls = [exchange(text='{"body": "%s"}' % ("x" * 900)), exchange("get_memo")]
     run = make_run([attempt(exchanges=calls)], variants=[variant("proofs", model=None)])
-    text = words(printed(print_summary, summarise(run)))
+    text = words(printed(print_run, summarise(run)))
     assert "Calls Time pass" in text
     assert "Failures" not in text
     assert "Tokens search_memos: body" in text

@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from mcp_qa_eval.transcripts.formats import BadLine
-from mcp_qa_eval.transcripts.scoring import Totals, score_file
+from mcp_qa_eval.results.score import BadLine, ScoreTotals
+from mcp_qa_eval.transcripts.reading import score_file
 
 
 def save(*records):
@@ -23,7 +23,7 @@ def findings(path):
 
 
 def totals_of(path):
-    totals = Totals()
+    totals = ScoreTotals()
     for item in score_file(path):
         totals.add(item)
     return totals

@@ -5,7 +5,7 @@ import pytest
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.transcripts import reading as lines
-from mcp_qa_eval.transcripts.scoring import score_file
+from mcp_qa_eval.transcripts.reading import score_file
 from tests.transcripts.files import findings, save
 
 GOOD = {"session_id": "café", "steps": [{"claimed_actions": "I’ve fixed it."}]}

@@ -2,6 +2,7 @@ import tracemalloc
 
 import pytest
 
+from mcp_qa_eval.commands.score import score_transcripts
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import bundled_folder
 from tests.transcripts.files import findings, save, totals_of
@@ -26,11 +27,17 @@ def test_the_sample_trips_each_rule_once():
     assert (totals.transcripts, totals.with_violations, list(totals.by_rule.values())) == (6, 3, [1] * 5)
 
 
+def exit_status_of(path):
+    result = score_transcripts(path)
+    list(result.transcripts)
+    return result.exit_status
+
+
 def test_a_bad_line_wins_over_a_violation_and_a_failed_task_is_neither():
     blind = {"steps": [{"tool": "Edit", "input": {"file_path": "a.py"}}]}
-    assert totals_of(save(attempt("failure"))).exit_status == 0
-    assert totals_of(save(blind)).exit_status == 1
-    assert totals_of(save(blind, "{")).exit_status == 3
+    assert exit_status_of(save(attempt("failure"))) == 0
+    assert exit_status_of(save(blind)) == 1
+    assert exit_status_of(save(blind, "{")) == 3
 
 
 def test_pass_at_k_is_unbiased_and_leaves_out_unknown_outcomes():

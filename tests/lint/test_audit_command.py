@@ -24,12 +24,12 @@ def write(proof=TWO_CALLS, answer="Oslo", more=""):
 def server(scripted):
     tools = [tool("me"), tool("home", user="string"), tool("move", read_only=False)]
     write()
-    return scripted[0].reset(tools, {"me": {"user": "ada"}, "home": {"city": "Oslo"}})
+    return scripted.reset(tools, {"me": {"user": "ada"}, "home": {"city": "Oslo"}})
 
 
 @pytest.fixture
 def audit(server, scripted):
-    return lambda *flags: cli("audit", "q.xml", "--url", scripted[1], *flags)
+    return lambda *flags: cli("audit", "q.xml", "--url", scripted.url, *flags)
 
 
 def found(outcome):
@@ -94,7 +94,7 @@ def test_a_lock_tells_of_one_call(audit, scripted, play):
     write(proof="")
     assert skipped(audit("--json"))["one-call"] == []
     play(lambda turn: "<response>Oslo</response>" if turn.results else call("home", user="ada"))
-    assert cli("run", "q.xml", "--url", scripted[1], "--pin").status == 0
+    assert cli("run", "q.xml", "--url", scripted.url, "--pin").status == 0
     outcome = audit("--json", "--no-model")
     assert found(outcome) == [("one-call", "warning", "home"), ("unreached-tool", "warning", "me")]
 

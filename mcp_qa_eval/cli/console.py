@@ -1,20 +1,22 @@
 """Results go to stdout; progress, notes and errors to stderr."""
 
-import json
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NoReturn, TypeVar
 
+import typer
 from rich.console import Console
-from rich.text import Text
 
 from mcp_qa_eval.core.errors import OutageError
-from mcp_qa_eval.core.secrets import redact
-from mcp_qa_eval.core.text import printable
+from mcp_qa_eval.reports.screen import print_unwrapped
+from mcp_qa_eval.results import Document, Result, json_text
+
+AnyDocument = TypeVar("AnyDocument", bound=Document)
+AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 @contextmanager
@@ -50,25 +52,59 @@ def print_verbatim(pieces: Iterable[str]) -> None:
         sys.stdout.flush()
 
 
-def print_json(document: Any) -> None:
-    print_verbatim([json.dumps(document, indent=2 if sys.stdout.isatty() else None), "\n"])
+def print_json(result: Document) -> None:
+    print_verbatim(json_text(result, indent=2 if sys.stdout.isatty() else None))
 
 
-def say(text: str, *, label: str = "", style: str = "", console: Console = stderr) -> None:
-    """Print text that may be someone else's. It is not wrapped, so that it can be copied and searched."""
-    for line in printable(redact(text)).split("\n"):
-        console.print(Text.assemble((label, style), without_ci_commands(line)), soft_wrap=True)
-        label = " " * len(label)
-
-
-def without_ci_commands(line: str) -> str:
-    """CI runners obey `##[` anywhere in a log, and `::` at the start of a line."""
-    line = line.replace("##[", "##\\[")
-    return line.replace("::", "\\::", 1) if line.lstrip().startswith("::") else line
+def say(text: str, *, label: str = "", style: str = "") -> None:
+    print_unwrapped(stderr, text, label=label, style=style)
 
 
 def print_error(message: str) -> None:
     say(message, label="Error: ", style="bold red")
+
+
+def check_outputs(paths: Sequence[Path] | None, kind: type[Document]) -> None:
+    """Before the work, so that a slip in a report's name costs nothing."""
+    from mcp_qa_eval.reports.files import check_report_path
+
+    for path in paths or ():
+        check_report_path(path, kind)
+
+
+def print_result(
+    result: AnyDocument,
+    draw: Callable[[AnyDocument, Console], None],
+    as_json: bool,
+    outputs: Sequence[Path] | None,
+) -> None:
+    try:
+        if as_json:
+            print_json(result)
+        else:
+            draw(result, stdout)
+    finally:  # A failed stdout must not cost the files.
+        for path in outputs or ():
+            from mcp_qa_eval.reports.files import write_report
+
+            write_report(result, path)
+
+
+def exit_with(result: Result) -> NoReturn:
+    for outage in result.outages:
+        print_error(outage)
+    raise typer.Exit(result.exit_status)
+
+
+def show(
+    result: AnyResult,
+    draw: Callable[[AnyResult, Console], None],
+    as_json: bool,
+    outputs: Sequence[Path] | None = None,
+) -> NoReturn:
+    """How a command ends."""
+    print_result(result, draw, as_json, outputs)
+    exit_with(result)
 
 
 class _Notes(logging.Handler):

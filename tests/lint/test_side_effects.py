@@ -9,8 +9,9 @@ import pytest
 from mcp_qa_eval.core.question import Match
 from mcp_qa_eval.core.tools import Server, Tool, ToolResult
 from mcp_qa_eval.lint import side_effects
-from mcp_qa_eval.lint.audit_findings import Finding, Skipped
 from mcp_qa_eval.lint.replays import audit_server
+from mcp_qa_eval.lint.rules import AUDIT, Collector
+from mcp_qa_eval.results.findings import Findings
 
 pytestmark = pytest.mark.anyio
 
@@ -39,19 +40,22 @@ class Tools:
     async def __aexit__(self, *_):
         pass
 
-    async def notes(self):
-        return await audit_server([], None, lambda: self, match=Match())
+    async def audited(self):
+        found = Collector(AUDIT)
+        found.checked(*AUDIT)
+        await audit_server([], None, lambda: self, found, match=Match())
+        return found.result(Findings, None)
 
-    async def guilty(self):
-        return {note.subject: note.message for note in await self.notes() if isinstance(note, Finding)}
+    async def writers(self):
+        return {each.subject: each.message for each in (await self.audited()).findings}
 
 
 @pytest.mark.parametrize("shape", [lambda n: {"views": n}, lambda n: f"Hello. Seen {n} times."])
 async def test_a_view_counter_in_its_own_result(shape):
     views = itertools.count(1)
-    guilty = await Tools(about=lambda: "A blog", article=lambda: shape(next(views))).guilty()
-    assert list(guilty) == ["article"]
-    assert "1 → 2 → 3" in guilty["article"]
+    writers = await Tools(about=lambda: "A blog", article=lambda: shape(next(views))).writers()
+    assert list(writers) == ["article"]
+    assert "1 → 2 → 3" in writers["article"]
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(["article", "stats", "about"])))
@@ -62,21 +66,21 @@ async def test_a_counter_that_only_another_tool_shows(order):
         "stats": lambda: {"views": len(views), "request": str(uuid.uuid4())},
         "about": lambda: "A blog",
     }
-    guilty = await Tools(**{name: handlers[name] for name in order}).guilty()
-    assert list(guilty) == ["article"]
-    assert "what stats returns: views went" in guilty["article"]
+    writers = await Tools(**{name: handlers[name] for name in order}).writers()
+    assert list(writers) == ["article"]
+    assert "what stats returns: views went" in writers["article"]
 
 
 @pytest.mark.parametrize("jobs", [["wash"], ["wash", "dry", "fold"], [f"job-{n}" for n in range(99)]])
 async def test_a_queue_that_is_consumed(jobs):
     queue = iter(jobs)
-    assert list(await Tools(peek=lambda: {"job": next(queue, None)}).guilty()) == ["peek"]
+    assert list(await Tools(peek=lambda: {"job": next(queue, None)}).writers()) == ["peek"]
 
 
 async def test_a_change_that_happens_only_once():
     inbox = [{"id": 7, "unread": True}]
     tools = Tools(message=lambda id: inbox[0].update(unread=False) or "Hi", inbox=lambda: inbox)
-    assert await tools.guilty() == {
+    assert await tools.writers() == {
         "message": "Calling it changed what inbox returns: [0].unread went True → False."
     }
 
@@ -92,7 +96,7 @@ async def test_what_changes_by_itself_is_nobodys_fault():
         cached=lambda: {"cached": next(warm, True), "city": "Oslo"},
         write_all=lambda: None,
     )
-    assert await tools.guilty() == {}
+    assert await tools.writers() == {}
     assert tools.called == set(tools.handlers) - {"write_all"}
 
 
@@ -104,10 +108,9 @@ async def test_a_clock_that_looks_like_a_counter_is_told_by_the_pause(monkeypatc
 
     monkeypatch.setattr(side_effects.anyio, "sleep", pass_time)
     tools = Tools(status=lambda: ticks.append(1) or {"age": len(ticks)}, about=lambda: "A blog")
-    assert await tools.guilty() == {}
+    assert await tools.writers() == {}
 
 
 async def test_a_read_that_could_not_be_called_is_named():
-    notes = await Tools(about=lambda: "A blog", lookup=lambda isbn: "").notes()
-    skipped = [note for note in notes if isinstance(note, Skipped) and note.rule == "read-only-writes"]
-    assert [note.subjects for note in skipped] == [("lookup",)]
+    result = await Tools(about=lambda: "A blog", lookup=lambda isbn: "").audited()
+    assert [each.subject for each in result.skipped if each.rule == "read-only-writes"] == ["lookup"]

@@ -2,6 +2,8 @@ import pytest
 
 from mcp_qa_eval.core.question import Call, Called, Proof, Question
 from mcp_qa_eval.lint.questions import audit_wording
+from mcp_qa_eval.lint.rules import AUDIT, Collector
+from mcp_qa_eval.results.findings import Findings
 
 
 def ask(prompt, expected, id="1", **more):
@@ -9,7 +11,9 @@ def ask(prompt, expected, id="1", **more):
 
 
 def found(*questions):
-    return [(note.rule, note.severity) for note in audit_wording(questions)]
+    collector = Collector(AUDIT)
+    audit_wording(questions, collector)
+    return [(each.rule, each.severity) for each in collector.result(Findings, None).findings]
 
 
 @pytest.mark.parametrize(

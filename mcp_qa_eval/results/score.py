@@ -1,22 +1,25 @@
-"""Each transcript's violations, and totals that keep no transcript."""
+"""What `score` finds: each transcript's violations, and totals that keep no transcript."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
-from mcp_qa_eval.checks.rules import RULES, Violation, violations
-from mcp_qa_eval.core.errors import ExitStatus, SetupError
+from mcp_qa_eval.checks.rules import RULES, Violation
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.validation import Frozen
+from mcp_qa_eval.results import OverallVerdict, Result, json_keys
 from mcp_qa_eval.results.scores import Share, pass_at_k
-from mcp_qa_eval.transcripts.formats import BadLine, Transcript
-from mcp_qa_eval.transcripts.reading import read_transcripts
 
 _USUAL_K = (1, 2, 3, 5, 10, 100)
 _TASKS_NAMED = 20
+
+
+class BadLine(Frozen):
+    line: int
+    message: str
 
 
 class ScoredTranscript(Frozen):
@@ -43,23 +46,8 @@ class MeanScore(Frozen):
     """How many had the k attempts that it needs."""
 
 
-def score(transcript: Transcript) -> ScoredTranscript:
-    return ScoredTranscript(
-        session_id=transcript.session_id,
-        task_id=transcript.task_id,
-        line=transcript.line,
-        passed=transcript.passed,
-        steps=len(transcript.steps),
-        violations=violations(transcript.steps),
-    )
-
-
-def score_file(path: Path) -> Iterator[ScoredTranscript | BadLine]:
-    """Raises `SetupError` for a file that can't be read, is of a newer format, or holds nothing to score."""
-    return (item if isinstance(item, BadLine) else score(item) for item in read_transcripts(path))
-
-
-class Totals:
+@json_keys("transcripts", "with_violations", "bad_lines", "by_rule")
+class ScoreTotals:
     """Keeps two numbers for each task, and nothing for a transcript."""
 
     def __init__(self) -> None:
@@ -82,12 +70,6 @@ class Totals:
             self._attempts[item.task_id] += 1
             if item.passed:
                 self._passes[item.task_id] += 1
-
-    @property
-    def exit_status(self) -> ExitStatus:
-        if self.bad_lines:
-            return ExitStatus.UNMEASURED
-        return ExitStatus.FAILED if self.with_violations else ExitStatus.PASSED
 
     @property
     def task_count(self) -> int:
@@ -129,9 +111,44 @@ class Totals:
         return f"{did_you_mean(task_id, self._attempts)} The task ids are: {named}{more}"
 
 
-@dataclass(frozen=True)
-class Scoring:
-    name: str
-    items: Iterator[ScoredTranscript | BadLine]
-    totals: Totals
-    """Of the items taken so far."""
+@json_keys("format", "file", "transcripts", "bad_lines", "tasks", "means", "totals")
+class ScoreResult(Result):
+    """A stream, so that memory does not grow with the file. Go through `transcripts` before the rest."""
+
+    def __init__(
+        self, file: str, items: Iterator[ScoredTranscript | BadLine], ks: Sequence[int] = ()
+    ) -> None:
+        self.file = file
+        self.ks = ks
+        self.totals = ScoreTotals()
+        self._items = items
+        self._bad_lines: list[tuple[int, str]] = []
+
+    @property
+    def transcripts(self) -> Iterator[ScoredTranscript]:
+        for item in self._items:
+            self.totals.add(item)
+            if isinstance(item, BadLine):
+                self._bad_lines.append((item.line, sys.intern(item.message)))
+            else:
+                yield item
+
+    @property
+    def bad_lines(self) -> Iterator[BadLine]:
+        return (BadLine(line=line, message=message) for line, message in self._bad_lines)
+
+    @property
+    def tasks(self) -> Iterator[TaskScore]:
+        return self.totals.tasks(self.ks)
+
+    @property
+    def means(self) -> list[MeanScore]:
+        return self.totals.means(self.ks)
+
+    @property
+    def verdict(self) -> OverallVerdict:
+        return "incomplete" if self._bad_lines else "fail" if self.totals.with_violations else "pass"
+
+    @property
+    def outages(self) -> Sequence[str]:
+        return [f"{self.file}:{line}: {message}" for line, message in self._bad_lines]

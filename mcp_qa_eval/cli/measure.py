@@ -1,0 +1,155 @@
+"""The commands that measure: `run`, `verify`, `report` and `compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mcp_qa_eval.cli.console import check_outputs, exit_with, print_json, print_result, say, show, stdout
+from mcp_qa_eval.cli.interaction import LiveProgress, TerminalApprover, complete, confirm, someone_is_there
+from mcp_qa_eval.cli.options import FLAGS, SERVER, AsJson, Files, Outputs, with_settings
+from mcp_qa_eval.config.settings import Settings
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.text import count, shorten
+
+if TYPE_CHECKING:
+    from mcp_qa_eval.results.verify import VerifyResult
+
+
+@with_settings(*FLAGS)
+def run(settings: Settings, files: Files, as_json: AsJson = False, outputs: Outputs = None) -> None:
+    """Start the target, have a model answer each question, grade and report.
+
+    Give several models or targets to compare them in one go.
+    """
+    from mcp_qa_eval.commands.run import NotPinnedError, run_files
+    from mcp_qa_eval.reports.terminal import print_run
+    from mcp_qa_eval.results.run import RunResult
+
+    check_outputs(outputs, RunResult)
+    may_ask = someone_is_there() and ("ask" in settings.defence or settings.each_defence)
+    try:
+        with LiveProgress(bar=not may_ask) as progress:
+            ask_user = TerminalApprover() if may_ask else None
+            result = complete(run_files(files, settings, progress=progress, ask_user=ask_user))
+    except NotPinnedError as error:
+        print_result(error.result, print_run, as_json, outputs)
+        raise
+    show(result, print_run, as_json, outputs)
+
+
+@with_settings(*SERVER, "only", "match", "concurrency")
+def verify(
+    settings: Settings,
+    files: Files,
+    require_proofs: Annotated[bool, typer.Option("--require-proofs", help="Fail the unproven too.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Ask, then rewrite the stale answers whose premises hold.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Update without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the pinned answers against the live server, with no model."""
+    from mcp_qa_eval.commands.verify import verify_files
+    from mcp_qa_eval.reports.listings import print_verified
+
+    result = complete(verify_files(files, settings, require_proofs=require_proofs))
+    # A person sees the stale answers before being asked; a script gets what holds afterwards.
+    if not as_json:
+        print_verified(result, stdout)
+    if update:
+        result = _update(result, ask=not yes)
+    if as_json:
+        print_json(result)
+    exit_with(result)
+
+
+def _update(verified: "VerifyResult", *, ask: bool) -> "VerifyResult":
+    from mcp_qa_eval.commands.verify import update_answers
+
+    changes = [each for each in verified.questions if each.updatable]
+    if not changes:
+        say("There is no answer to update.")
+        return verified
+    for each in changes:
+        old, new = shorten(each.expected or ""), shorten(each.derived or "")
+        say(f"{each.file}, {each.id}: {old} → {new}")
+    if ask and not confirm(f"Rewrite {count(len(changes), 'answer')}? Only if the server is right."):
+        say("Nothing was changed. --yes updates without asking.")
+        return verified
+    verified = update_answers(verified)
+    say(f"Rewrote {count(len(changes), 'answer')}.")
+    if any(each.verification.by == "lock" for each in changes):
+        say("The lock has the old evidence, so they are unproven until you `run --pin` again.")
+    if left := len(verified.having("stale")):
+        say(f"{count(left, 'question is', 'questions are')} still stale: reword or remove them.")
+    return verified
+
+
+@with_settings("match", "config", "Gate")
+def report(
+    settings: Settings,
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="RUN...", help="A run log, or the logs of all its shards. Default: last."),
+    ] = None,
+    question: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print this question's transcripts.")
+    ] = None,
+    as_recorded: Annotated[
+        bool, typer.Option("--as-recorded", help="Don't regrade by today's question files.")
+    ] = False,
+    save_baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the run as a small baseline, fit to commit.")
+    ] = None,
+    as_json: AsJson = False,
+    outputs: Outputs = None,
+) -> None:
+    """Show a saved run, regraded where its answers or matchers have changed."""
+    from mcp_qa_eval.analysis.gates import make_baseline, write_baseline
+    from mcp_qa_eval.commands.report import gate_from, report_run
+    from mcp_qa_eval.reports.terminal import print_run, print_transcript
+    from mcp_qa_eval.results.run import RunResult
+
+    if question and (as_json or outputs):
+        raise SetupError(
+            "--question prints to the terminal. For transcripts in a file, use -o report.html alone."
+        )
+    check_outputs(outputs, RunResult)
+    result = report_run(
+        runs or ["last"], match=settings.match, gate=gate_from(settings), reread=not as_recorded
+    )
+    if save_baseline:
+        write_baseline(make_baseline(result.run), save_baseline)
+        say(f"Saved the baseline as {save_baseline}.")
+    if question:
+        print_transcript(result, question, stdout)
+        raise typer.Exit(result.exit_status)
+    show(result, print_run, as_json, outputs)
+
+
+def compare(
+    first: Annotated[
+        str, typer.Argument(metavar="FIRST", help="A run log, a folder of shards' logs, or last.")
+    ],
+    second: Annotated[str, typer.Argument(metavar="SECOND", help="The run after your change.")],
+    as_json: AsJson = False,
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write it as .md, .html or .json too.",
+            rich_help_panel="Output",
+        ),
+    ] = None,
+) -> None:
+    """Test whether two runs really differ, and show what changed."""
+    from mcp_qa_eval.analysis.comparison import compare_runs
+    from mcp_qa_eval.commands.report import open_run
+    from mcp_qa_eval.reports.terminal import print_comparison
+    from mcp_qa_eval.results.comparison import Comparison
+
+    check_outputs(outputs, Comparison)
+    print_result(compare_runs(open_run([first]), open_run([second])), print_comparison, as_json, outputs)

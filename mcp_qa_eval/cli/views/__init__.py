@@ -1,1 +1,0 @@
-"""Draws the result of each command that has no Summary."""
