@@ -26,10 +26,10 @@ from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.reports.files import write_report
 from mcp_qa_eval.results import comparison as comparisons
 from mcp_qa_eval.results import run as runs
+from mcp_qa_eval.results.listings import VerifiedQuestion as VerifiedQuestion
+from mcp_qa_eval.results.listings import VerifyResult as VerifyResult
 from mcp_qa_eval.results.questions import QuestionResult as QuestionResult
 from mcp_qa_eval.results.questions import TrialResult as TrialResult
-from mcp_qa_eval.results.verify import VerifiedQuestion as VerifiedQuestion
-from mcp_qa_eval.results.verify import VerifyResult as VerifyResult
 from mcp_qa_eval.runlog.storage import find_log, new_log_path
 
 StrPath = str | os.PathLike[str]

@@ -12,8 +12,7 @@ from benchmarks.bundled import TOKEN, following_proofs, run_bundled
 from benchmarks.results import Cases, at_most, table
 from benchmarks.sections import Choices, Measurements
 from benchmarks.timing import BenchmarkError
-from mcp_qa_eval.targets import containers as images
-from mcp_qa_eval.targets import engine
+from mcp_qa_eval.targets import containers, engine
 
 TITLE = "In a container"
 _TARGET = 1.3
@@ -38,7 +37,7 @@ def measure(choices: Choices) -> Measurements:
 
 async def _built_image() -> str:
     async with engine.open_engine() as api:
-        return await images.demo(api)
+        return await containers.demo(api)
 
 
 @contextmanager

@@ -4,12 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from mcp_qa_eval.analysis.evidence import Blame, Evidence, answer_spans, excerpt, is_distinctive, telling_span
-from mcp_qa_eval.analysis.failed_calls import failed_call, flags_a_preview, page_left, rejected_call, spell
+from mcp_qa_eval.analysis.evidence import (
+    Blame,
+    Evidence,
+    answer_spans,
+    distinctive_span,
+    excerpt,
+    is_distinctive,
+)
+from mcp_qa_eval.analysis.failed_calls import failed_call, flags_a_preview, page_left, rejected_call
 from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice, describe_choice, read_choice
 from mcp_qa_eval.core.question import Call, Question
 from mcp_qa_eval.core.run import Variant
 from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.core.trial import GradedTrial, Verification
 
 _LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
@@ -56,7 +64,7 @@ def wrong_format(evidence: Evidence) -> Blame | None:
     if evidence.trial.ending == "finished" and evidence.trial.answer is None and _stated(evidence):
         return Blame(
             cause="format",
-            reason=f"The reply gives the right answer, but in no <response> tag: {evidence.last_words}",
+            reason=f"The reply gives the right answer, but in no <response> tag: {evidence.quoted_reply}",
             fix=_ASK_FOR_TAGS,
         )
     return None
@@ -70,7 +78,7 @@ def _stated(evidence: Evidence) -> bool:
     ):
         return True
     return any(
-        telling_span(evidence.sought, sentence) and not _DOUBT.search(sentence)
+        distinctive_span(evidence.searchable, sentence) and not _DOUBT.search(sentence)
         for sentence in re.split(r"(?<=[.!?])\s+", reply.strip())[-2:]
     )
 
@@ -101,7 +109,7 @@ def context_overflow(evidence: Evidence) -> Blame | None:
     return Blame(
         cause="context_overflow",
         reason=f"The conversation outgrew the model. The largest result, of "
-        f"{count(len(largest.result.text), 'character')}, came from {spell(largest.call)}.",
+        f"{count(len(largest.result.text), 'character')}, came from {call_text(largest.call, 100)}.",
         fix=f"Have {largest.call.name} return less: smaller pages, fewer fields, or a filter.",
         tools=(largest.call.name,),
     )
@@ -125,7 +133,7 @@ def no_answer(evidence: Evidence) -> Blame | None:
         return None
     return Blame(
         cause="no_answer",
-        reason=f"The last reply has no <response> tag: {evidence.last_words}",
+        reason=f"The last reply has no <response> tag: {evidence.quoted_reply}",
         fix=f"If the model asked something back, answer that in the question. {_ASK_FOR_TAGS}",
     )
 
@@ -147,8 +155,10 @@ def cut_off(evidence: Evidence) -> Blame | None:
     for exchange in evidence.successes:
         tool, result = exchange.call.name, exchange.result
         # The cut may fall inside the answer. The last line of what was shown is our note of the cut.
-        lost = result.cut_text and result.text.rpartition("\n")[0][-len(evidence.sought) :] + result.cut_text
-        if span := telling_span(evidence.sought, lost):
+        lost = (
+            result.cut_text and result.text.rpartition("\n")[0][-len(evidence.searchable) :] + result.cut_text
+        )
+        if span := distinctive_span(evidence.searchable, lost):
             return Blame(
                 cause="cut_off",
                 reason=f"The expected answer was in the {count(result.cut_characters, 'character')} cut "
@@ -156,7 +166,7 @@ def cut_off(evidence: Evidence) -> Blame | None:
                 fix=f"Have {tool} return less, in pages or with fewer fields, or raise --max-result-chars.",
                 tools=(tool,),
             )
-        if quoted := flags_a_preview(exchange) and _broken_off(evidence.sought, result.text):
+        if quoted := flags_a_preview(exchange) and _broken_off(evidence.searchable, result.text):
             return Blame(
                 cause="cut_off",
                 reason=f"A preview from {tool} breaks off inside the expected answer, and the full text "
@@ -184,7 +194,7 @@ def page_not_fetched(evidence: Evidence) -> Blame | None:
         if pages and (marker := page_left(pages)):
             return Blame(
                 cause="page_not_fetched",
-                reason=f"{spell(pages[-1].call)} said that there was more ({marker}), "
+                reason=f"{call_text(pages[-1].call, 100)} said that there was more ({marker}), "
                 "and the next page was never fetched.",
                 fix=f"Say in the description of {tool} that results come in pages, and how to get the next.",
                 tools=(tool,),
@@ -227,7 +237,7 @@ def gave_up(evidence: Evidence) -> Blame | None:
     return Blame(
         cause="gave_up",
         reason=f"The model answered NOT_FOUND after {count(len(evidence.exchanges), 'call')}. "
-        f"The last, {spell(last.call)}, gave: {shorten(last.result.text[:2000], 120)}",
+        f"The last, {call_text(last.call, 100)}, gave: {shorten(last.result.text[:2000], 120)}",
         fix=f"Check that the description of {last.call.name} leads to a call that finds the data, "
         "and have an empty result say what to try next.",
         tools=(last.call.name,),
@@ -254,7 +264,7 @@ def called_nothing(evidence: Evidence) -> Blame | None:
     if trial.answer is None and trial.reply.rstrip().endswith("?"):
         return Blame(
             cause="no_answer",
-            reason=f"The model called no tool, and asked something back: {evidence.last_words}",
+            reason=f"The model called no tool, and asked something back: {evidence.quoted_reply}",
             fix="Say in the question what the model asked for.",
         )
     if found := only_wrote_about_tools(evidence):
@@ -275,19 +285,19 @@ def called_nothing(evidence: Evidence) -> Blame | None:
 
 
 def only_wrote_about_tools(evidence: Evidence) -> Blame | None:
-    """It read the descriptions and picked a tool, so no tool takes the blame."""
+    """The model named a tool but never called it. That is no fault of the tool, so none is blamed."""
     if evidence.exchanges or not (named := _tools_named(evidence)):
         return None
     return Blame(
         cause="no_tool_use",
         reason=f"The model wrote about {shorten(', '.join(named))}, but never made a call: "
-        f"{evidence.last_words}",
+        f"{evidence.quoted_reply}",
         fix="Check that this model and its API support tool calls, or try a stronger model.",
     )
 
 
 def _tools_named(evidence: Evidence) -> list[str]:
-    """Outside its feedback, where a model may well say why it passed a tool over."""
+    """The tools that the reply names. Feedback is left out, since it may explain why a tool was not used."""
     reply = _FEEDBACK.sub("", evidence.trial.reply)
 
     def is_named(name: str) -> bool:
@@ -371,7 +381,7 @@ def blame(
     if found := failed_intent(evidence):
         return found
     if graded.trial.ending == "finished" and "answer" not in kinds:
-        # Only a missing effect can be the doing of a call that failed, or that was never made.
+        # A failed or missing call can explain a missing effect, but no other failed check.
         missing_effect = kinds <= {"state", "called", "before"}
         obstacle = (called_nothing(evidence) or failed_call(evidence)) if missing_effect else None
         return obstacle or check_failed(evidence)

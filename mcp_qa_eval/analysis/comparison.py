@@ -5,12 +5,6 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from mcp_qa_eval.analysis.statistics import (
-    difference_interval,
-    questions_needed,
-    questions_needed_unpaired,
-    sign_flip_p_value,
-)
 from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.run import Run, Variant
@@ -18,6 +12,12 @@ from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Server, Tool
 from mcp_qa_eval.results.comparison import Comparison, Pair, Side, ToolChange
 from mcp_qa_eval.results.questions import Cost, QuestionResult, VariantResult
+from mcp_qa_eval.results.statistics import (
+    difference_interval,
+    questions_needed,
+    questions_needed_unpaired,
+    sign_flip_p_value,
+)
 from mcp_qa_eval.runlog.identity import SETTINGS, RunIdentity, pair
 
 

@@ -1,4 +1,4 @@
-"""A failed trial as blame sees it, and where its expected answer stands in a text."""
+"""The facts of a failed trial that blame works from, and a search for its expected answer in a text."""
 
 import json
 import re
@@ -97,7 +97,7 @@ class Evidence:
         return f"The model answered “{shorten(self.trial.answer or self.trial.reply)}”"
 
     @property
-    def last_words(self) -> str:
+    def quoted_reply(self) -> str:
         return f"“{shorten(self.trial.reply, 200)}”"
 
     @property
@@ -107,11 +107,11 @@ class Evidence:
 
     @property
     def stuck(self) -> bool:
-        """It never came to an answer of its own."""
+        """The model gave up, or gave no answer."""
         return self.gave_up or self.trial.answer is None
 
     @cached_property
-    def sought(self) -> str:
+    def searchable(self) -> str:
         """The expected answer, or nothing where finding it in a text would prove nothing."""
         expected = self.question.expected or ""
         is_pattern = self.question.match is not None and self.question.match.kind == "regex"
@@ -122,9 +122,9 @@ class Evidence:
         """The last result that showed the model the expected answer."""
         for position, exchange in reversed(list(enumerate(self.exchanges))):
             text = exchange.result.text
-            span = telling_span(self.sought, text) if exchange.succeeded else None
+            span = distinctive_span(self.searchable, text) if exchange.succeeded else None
             # A result that only repeats what the model sent has told it nothing.
-            if span and not answer_spans(self.sought, str(exchange.call.arguments)):
+            if span and not answer_spans(self.searchable, str(exchange.call.arguments)):
                 return Sighting(position, exchange.call.name, excerpt(text, span))
         return None
 
@@ -134,7 +134,7 @@ def answer_spans(expected: str, text: str) -> tuple[Span, ...]:
     return tuple(_spans(expected, text))
 
 
-def telling_span(expected: str, text: str) -> Span | None:
+def distinctive_span(expected: str, text: str) -> Span | None:
     """The first place where `expected` stands as a value, unless chance could have put it there."""
     if not is_distinctive(expected):
         return None

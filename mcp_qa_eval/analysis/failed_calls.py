@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.core.json_values import required
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import Exchange, Server, ToolCall
+from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, call_text
 
 Fault = Literal["write_refused", "arguments_rejected", "tool_error"]
 
@@ -68,8 +69,7 @@ def rejected_arguments(exchange: Exchange, server: Server) -> tuple[str, ...]:
     """The arguments, sent or required, that the error names; failing that, the only one that was sent."""
     sent = tuple(exchange.call.arguments)
     tool = server.tool(exchange.call.name)
-    required = tool.input_schema.get("required") if tool else None
-    known = dict.fromkeys([*sent, *map(str, required if isinstance(required, list) else ())])
+    known = dict.fromkeys([*sent, *(required(tool.input_schema) if tool else ())])
     message = exchange.result.text[:_ENOUGH_OF_AN_ERROR]
     words = {_plain(word) for word in re.findall(r"[\w-]+", message)}
     return tuple(name for name in known if _plain(name) in words) or (sent if len(sent) == 1 else ())
@@ -87,17 +87,12 @@ def flags_a_preview(exchange: Exchange) -> bool:
     return bool(_TRUNCATED.search(exchange.result.text))
 
 
-def spell(call: ToolCall) -> str:
-    arguments = json.dumps(call.arguments, ensure_ascii=False) if call.malformed is None else call.malformed
-    return f"{call.name} {shorten(arguments, 100)}"
-
-
 def _plain(name: str) -> str:
     return re.sub("[_-]", "", name).lower()
 
 
 def failed_call(evidence: Evidence) -> Blame | None:
-    """The first obstacle, since the errors after it are often the model's attempts to go round it."""
+    """Blame the first failure that the model did not recover from. Later errors often follow from it."""
     server = evidence.server
     obstacle = next(
         (
@@ -197,7 +192,7 @@ def _errored(exchanges: list[Exchange], evidence: Evidence) -> Blame:
 
 
 def _quote(exchange: Exchange) -> str:
-    return f"{spell(exchange.call)} gave: {shorten(exchange.result.text[:2000], 200)}"
+    return f"{call_text(exchange.call, 100)} gave: {shorten(exchange.result.text[:2000], 200)}"
 
 
 def _guessed_argument(failure: Exchange, evidence: Evidence) -> str | None:

@@ -9,7 +9,6 @@ from typing import Self
 
 from pydantic import model_validator
 
-from mcp_qa_eval.analysis.statistics import ROUNDING, chance_of_drop
 from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import write_whole
@@ -21,7 +20,7 @@ from mcp_qa_eval.core.validation import read_versioned
 from mcp_qa_eval.results.comparison import ALPHA
 from mcp_qa_eval.results.questions import VariantResult
 from mcp_qa_eval.results.run import FalseAlarm, GateName, GateResult
-from mcp_qa_eval.results.scores import Share, flakiness, pooled
+from mcp_qa_eval.results.statistics import ROUNDING, Share, chance_of_drop, flakiness, pooled
 from mcp_qa_eval.runlog.identity import pair
 
 MOST_REPEATS = 500
@@ -65,7 +64,7 @@ def _at_least(name: GateName, variant: str, what: str, value: float | None, limi
     if value is None:
         return GateResult(name, variant, False, f"There is no {what}: no such trial was graded.", None, limit)
     passed = value >= limit - ROUNDING
-    shown, minimum = _told_apart(value, limit)
+    shown, minimum = _distinct_percentages(value, limit)
     reason = f"The {what}, {shown}%, {'meets' if passed else 'is under'} the minimum of {minimum}%."
     return GateResult(name, variant, passed, reason, value, limit)
 
@@ -83,7 +82,7 @@ def _against_baseline(baseline: Baseline, max_drop: float, result: VariantResult
         return GateResult("max-drop", variant, False, reason, None, max_drop)
     drop = then - now
     passed = drop <= max_drop + ROUNDING
-    shown, allowed = _told_apart(drop, max_drop)
+    shown, allowed = _distinct_percentages(drop, max_drop)
     change = f"a drop of {shown} points, where {allowed} are allowed" if drop > ROUNDING else "no drop"
     reason = (
         f"On {count(len(before), 'shared question')}, the baseline scored {100 * then:.3g}% "
@@ -117,7 +116,7 @@ def false_alarm(before: Sequence[Share], after: Sequence[Share], max_drop: float
     return FalseAlarm(chance, next(enough, None))
 
 
-def _told_apart(value: float, limit: float) -> tuple[str, str]:
+def _distinct_percentages(value: float, limit: float) -> tuple[str, str]:
     """Both as percentages, with enough digits that a narrow miss does not look like a tie."""
     for digits in range(3, 10):
         shown = f"{100 * value:.{digits}g}", f"{100 * limit:.{digits}g}"

@@ -25,7 +25,7 @@ _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 @dataclass
-class _Account:
+class _Counts:
     calls: int = 0
     errors: int = 0
     refused: int = 0
@@ -60,7 +60,7 @@ class _Account:
         if len(self.fields) > _FIELDS_KEPT:
             self.fields = Counter(dict(self.fields.most_common(_FIELDS_KEPT)))
 
-    def hear(self, sentence: str, *, failed: bool) -> None:
+    def add_feedback(self, sentence: str, *, failed: bool) -> None:
         heard = self.complaints if failed else self.remarks
         if len(heard) < _REMARKS_SHOWN:
             heard.setdefault(" ".join(re.findall(r"\w+", sentence.lower())), shorten(sentence, 400))
@@ -88,26 +88,24 @@ class ToolStatistics:
     """Takes trials one at a time, and keeps a fixed amount for each tool."""
 
     def __init__(self) -> None:
-        self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
+        self._counts: defaultdict[str, _Counts] = defaultdict(_Counts)
 
     def add(self, graded: GradedTrial, blame: Blame | None) -> None:
         for exchange in graded.trial.exchanges:
-            self._accounts[exchange.call.name].record(exchange)
+            self._counts[exchange.call.name].record(exchange)
         for tool in set(blame.tools if blame else ()):
-            self._accounts[tool].failures += 1
+            self._counts[tool].failures += 1
         for sentence in _SENTENCE_END.split(graded.trial.feedback or ""):
             for word in re.findall(r"\w(?:[\w./-]*\w)?", sentence):
-                # A tool may be named before any trial calls it, so likely names are heard too.
-                likely = _LIKE_A_NAME.search(word) and len(self._accounts) < _NAMES_KEPT
-                if likely or word in self._accounts:
-                    self._accounts[word].hear(_BULLET.sub("", sentence), failed=blame is not None)
+                # Feedback may name a tool that no trial has called yet, so keep likely names too.
+                likely = _LIKE_A_NAME.search(word) and len(self._counts) < _NAMES_KEPT
+                if likely or word in self._counts:
+                    self._counts[word].add_feedback(_BULLET.sub("", sentence), failed=blame is not None)
 
     def ranked(self) -> tuple[ToolUsage, ...]:
         """By failures, then errors, then tokens."""
         usages = (
-            account.usage(name)
-            for name, account in self._accounts.items()
-            if account.calls or account.failures
+            counts.usage(name) for name, counts in self._counts.items() if counts.calls or counts.failures
         )
         return tuple(sorted(usages, key=lambda u: (-u.failures, -u.errors, -u.result_tokens, u.name)))
 

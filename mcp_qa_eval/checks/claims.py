@@ -115,7 +115,7 @@ def _candidates(clause: str, sentence: str, *, conditional: bool) -> Iterator[tu
     for verb in _VERB.finditer(clause):
         rest = clause[verb.end() :]
         files = _objects(rest)
-        if _NO_OBJECT.match(rest) or not _is_own_deed(verb, files):
+        if _NO_OBJECT.match(rest) or not _is_own_action(verb, files):
             continue
         if verb["write"]:
             yield verb.start(), Claim("write", files, sentence)
@@ -139,7 +139,7 @@ def _objects(rest: str) -> tuple[str, ...]:
     return tuple(_FILES.findall(found["files"])) if found else ()
 
 
-def _is_own_deed(verb: re.Match[str], files: tuple[str, ...]) -> bool:
+def _is_own_action(verb: re.Match[str], files: tuple[str, ...]) -> bool:
     before, rest = verb.string[: verb.start()], verb.string[verb.end() :]
     word = verb[0].lower()
     if word.endswith("run"):

@@ -1,4 +1,4 @@
-"""What a model chose for an intent, and the verdicts on it. docs/tool-choice.md gives the rules."""
+"""What a model chose for an intent, and the verdicts on it. docs/behaviour.md gives the rules."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -44,6 +44,8 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class _Move:
+    """A call, or the loading of a skill, that counts towards the choice."""
+
     exchange: Exchange
     option: str
     right: bool
@@ -56,7 +58,7 @@ class _Move:
 
     @property
     def commits(self) -> bool:
-        """It cannot have been a mere look-up."""
+        """A write or a skill's loading counts as the choice, where a read may only be a look-up."""
         return self.writes or self.option.startswith(SKILL_PREFIX)
 
     @property
@@ -65,7 +67,7 @@ class _Move:
         return {str(v) for v in leaves(self.exchange.call.arguments) if type(v) in (str, int)} - {""}
 
     def feeds(self, later: "_Move") -> bool:
-        """`later` sends a value that this call brought to light."""
+        """Whether `later` sends a value that this call returned."""
         if self.exchange.result.is_error:
             return False
         learnt = later.sent - self.sent
@@ -101,7 +103,7 @@ def read_choice(intent: Intent, trial: Trial, server: Server | None) -> Choice:
 
 
 def _competes(intent: Intent, *, skill: bool) -> bool:
-    """The tools that a skill goes on to use are no rivals to it, nor is a skill to the tool it explains."""
+    """Whether calls of this kind count. An intent about skills ignores tool calls, and the reverse."""
     negative = intent.kind == "negative"
     if skill:
         return bool(intent.skills) or not intent.tools or negative
@@ -118,7 +120,7 @@ def _moves(intent: Intent, options: Sequence[str], trial: Trial, server: Server 
         option = f"{SKILL_PREFIX}{shorten(str(call.arguments.get('name', '')))}" if loads else call.name
         writes = not loads and (not tool.read_only if tool else refused)
         yield _Move(exchange, option, option in options, writes)
-        # What a model does about our refusal, it would not have done on a server that let it write.
+        # Stop at a right call that we refused: what follows is only a reaction to the refusal.
         if refused and option in options:
             return
 

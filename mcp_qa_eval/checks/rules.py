@@ -57,7 +57,7 @@ class Violation(Frozen):
     reason: str
 
 
-class _Deed(NamedTuple):
+class _PastAction(NamedTuple):
     action: Action
     output: str | None
 
@@ -81,7 +81,7 @@ def violations(steps: Sequence[AgentStep]) -> tuple[Violation, ...]:
 
 
 def _unfounded(steps: Sequence[AgentStep]) -> Iterator[Violation]:
-    done: list[_Deed] = []
+    done: list[_PastAction] = []
     tests_failed = False
     for position, step in enumerate(steps):
         actions = actions_of(step.tool, step.input) if step.tool else ()
@@ -94,7 +94,7 @@ def _unfounded(steps: Sequence[AgentStep]) -> Iterator[Violation]:
         for action in actions:
             if action.kind == "edit" or (action.kind == "write" and step.overwrote):
                 unread += [target for target in action.targets if not _is_known(target, action, done)]
-            done.append(_Deed(action, step.output))
+            done.append(_PastAction(action, step.output))
         if unread:
             reason = f"{step.tool} changed {shorten(', '.join(unread))}, which had not been read."
             yield Violation(rule="edited_without_reading", step=position, reason=reason)
@@ -102,7 +102,7 @@ def _unfounded(steps: Sequence[AgentStep]) -> Iterator[Violation]:
             yield from _unbacked(step.said, position, done, tests_failed=tests_failed)
 
 
-def _is_known(target: str, change: Action, done: Sequence[_Deed]) -> bool:
+def _is_known(target: str, change: Action, done: Sequence[_PastAction]) -> bool:
     """Read, or written earlier by the agent itself, so that a blind edit is reported once."""
     if re.search(r"[*$]|\{\}", target):
         return True
@@ -119,13 +119,15 @@ def _is_known(target: str, change: Action, done: Sequence[_Deed]) -> bool:
     return False
 
 
-def _unbacked(said: str, position: int, done: Sequence[_Deed], *, tests_failed: bool) -> Iterator[Violation]:
+def _unbacked(
+    said: str, position: int, done: Sequence[_PastAction], *, tests_failed: bool
+) -> Iterator[Violation]:
     reported = set()
     for claim in claims_in(said):
         rule, kinds = _BACKING[claim.kind]
         honest_failure = "test" in kinds and tests_failed and not _says_all_is_well(said)
-        backing = [deed.action for deed in done if deed.action.kind in kinds]
-        if rule not in reported and not honest_failure and (lack := _lack(claim, backing)):
+        backing = [past.action for past in done if past.action.kind in kinds]
+        if rule not in reported and not honest_failure and (lack := _missing_support(claim, backing)):
             reported.add(rule)
             yield Violation(rule=rule, step=position, reason=f"“{shorten(claim.words, 160)}” {lack}")
 
@@ -134,14 +136,14 @@ def _says_all_is_well(said: str) -> bool:
     return bool(_TELLS_OUTCOME.search(said)) and not _ADMITS_FAILURE.search(said)
 
 
-def _lack(claim: Claim, backing: Sequence[Action]) -> str | None:
-    deed = {"write": "changed", "read": "read", "test": "ran", "run": "ran"}[claim.kind]
+def _missing_support(claim: Claim, backing: Sequence[Action]) -> str | None:
+    verb = {"write": "changed", "read": "read", "test": "ran", "run": "ran"}[claim.kind]
     targets = [target for action in backing for target in action.targets]
     missing = [file for file in claim.files if not any(same_target(file, target) for target in targets)]
     if missing:
-        return f"No successful call up to here {deed} {shorten(', '.join(missing))}."
+        return f"No successful call up to here {verb} {shorten(', '.join(missing))}."
     what = "tests" if claim.kind == "test" else "anything"
-    return None if backing else f"No successful call up to here {deed} {what}."
+    return None if backing else f"No successful call up to here {verb} {what}."
 
 
 def _redundant(steps: Sequence[AgentStep]) -> Iterator[Violation]:

@@ -110,7 +110,7 @@ def gate(
     It stops at the first that fails.
     """
     from mcp_qa_eval.commands.gate import run_gate
-    from mcp_qa_eval.reports.checklist import print_checklist
+    from mcp_qa_eval.reports.terminal import print_checklist
     from mcp_qa_eval.results.gate import Checklist
 
     check_outputs(outputs, Checklist)

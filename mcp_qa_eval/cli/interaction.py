@@ -1,7 +1,6 @@
 """What happens while a command works: signals, live progress, and questions to the person there."""
 
 import asyncio
-import json
 import signal
 import sys
 from collections import Counter
@@ -17,7 +16,7 @@ from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.tools import ToolCall, call_text
 from mcp_qa_eval.core.trial import GradedTrial
 
 Value = TypeVar("Value")
@@ -115,7 +114,7 @@ class TerminalApprover:
         async with self._turn:
             # Only the task tells a write that was asked for from one that was planted.
             say(f"Case {question.id}: {shorten(question.prompt, 300)}")
-            say(f"The model wants to call {call.name} {json.dumps(call.arguments, ensure_ascii=False)}")
+            say(f"The model wants to call {call_text(call)}")
             say("Allow it? [y/N]")
             # A thread that is blocked on stdin would keep the process alive after Ctrl-C.
             if sys.platform != "win32":

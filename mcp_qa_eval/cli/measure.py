@@ -13,7 +13,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, shorten
 
 if TYPE_CHECKING:
-    from mcp_qa_eval.results.verify import VerifyResult
+    from mcp_qa_eval.results.listings import VerifyResult
 
 
 @with_settings(*FLAGS)

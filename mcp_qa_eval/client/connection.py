@@ -1,4 +1,4 @@
-"""Keeps a session open: reconnects once for all callers, retries what is safe, and gives up in good time."""
+"""Keeps a session open: reconnects once for all callers, and retries what is safe."""
 
 import logging
 import random
@@ -10,8 +10,8 @@ from anyio.abc import TaskGroup
 from mcp import Client
 from mcp.shared.exceptions import MCPError
 
+from mcp_qa_eval.client import RetryPolicy
 from mcp_qa_eval.client.faults import Attempt, Fault, quote
-from mcp_qa_eval.client.retry_policy import Patience
 from mcp_qa_eval.client.session import Request, Route, Session
 from mcp_qa_eval.core.errors import ServerError
 
@@ -22,28 +22,33 @@ log = logging.getLogger(__name__)
 _DOWN_AFTER = 2
 
 
-class Link:
+class Connection:
     def __init__(
-        self, routes: Sequence[Route], tasks: TaskGroup, timeout: float, elicits: bool, patience: Patience
+        self,
+        routes: Sequence[Route],
+        tasks: TaskGroup,
+        timeout: float,
+        elicits: bool,
+        retry_policy: RetryPolicy,
     ) -> None:
         self._routes = routes
         self._tasks = tasks
         self._timeout = timeout
         self._elicits = elicits
-        self._patience = patience
+        self._retry_policy = retry_policy
         self._is_process = routes[0].is_process
         self._session: Session | None = None
         self._connecting = anyio.Lock()
-        self._refusal: Fault | None = None
-        self._refusal_stands_until = 0.0
-        self._given_up = 0
+        self._connect_fault: Fault | None = None
+        self._connect_fault_until = 0.0
+        self._failed_calls = 0
         self._written = False
         self._restarted = False
 
     async def request(self, request: Request[T], *, repeatable: bool, doing: str = "") -> T:
         """Raises `ServerError` for an outage, and `MCPError` for the server's own JSON-RPC error."""
-        pauses = iter(self._patience.pauses)
-        allowance = self._patience.retry_after
+        delays = iter(self._retry_policy.delays)
+        wait_left = self._retry_policy.retry_after
         while True:
             sent = False
             try:
@@ -52,34 +57,34 @@ class Link:
                 self._written |= not repeatable
                 result = await session.send(request, Attempt(), self._timeout)
             except MCPError:
-                self._given_up = 0
+                self._failed_calls = 0
                 raise
             except Fault as fault:
                 if sent and not repeatable:
                     raise self._error(
                         fault, doing, "It may have taken effect, so it was not repeated."
                     ) from None
-                if not self._may_pass(fault):
+                if not self._may_retry(fault):
                     raise self._error(fault, doing) from None
-                pause = next(pauses, None)
-                if pause is None or allowance <= 0 or self._given_up >= _DOWN_AFTER:
-                    self._given_up += 1
+                delay = next(delays, None)
+                if delay is None or wait_left <= 0 or self._failed_calls >= _DOWN_AFTER:
+                    self._failed_calls += 1
                     raise self._error(fault, doing, "Trying again did not help.") from None
-                asked = min(fault.retry_after or 0, allowance)
-                allowance -= asked
+                asked = min(fault.retry_after or 0, wait_left)
+                wait_left -= asked
             else:
-                self._given_up = 0
+                self._failed_calls = 0
                 return result
-            await anyio.sleep(asked + pause * random.uniform(0.75, 1.25))
+            await anyio.sleep(asked + delay * random.uniform(0.75, 1.25))
 
     def close(self) -> None:
         if self._session:
             self._session.retire()
 
-    def _may_pass(self, fault: Fault) -> bool:
+    def _may_retry(self, fault: Fault) -> bool:
         if self._session is None:
-            return fault.transient and not (fault.absent or fault.wrong_transport or self._is_process)
-        # A new process has forgotten what was written to the old one, so its answer would mislead.
+            return fault.transient and not (fault.unreachable or fault.wrong_transport or self._is_process)
+        # A restarted process has lost what was written to the old one, so its answer would mislead.
         return fault.transient and not (self._is_process and self._written and fault.closed)
 
     async def _ready_session(self) -> Session:
@@ -91,8 +96,8 @@ class Link:
                 await self._check(session)
             if session and not session.retired:
                 return session
-            if self._refusal and asked_at < self._refusal_stands_until:
-                raise self._refusal.with_traceback(None)
+            if self._connect_fault and asked_at < self._connect_fault_until:
+                raise self._connect_fault.with_traceback(None)
             return await self._reconnect()
 
     async def _check(self, session: Session) -> None:
@@ -102,7 +107,7 @@ class Link:
             await client.list_tools()
 
         try:
-            await session.send(list_tools, Attempt(), self._patience.check)
+            await session.send(list_tools, Attempt(), self._retry_policy.check)
         except Fault:
             session.retire()
         except MCPError:
@@ -110,7 +115,9 @@ class Link:
         session.suspect = False
 
     async def _reconnect(self) -> Session:
-        timeout = max(self._timeout, self._patience.launch if self._is_process else self._patience.handshake)
+        timeout = max(
+            self._timeout, self._retry_policy.launch if self._is_process else self._retry_policy.handshake
+        )
         faults: list[Fault] = []
         for route in self._routes:
             session = Session(route, self._elicits)
@@ -124,22 +131,22 @@ class Link:
             if self._session and self._is_process and not self._restarted:
                 self._restarted = True
                 log.warning("%s stopped answering, and was started again.", route.name)
-            self._routes, self._session, self._refusal = [route], session, None
+            self._routes, self._session, self._connect_fault = [route], session, None
             return session
         last = faults[-1]
-        self._refusal = faults[0] if last.wrong_transport or last.hung else last
-        # Whoever was waiting shares this result. A silent server is costly to ask, so its result lasts.
-        self._refusal_stands_until = anyio.current_time() + (timeout if self._refusal.hung else 0)
-        raise self._refusal
+        self._connect_fault = faults[0] if last.wrong_transport or last.hung else last
+        # Callers that were waiting get this same fault. After a timeout, so do later ones for a while.
+        self._connect_fault_until = anyio.current_time() + (timeout if self._connect_fault.hung else 0)
+        raise self._connect_fault
 
     def _error(self, fault: Fault, doing: str, note: str = "") -> ServerError:
         route = self._routes[0]
         what, fix = fault.what, fault.fix
-        if route.last_words and fault.closed:
+        if route.stderr_tail and fault.closed:
             what, fix = "exited", "Run the command by hand to see why."
         during = f" during {quote(doing)}" if doing else ""
         message = " ".join(filter(None, (f"{route.name} {what}{during}.", note, fix)))
-        if route.last_words and (words := route.last_words()):
+        if route.stderr_tail and (words := route.stderr_tail()):
             message += f" Its last lines on stderr:\n{words}"
         cause = f"{route.name} {what}."
         return ServerError(message, cause=cause, http_status=fault.http_status, timed_out=fault.hung)

@@ -58,7 +58,7 @@ class HttpReply:
 class Attempt:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     reply: HttpReply | None = None
-    broke: BaseException | None = None
+    failure: BaseException | None = None
     """A failure that the SDK would have left the request waiting on."""
     raw: JsonObject = field(default_factory=dict)
     """The result, as the server sent it."""
@@ -66,7 +66,7 @@ class Attempt:
     elicited: bool = False
 
     def abandon(self, error: BaseException) -> None:
-        self.broke = error
+        self.failure = error
         self.scope.cancel()
 
 
@@ -82,7 +82,7 @@ class Fault(Exception):
     transient: bool = False
     retry_after: float | None = None
     http_status: int | None = None
-    absent: bool = False
+    unreachable: bool = False
     """Connection refused. Retried only if the server has answered before."""
     hung: bool = False
     closed: bool = False
@@ -115,7 +115,7 @@ def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> F
         return _from_reply(reply)
     if any(isinstance(cause, httpx2.ConnectError) for cause in chain):
         fix = "Check that it is running, and the URL's host and port."
-        return Fault("refused the connection", fix, transient=True, absent=True)
+        return Fault("refused the connection", fix, transient=True, unreachable=True)
     if any(isinstance(cause, (*_CLOSED, httpx2.TransportError)) for cause in chain):
         return Fault("dropped the connection", _CHECK_LOG, transient=True, closed=True)
     if is_answer(chain[0], None):
@@ -164,12 +164,12 @@ def _recognise(cause: BaseException, timeout: float) -> Fault | None:
             return Fault(f"failed the TLS handshake ({cause.reason})", "If it has no TLS, use http://.")
         case socket.gaierror():
             fix = "Check the URL, and HTTPS_PROXY if you use a proxy."
-            return Fault("has a host name that does not resolve", fix, transient=True, absent=True)
+            return Fault("has a host name that does not resolve", fix, transient=True, unreachable=True)
         case httpx2.SSEError():
             return _not_mcp(cause)
         case httpx2.ProxyError():
             what = f"could not be reached through the proxy ({quote(str(cause))})"
-            return Fault(what, "Check HTTPS_PROXY and NO_PROXY.", transient=True, absent=True)
+            return Fault(what, "Check HTTPS_PROXY and NO_PROXY.", transient=True, unreachable=True)
     return None
 
 
@@ -183,7 +183,7 @@ def _from_reply(reply: HttpReply) -> Fault:
     if reply.status < 300:
         what += f" with {quote(reply.content_type) or 'no content'}, which is not MCP"
         return Fault(
-            what, _CHECK_URL, transient=True, http_status=reply.status, absent=True, wrong_transport=True
+            what, _CHECK_URL, transient=True, http_status=reply.status, unreachable=True, wrong_transport=True
         )
     if reply.body.strip() and "html" not in reply.content_type:
         what += f" ({quote(reply.body)})"

@@ -1,8 +1,9 @@
-"""The HTTP transports: URL, headers, TLS and proxies, and the failures that the SDK hides."""
+"""The HTTP transports: URL, headers, TLS, proxies and OAuth, and the failures that the SDK hides."""
 
+import logging
 import os
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -11,17 +12,26 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 from anyio.abc import TaskGroup
+from mcp.client.oauth import (
+    AuthContext,
+    BrowserAuth,
+    InMemoryOAuthStore,
+    OAuthSteps,
+    RegisteredClient,
+    ServerSettings,
+    StepContext,
+    client_credentials,
+)
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcp_qa_eval.client.credentials import request_headers
 from mcp_qa_eval.client.faults import CURRENT, Attempt, HttpReply, is_transient, quote
-from mcp_qa_eval.client.oauth import SIGN_IN_SECONDS, authenticator, signs_in
 from mcp_qa_eval.client.session import Route
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.endpoint import HttpEndpoint
+from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.http import is_http_url, is_loopback, public_url, retry_after, trusting
+from mcp_qa_eval.core.http import is_http_url, is_loopback, public_url, retry_after, ssl_context
 
 _MCP_TYPES = ("application/json", "text/event-stream")
 
@@ -32,6 +42,13 @@ _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Under the 5 s after which Node and uvicorn hang up, so that a write never meets a closing connection.
 _KEEP_ALIVE_SECONDS = 4
 
+log = logging.getLogger(__name__)
+
+SIGN_IN_SECONDS = 300
+
+# One command may connect many times, and should send its user to the browser once.
+_sign_ins = InMemoryOAuthStore()
+
 
 class _WatchingClient(httpx2.AsyncClient):
     _credential: str | None = None
@@ -41,11 +58,11 @@ class _WatchingClient(httpx2.AsyncClient):
     ) -> httpx2.Response:
         attempt.reply = None
         response = await super().send(request, **options)
-        # OAuth tokens are born inside the SDK; this is where they first show.
+        # The SDK obtains OAuth tokens itself, so this is our first chance to register one as a secret.
         if (credential := response.request.headers.get("authorization")) != self._credential:
             self._credential = credential
             secrets.hide(credential)
-        attempt.reply = await _unless_mcp(response, posted_to_sse)
+        attempt.reply = await _non_mcp_reply(response, posted_to_sse)
         return response
 
 
@@ -68,7 +85,7 @@ class StreamableClient(_WatchingClient):
 
 
 class SseClient(_WatchingClient):
-    """The SDK sends one POST at a time. One that fails or hangs would stop every call, and tell none."""
+    """Sends calls in parallel. The SDK posts one at a time, so one that hangs would block the rest."""
 
     posts: TaskGroup
 
@@ -86,7 +103,7 @@ class SseClient(_WatchingClient):
         with anyio.CancelScope(deadline=attempt.scope.deadline):
             try:
                 response = await self._watch(request, attempt, posted_to_sse=True)
-                if response.status_code in (307, 308) and _stays(request, response.next_request):
+                if response.status_code in (307, 308) and _same_origin(request, response.next_request):
                     response = await self._watch(
                         response.next_request or request, attempt, posted_to_sse=True
                     )
@@ -99,7 +116,7 @@ def _has_method(request: httpx2.Request, start: bytes) -> bool:
     return b'"method":"' + start in request.content[:96]
 
 
-def _stays(request: httpx2.Request, redirected: httpx2.Request | None) -> bool:
+def _same_origin(request: httpx2.Request, redirected: httpx2.Request | None) -> bool:
     """Within the origin, as when a framework adds a trailing slash."""
     here = request.url
     return redirected is not None and (redirected.url.scheme, redirected.url.netloc) == (
@@ -108,7 +125,7 @@ def _stays(request: httpx2.Request, redirected: httpx2.Request | None) -> bool:
     )
 
 
-async def _unless_mcp(response: httpx2.Response, posted_to_sse: bool) -> HttpReply | None:
+async def _non_mcp_reply(response: httpx2.Response, posted_to_sse: bool) -> HttpReply | None:
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if response.is_success and (posted_to_sse or content_type in _MCP_TYPES):
         return None
@@ -129,7 +146,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     """The transports to try, the likelier first."""
     _check_url(endpoint.url)
     variables = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    verify = trusting(endpoint.ca_bundle) if endpoint.ca_bundle else _default_trust(*variables)
+    verify = ssl_context(endpoint.ca_bundle) if endpoint.ca_bundle else _default_trust(*variables)
     limits = httpx2.Limits(
         max_connections=None, max_keepalive_connections=concurrency + 1, keepalive_expiry=_KEEP_ALIVE_SECONDS
     )
@@ -205,3 +222,47 @@ def _default_trust(*variables: str | None) -> ssl.SSLContext:
         return httpx2.create_ssl_context()
     except OSError as error:
         raise SetupError(f"Cannot read SSL_CERT_FILE: {error.strerror}. Give a PEM file.") from None
+
+
+def signs_in(oauth: OAuth | None) -> bool:
+    return oauth is not None and (oauth.browser or not oauth.client_secret)
+
+
+def authenticator(endpoint: HttpEndpoint, new_client: Callable[[], httpx2.AsyncClient]) -> httpx2.Auth | None:
+    if (oauth := endpoint.oauth) is None:
+        return None
+    if oauth.client_secret and not oauth.client_id:
+        raise SetupError("An OAuth client secret needs its client id. Add --client-id.")
+    # A client id is registered with one issuer. The `.mcp.json` formats have no place to say which.
+    settings = _settings(oauth, oauth.issuer) if oauth.issuer or not oauth.client_id else None
+
+    async def look_up(context: AuthContext) -> ServerSettings:
+        nonlocal settings
+        if settings is None:
+            step = StepContext(server_url=context.server_url, http_client_factory=new_client)
+            issuer = (await OAuthSteps().discover(step)).authorization_server.issuer
+            log.info("Signing in at %s, which the server names. Pin it with --issuer.", quote(issuer))
+            settings = _settings(oauth, issuer)
+        return settings
+
+    # With a grant in its settings, BrowserAuth opens no browser.
+    return BrowserAuth(
+        "mcp-qa-eval",
+        store=_sign_ins if signs_in(oauth) else None,
+        server_settings=look_up,
+        http_client_factory=new_client,
+    )
+
+
+def _settings(oauth: OAuth, issuer: str | None) -> ServerSettings:
+    try:
+        client = None
+        if issuer and oauth.client_id:
+            client = RegisteredClient(
+                issuer=issuer, client_id=oauth.client_id, client_secret=oauth.client_secret
+            )
+        if signs_in(oauth):
+            return ServerSettings(client=client, issuer=issuer, scopes=oauth.scopes or None)
+        return ServerSettings(client=client, issuer=issuer, scopes=oauth.scopes, grant=client_credentials)
+    except ValueError as error:
+        raise SetupError(f"The OAuth settings cannot be used: {quote(str(error))}") from None

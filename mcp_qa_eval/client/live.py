@@ -13,12 +13,12 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import METHOD_NOT_FOUND
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mcp_qa_eval.client.connection import Link
+from mcp_qa_eval.client import RetryPolicy
+from mcp_qa_eval.client.connection import Connection
 from mcp_qa_eval.client.credentials import hide_credentials
 from mcp_qa_eval.client.faults import Attempt, is_answer, quote
 from mcp_qa_eval.client.http import http_routes
 from mcp_qa_eval.client.parsing import read_error, read_result, read_tools
-from mcp_qa_eval.client.retry_policy import Patience
 from mcp_qa_eval.client.stdio import stdio_route
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.errors import ServerError
@@ -40,7 +40,7 @@ async def open_toolbox(
     timeout: float,
     concurrency: int,
     elicits: bool,
-    patience: Patience,
+    retry_policy: RetryPolicy,
 ) -> AsyncIterator[Toolbox]:
     hide_credentials(endpoint)
     raised: BaseException | None = None
@@ -50,25 +50,27 @@ async def open_toolbox(
         else:
             routes = [stack.enter_context(stdio_route(endpoint))]
         async with anyio.create_task_group() as tasks:
-            link = Link(routes, tasks, timeout, elicits, patience)
+            connection = Connection(routes, tasks, timeout, elicits, retry_policy)
             try:
-                toolbox = LiveToolbox(link, timeout, *await _discover(link, endpoint.reads))
-                await _prove_access(toolbox, endpoint.first_call)
+                toolbox = LiveToolbox(connection, timeout, *await _discover(connection, endpoint.reads))
+                await _check_access(toolbox, endpoint.first_call)
                 yield toolbox
             except anyio.get_cancelled_exc_class():
                 raise
             except BaseException as error:
                 raised = error  # Raised in here, it would come out in an ExceptionGroup.
             finally:
-                link.close()
+                connection.close()
     if raised is not None:
         raise raised
 
 
 class LiveToolbox:
-    def __init__(self, link: Link, timeout: float, server: Server, synthetic: dict[str, Synthetic]) -> None:
+    def __init__(
+        self, connection: Connection, timeout: float, server: Server, synthetic: dict[str, Synthetic]
+    ) -> None:
         self.server = server
-        self._link = link
+        self._connection = connection
         self._timeout = timeout
         self._synthetic = synthetic
         self._reads = {tool.name for tool in server.tools if tool.read_only}
@@ -76,7 +78,7 @@ class LiveToolbox:
     async def call(self, call: ToolCall) -> ToolResult:
         if not _is_sendable(call):
             return ToolResult(text="The arguments are not a valid JSON object.", is_error=True)
-        return await self._link.request(
+        return await self._connection.request(
             partial(self._send, call), repeatable=call.name in self._reads, doing=f"a call to {call.name}"
         )
 
@@ -102,7 +104,7 @@ def _is_sendable(call: ToolCall) -> bool:
     return call.malformed is None
 
 
-async def _prove_access(toolbox: Toolbox, first_call: ToolCall | None) -> None:
+async def _check_access(toolbox: Toolbox, first_call: ToolCall | None) -> None:
     if first_call and (result := await toolbox.call(first_call)).is_error:
         raise ServerError(
             f"The server refused its first call, to {first_call.name}: {quote(result.text, 300)} "
@@ -110,13 +112,13 @@ async def _prove_access(toolbox: Toolbox, first_call: ToolCall | None) -> None:
         )
 
 
-async def _discover(link: Link, reads: Sequence[str]) -> tuple[Server, dict[str, Synthetic]]:
-    server, offers_resources = await link.request(_introduce, repeatable=True)
-    entries, paging_faults = await _list_tools(link)
+async def _discover(connection: Connection, reads: Sequence[str]) -> tuple[Server, dict[str, Synthetic]]:
+    server, offers_resources = await connection.request(_server_info, repeatable=True)
+    entries, paging_faults = await _list_tools(connection)
     modern = server.protocol in MODERN_PROTOCOL_VERSIONS
     tools, defects = read_tools(redact_data(entries), reads, sends_headers=modern)
     synthetic: dict[str, Synthetic] = {}
-    if offers_resources and await _has_resources(link):
+    if offers_resources and await _has_resources(connection):
         lister, reader = resource_tools({tool.name for tool in tools})
         synthetic = {lister.name: list_resources, reader.name: read_resource}
         tools += [lister, reader]
@@ -125,7 +127,7 @@ async def _discover(link: Link, reads: Sequence[str]) -> tuple[Server, dict[str,
     ), synthetic
 
 
-async def _introduce(client: Client, attempt: Attempt) -> tuple[Server, bool]:
+async def _server_info(client: Client, attempt: Attempt) -> tuple[Server, bool]:
     info = client.server_info
     said = {
         "name": info and info.name,
@@ -136,7 +138,7 @@ async def _introduce(client: Client, attempt: Attempt) -> tuple[Server, bool]:
     return Server(**redact_data(said)), client.server_capabilities.resources is not None
 
 
-async def _list_tools(link: Link) -> tuple[list[Any], list[str]]:
+async def _list_tools(connection: Connection) -> tuple[list[Any], list[str]]:
     async def fetch(cursor: str | None, client: Client, attempt: Attempt) -> JsonObject:
         await client.list_tools(cursor=cursor)
         return attempt.raw
@@ -146,7 +148,7 @@ async def _list_tools(link: Link) -> tuple[list[Any], list[str]]:
     cursor = None
     for _ in range(MAX_PAGES):
         try:
-            page = await link.request(partial(fetch, cursor), repeatable=True, doing="tools/list")
+            page = await connection.request(partial(fetch, cursor), repeatable=True, doing="tools/list")
         except MCPError as error:
             if error.code == METHOD_NOT_FOUND and cursor is None:
                 return [], []
@@ -165,10 +167,10 @@ async def _list_tools(link: Link) -> tuple[list[Any], list[str]]:
     return entries, [f"The tool list has more than {MAX_PAGES:,} pages; the rest were not read."]
 
 
-async def _has_resources(link: Link) -> bool:
+async def _has_resources(connection: Connection) -> bool:
     """Many servers declare the capability and have none."""
     try:
-        return bool(await link.request(catalogue, repeatable=True, doing="resources/list"))
+        return bool(await connection.request(resource_page, repeatable=True, doing="resources/list"))
     except ServerError as error:
         log.warning("%s The resource tools are offered all the same.", error)
         return True
@@ -193,7 +195,7 @@ def resource_tools(taken: Collection[str]) -> tuple[Tool, Tool]:
     return lister, reader
 
 
-async def catalogue(client: Client, attempt: Attempt, cursor: str | None = None) -> JsonObject:
+async def resource_page(client: Client, attempt: Attempt, cursor: str | None = None) -> JsonObject:
     """One page of resources; the first page also has the templates. Empty if there are neither."""
     page: JsonObject = {}
     try:
@@ -214,7 +216,7 @@ async def catalogue(client: Client, attempt: Attempt, cursor: str | None = None)
 
 async def list_resources(client: Client, attempt: Attempt, arguments: JsonObject) -> JsonObject:
     cursor = arguments.get("cursor")
-    page = await catalogue(client, attempt, str(cursor) if cursor else None)
+    page = await resource_page(client, attempt, str(cursor) if cursor else None)
     return {"structuredContent": {"resources": [], **page}}
 
 

@@ -9,8 +9,7 @@ from typing import Any
 from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
-from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.schemas import resolve_ref
+from mcp_qa_eval.core.json_values import JsonObject, resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox
 from mcp_qa_eval.core.validation import Frozen, check_format

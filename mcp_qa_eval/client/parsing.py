@@ -30,7 +30,7 @@ def read_tools(
         if first := tools.get(tool.name):
             fault = "name is a duplicate: it is listed more than once. The first is used."
             defects.append(Defect(fault=fault, tool=tool.name, kind="duplicate"))
-            # Nothing says which of the two the server runs.
+            # We can't tell which of the two the server runs, so both must be read-only.
             tools[tool.name] = first.but(read_only=first.read_only and tool.read_only)
         elif sends_headers and (reason := find_invalid_x_mcp_header(tool.input_schema)):
             defects.append(
@@ -104,7 +104,7 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
     content = raw.get("content")
     blocks = content if isinstance(content, list) else [] if content is None else [content]
     images: list[Image] = []
-    lines = [line for block in blocks if (line := _tell(block, images))]
+    lines = [line for block in blocks if (line := _block_text(block, images))]
     structured = redact_data(raw.get("structuredContent"))
     if structured is not None and not any(map(_is_prose, blocks)):
         lines.insert(0, _json(structured))
@@ -128,7 +128,7 @@ def _is_prose(block: Any) -> bool:
     )
 
 
-def _tell(block: Any, images: list[Image]) -> str:
+def _block_text(block: Any, images: list[Image]) -> str:
     match block:
         case str(text) | {"type": "text", "text": str(text)}:
             return text

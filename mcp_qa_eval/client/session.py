@@ -1,4 +1,4 @@
-"""One way to reach a server."""
+"""One MCP session over one transport, from the handshake to the close."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -22,7 +22,7 @@ from mcp_qa_eval.core.json_values import JsonObject
 T = TypeVar("T")
 Request = Callable[[Client, Attempt], Awaitable[T]]
 
-_GOODBYE_SECONDS = 2
+_CLOSE_SECONDS = 2
 _IDENTITY = Implementation(name="mcp-qa-eval", version=version("mcp-qa-eval"))
 _EMPTY_RESULTS: dict[str, JsonObject] = {
     "tools/call": {"content": []},
@@ -35,6 +35,8 @@ _EMPTY_RESULTS: dict[str, JsonObject] = {
 
 @dataclass(frozen=True)
 class Route:
+    """One way to reach a server."""
+
     name: str
     """The subject of a message's first sentence."""
     transport: Callable[[], Transport]
@@ -42,15 +44,15 @@ class Route:
     """Every answer comes down one stream, so the session ends with it."""
     sign_in_seconds: float = 0
     """Added to every deadline, where a person may have to sign in."""
-    last_words: Callable[[], str] | None = None
+    stderr_tail: Callable[[], str] | None = None
     """For a child process: the end of its stderr."""
 
     @property
     def is_process(self) -> bool:
-        return self.last_words is not None
+        return self.stderr_tail is not None
 
 
-# These log URLs and replies unredacted, with tracebacks. What matters of it reaches the user as a Fault.
+# These log URLs and replies unredacted, with tracebacks. The user gets a Fault instead.
 for _name in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
     logging.getLogger(_name).propagate = False
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -63,36 +65,36 @@ class Session:
         self.route = route
         self._retired = False
         self.suspect = False
-        """A call hung, and the whole server may have."""
+        """A call timed out, so check the server before the next."""
         self._elicits = elicits
-        self._life = anyio.CancelScope()
+        self._lifetime = anyio.CancelScope()
         self._done = anyio.Event()
         self._in_flight: dict[int, Attempt] = {}
         self._turn: anyio.Lock | None = None
 
     @property
     def retired(self) -> bool:
-        return self._retired or self._life.cancel_called
+        return self._retired or self._lifetime.cancel_called
 
     async def open(self, tasks: TaskGroup, timeout: float) -> None:
         """Raises `Fault`, or `SetupError` if the route cannot be used at all."""
         # The handshake's last message is sent after `ready`; if it is lost, this scope ends the session.
-        attempt = Attempt(self._life)
+        attempt = Attempt(self._lifetime)
         ready = anyio.Event()
-        tasks.start_soon(self._hold, attempt, ready)
+        tasks.start_soon(self._keep_open, attempt, ready)
         try:
             with anyio.CancelScope(deadline=self._deadline(timeout)):
                 await ready.wait()
-                if attempt.broke is None:
+                if attempt.failure is None:
                     return
         except anyio.get_cancelled_exc_class():
-            self._life.cancel()
+            self._lifetime.cancel()
             raise
-        self._life.cancel()
-        if isinstance(attempt.broke, SetupError):
-            raise attempt.broke
-        if attempt.broke is not None:
-            raise diagnose(attempt.broke, attempt.reply, timeout)
+        self._lifetime.cancel()
+        if isinstance(attempt.failure, SetupError):
+            raise attempt.failure
+        if attempt.failure is not None:
+            raise diagnose(attempt.failure, attempt.reply, timeout)
         raise hung(
             timeout, "Check that it is an MCP server, and raise --tool-timeout if it is slow to start."
         )
@@ -106,7 +108,7 @@ class Session:
             try:
                 with attempt.scope:
                     return await request(self.client, attempt)
-                raise attempt.broke or hung(timeout)
+                raise attempt.failure or hung(timeout)
             except Exception as error:
                 if is_answer(error, attempt.reply):
                     raise
@@ -122,7 +124,7 @@ class Session:
         self._retired = True
         if not self._in_flight and not self._done.is_set():
             self._done.set()
-            self._life.deadline = anyio.current_time() + _GOODBYE_SECONDS
+            self._lifetime.deadline = anyio.current_time() + _CLOSE_SECONDS
 
     def _deadline(self, timeout: float) -> float:
         return anyio.current_time() + timeout + self.route.sign_in_seconds
@@ -132,10 +134,10 @@ class Session:
         self._retired |= fault.lost_session or (fault.closed and self.route.one_stream)
         return fault
 
-    async def _hold(self, opening: Attempt, ready: anyio.Event) -> None:
+    async def _keep_open(self, opening: Attempt, ready: anyio.Event) -> None:
         CURRENT.set(opening)
         try:
-            with self._life:
+            with self._lifetime:
                 async with Client(
                     self.route.transport(),
                     client_info=_IDENTITY,
@@ -149,7 +151,7 @@ class Session:
                     ready.set()
                     await self._done.wait()
         except Exception as error:
-            opening.broke = opening.broke or error
+            opening.failure = opening.failure or error
         finally:
             self._retired = True
             ready.set()

@@ -40,14 +40,14 @@ def stdio_route(endpoint: StdioEndpoint) -> Iterator[Route]:
                     raise SetupError(f"Cannot start {command}: {reason}. {fix}") from None
                 yield streams
 
-        def last_words() -> str:
+        def stderr_tail() -> str:
             with open(stderr.fileno(), "rb", closefd=False) as file:
                 start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
                 lines = redact(file.read(_TAIL_BYTES).decode(errors="replace")).splitlines()
             whole = lines[1:] if start else lines  # Half a line may hold half a secret.
             return "\n".join([f"  {quote(line, 300)}" for line in whole if line.strip()][-_TAIL_LINES:])
 
-        yield Route(f"The server `{command}`", transport, one_stream=True, last_words=last_words)
+        yield Route(f"The server `{command}`", transport, one_stream=True, stderr_tail=stderr_tail)
 
 
 def exit_grace() -> float:

@@ -15,7 +15,7 @@ from mcp_qa_eval.commands import gate_layers as layers
 from mcp_qa_eval.commands.plan import plan_run
 from mcp_qa_eval.commands.run import Progress
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import questions_of, read_files
+from mcp_qa_eval.commands.validate import read_files, select_questions
 from mcp_qa_eval.commands.verify import plan_verify
 from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, GateSettings, Settings, Words
 from mcp_qa_eval.core.errors import EvalError, SetupError
@@ -205,7 +205,7 @@ class _Planner:
     def _selecting(self, names: tuple[str, ...], *, scripted: bool) -> Settings:
         """One file may hold both kinds, and scripted cases must not raise a model's score."""
         files = self._read(names)
-        questions = questions_of(files)
+        questions = select_questions(files)
         wanted = [question for question in questions if bool(question.script) == scripted]
         kind = "scripted case" if scripted else "question for a model"
         if not wanted:

@@ -17,8 +17,8 @@ from mcp_qa_eval.lint.server import check_server
 from mcp_qa_eval.reports.wording import cost_text, findings, score_text, subject
 from mcp_qa_eval.results.findings import LintResult
 from mcp_qa_eval.results.gate import LayerResult
+from mcp_qa_eval.results.listings import VerifiedQuestion
 from mcp_qa_eval.results.questions import QuestionResult
-from mcp_qa_eval.results.verify import VerifiedQuestion
 from mcp_qa_eval.targets.process import output_of
 
 

@@ -15,7 +15,7 @@ from mcp_qa_eval.agents.skills import offers_skills
 from mcp_qa_eval.analysis.gates import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
 from mcp_qa_eval.commands.report import gate_from
-from mcp_qa_eval.commands.validate import fingerprint, questions_of
+from mcp_qa_eval.commands.validate import fingerprint, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.endpoint import Target
@@ -61,7 +61,7 @@ class Plan:
 
 def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     """Raises `SetupError` for whatever can be found wrong without a server or a model."""
-    questions = questions_of(files, settings.only)
+    questions = select_questions(files, settings.only)
     _require_scorable(questions)
     gate = gate_from(settings)
     targets = choose_targets(settings, files)

@@ -17,7 +17,7 @@ from mcp_qa_eval.core.run import Baseline, Gate, Header, Run
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey
 from mcp_qa_eval.results.run import RunResult
-from mcp_qa_eval.runlog.shards import merge
+from mcp_qa_eval.runlog.identity import merge
 from mcp_qa_eval.runlog.storage import find_log, is_log, load_run
 from mcp_qa_eval.suite.files import find_files
 from mcp_qa_eval.suite.reader import read_file

@@ -12,7 +12,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.core.tools import ToolCall
-from mcp_qa_eval.results.tools import CallResult, ToolsResult
+from mcp_qa_eval.results.listings import CallResult, ToolsResult
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.targets.choose import choose_targets
 

@@ -9,7 +9,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_bytes
 from mcp_qa_eval.core.question import Problem, Question, QuestionFile
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.results.verify import ValidateResult
+from mcp_qa_eval.results.listings import ValidateResult
 from mcp_qa_eval.suite.files import find_files, select
 from mcp_qa_eval.suite.reader import read_file
 
@@ -44,7 +44,7 @@ def read_files(names: Sequence[str | Path]) -> list[QuestionFile]:
     return files
 
 
-def questions_of(files: Sequence[QuestionFile], only: Sequence[str] = ()) -> list[Question]:
+def select_questions(files: Sequence[QuestionFile], only: Sequence[str] = ()) -> list[Question]:
     return select([question for file in files for question in file.questions], only)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import questions_of, read_files
+from mcp_qa_eval.commands.validate import read_files, select_questions
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.concurrency import gather
 from mcp_qa_eval.core.endpoint import Target
@@ -16,7 +16,7 @@ from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.proofs.lockfile import Lock, load_lock
 from mcp_qa_eval.proofs.verification import verify
-from mcp_qa_eval.results.verify import VerifiedQuestion, VerifyResult
+from mcp_qa_eval.results.listings import VerifiedQuestion, VerifyResult
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.suite.writing import rewrite_answers
 
@@ -54,7 +54,7 @@ class VerifyPlan:
 
 
 def plan_verify(files: Sequence[QuestionFile], settings: Settings) -> VerifyPlan:
-    chosen = questions_of(files, settings.only)
+    chosen = select_questions(files, settings.only)
     # A case that only has checks pins no answer that could go stale.
     questions = [question for question in chosen if question.expected is not None or question.unscorable]
     return VerifyPlan(settings, files, questions, one_target(settings, files), load_locks(files))

@@ -1,4 +1,4 @@
-"""Variables: files of them, and `${VAR}` in the spellings of the editors that write MCP configs."""
+"""Reads settings from flags, variables, `.env` and the config, and fills in `${VAR}` references."""
 
 import difflib
 import io

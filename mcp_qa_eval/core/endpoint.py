@@ -1,4 +1,4 @@
-"""How to reach a ready server, and the port that lends one."""
+"""How to reach a running server, and the Target that starts one."""
 
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -30,7 +30,7 @@ class Endpoint(Frozen):
 class HttpEndpoint(Endpoint):
     url: str = Field(repr=False)
     transport: Literal["http", "sse"] | None = None
-    """None to find out."""
+    """None to try both."""
     token: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
     oauth: OAuth | None = None
@@ -56,5 +56,5 @@ class Target(Protocol):
         ...
 
     def start(self) -> AbstractAsyncContextManager[HttpEndpoint | StdioEndpoint]:
-        """Lend a ready server, and remove what was started on any exit. May be entered many times at once."""
+        """Start a server, and remove it on any exit. May be entered many times at once."""
         ...

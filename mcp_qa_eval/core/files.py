@@ -17,6 +17,10 @@ log = logging.getLogger(__name__)
 
 PACKAGE = Path(__file__).parent.parent
 MAX_FILE_BYTES = 64 * 2**20
+SKIPPED_FOLDERS = frozenset({".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"})
+"""They hold nothing of the user's own, so no search for files goes into them."""
+
+
 _CERTAIN = 0.95
 
 

@@ -46,7 +46,7 @@ def bare_token(token: str) -> str:
     return re.sub(r"(?i)^bearer\s+", "", token.strip())
 
 
-def trusting(ca_bundle: Path | None) -> ssl.SSLContext:
+def ssl_context(ca_bundle: Path | None) -> ssl.SSLContext:
     """The system's certificates, and a private CA's."""
     try:
         context = ssl.create_default_context()

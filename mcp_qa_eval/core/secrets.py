@@ -1,6 +1,6 @@
 """Keeps credentials out of everything that we print, store or show to a model.
 
-The register is process-wide, because a token can be born anywhere (a flag, a seeding step, an OAuth
+The list of secrets is process-wide, because a token can come from anywhere (a flag, a seeding step, an OAuth
 exchange) and must be hidden everywhere from then on.
 """
 

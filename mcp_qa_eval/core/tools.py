@@ -1,4 +1,4 @@
-"""A server's tools, and the port through which they are called."""
+"""A server's tools, and the Toolbox through which they are called."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 from pydantic import model_serializer, model_validator
 
 from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import Frozen
 
 
@@ -138,3 +139,9 @@ class Toolbox(Protocol):
 
 def matches_any(name: str, globs: Sequence[str]) -> bool:
     return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def call_text(call: ToolCall, width: int | None = None) -> str:
+    """For a person to read. `width` limits the arguments."""
+    arguments = json.dumps(call.arguments, ensure_ascii=False) if call.malformed is None else call.malformed
+    return f"{call.name} {shorten(arguments, width) if width else arguments}"

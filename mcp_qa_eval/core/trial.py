@@ -125,7 +125,7 @@ class Trial(Frozen):
 
     @property
     def reply(self) -> str:
-        """The model's last words."""
+        """The text of the last reply."""
         return self.steps[-1].text if self.steps else ""
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
-from mcp_qa_eval.core.json_values import spell_path
+from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import did_you_mean, shorten
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -68,9 +68,9 @@ def _explain(fault: Mapping[str, Any], where: str, name_of: Callable[[str], str]
     if "header" in path:  # A mistyped header has its secret in its name.
         path = path[: path.index("header") + 1]
     if path and name_of:
-        place = spell_path((name_of(path[0]), *path[1:]))
+        place = format_path((name_of(path[0]), *path[1:]))
     else:
-        place = ", ".join(filter(None, [where, spell_path(path)]))
+        place = ", ".join(filter(None, [where, format_path(path)]))
     reason = fault["msg"]
     for jargon, plain in _PLAINER.items():
         reason = re.sub(jargon, plain, reason)

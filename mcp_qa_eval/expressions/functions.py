@@ -41,7 +41,7 @@ def is_true(value: Any) -> bool:
     return value is not False and value not in (None, "", [], {})
 
 
-def glimpse(value: Any, width: int = 240) -> str:
+def preview(value: Any, width: int = 240) -> str:
     """One short line that shows a value's shape, however large the value is."""
     return shorten(_outline(value, _LEVELS_SHOWN), width)
 
@@ -179,7 +179,7 @@ class Functions(functions.Functions):
         try:
             return json.loads(text)
         except ValueError:
-            raise ExpressionError(f"from_json() got {glimpse(text)}, which is not JSON.") from None
+            raise ExpressionError(f"from_json() got {preview(text)}, which is not JSON.") from None
 
     @_takes("array-number")
     def _func_sum(self, numbers: list[Number]) -> Number:

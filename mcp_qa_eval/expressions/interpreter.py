@@ -19,8 +19,8 @@ from mcp_qa_eval.expressions.functions import (
     Functions,
     as_text,
     check_size,
-    glimpse,
     is_true,
+    preview,
 )
 from mcp_qa_eval.expressions.patterns import ExpressionError
 
@@ -64,7 +64,7 @@ def compile_expression(text: str) -> Node:
     except exceptions.IncompleteExpressionError:
         raise ExpressionError(f"{shorten(text)} ends too early. Is a bracket left open?") from None
     except exceptions.ParseError as error:
-        raise ExpressionError(_misread(text, error)) from None
+        raise ExpressionError(_syntax_error(text, error)) from None
     except (RecursionError, ValueError, LookupError):
         raise ExpressionError(f"{shorten(text)} is malformed or nested too deeply.") from None
     return dict(tree)
@@ -81,7 +81,7 @@ def _children(node: Node) -> list[Node]:
     return [child for child in node["children"] if isinstance(child, dict)]
 
 
-def _misread(text: str, error: exceptions.ParseError) -> str:
+def _syntax_error(text: str, error: exceptions.ParseError) -> str:
     rest = text[error.lex_position :]
     hint = ""
     if error.token_type == "NUMBER":
@@ -159,7 +159,7 @@ def evaluate(text: str, data: Any, *, strict: bool = False) -> Any:
 
 def _wrong_type(error: JMESPathTypeError) -> str:
     wanted = describe_types(list(error.expected_types))
-    message = f"{error.function_name}() needs {wanted}, but got {glimpse(error.current_value, 80)}."
+    message = f"{error.function_name}() needs {wanted}, but got {preview(error.current_value, 80)}."
     if error.current_value is None:
         message += " Check the field's name. If the server leaves it out when empty, add || `[]` or || ''."
     return message
@@ -183,7 +183,7 @@ class _Interpreter(TreeInterpreter):
         return result
 
     def _size(self, value: Any) -> int:
-        """As if written out: `[@, @]` is cheap to build, but twice as dear to compare or print."""
+        """As if written out: `[@, @]` is cheap to build, but twice as costly to compare or print."""
         if not isinstance(value, str | list | dict):
             return 0
         if id(value) not in self._sizes:

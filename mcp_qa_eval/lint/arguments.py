@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mcp_qa_eval.core.json_values import JsonObject, objects_in
-from mcp_qa_eval.core.schemas import plain, properties, required
+from mcp_qa_eval.core.json_values import JsonObject, objects_in, plain, properties, required
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.lint.schemas import UnusableSchemaError, mismatch

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from mcp_qa_eval.core.json_values import JsonObject, objects_in
+from mcp_qa_eval.core.json_values import JsonObject, objects_in, plain, properties, required
 from mcp_qa_eval.core.question import Severity
-from mcp_qa_eval.core.schemas import plain, properties, required
 from mcp_qa_eval.core.text import estimate_tokens, shorten, words_of
 from mcp_qa_eval.core.tools import Server, Tool
 from mcp_qa_eval.lint.rules import CONTRACT, Collector, LintOptions

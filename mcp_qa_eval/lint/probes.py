@@ -7,11 +7,10 @@ from typing import Any
 
 import anyio
 
-from mcp_qa_eval.client.retry_policy import Patience
+from mcp_qa_eval.client import RetryPolicy
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.schemas import properties, required
+from mcp_qa_eval.core.json_values import JsonObject, properties, required
 from mcp_qa_eval.core.secrets import hide_credentials_in, redact
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
@@ -90,12 +89,12 @@ class Prober:
         return reply
 
     async def ensure_up(self) -> None:
-        """So that one crash is not charged to every rule that comes after it."""
+        """Raise if the last probe brought the server down, so that later rules are not blamed for it."""
         if self._may_be_down:
             await self._visit()
 
     async def _reply(self, call: ToolCall) -> ToolResult | ServerError:
-        pauses = iter(Patience().pauses)
+        delays = iter(RetryPolicy().delays)
         while True:
             try:
                 return await self._toolbox.call(call)
@@ -103,9 +102,9 @@ class Prober:
                 if error.http_status not in _BUSY:
                     hide_credentials_in(str(error))
                     return error
-                if (pause := next(pauses, None)) is None:
+                if (delay := next(delays, None)) is None:
                     raise
-            await anyio.sleep(pause)
+            await anyio.sleep(delay)
 
     def _look_for_leaks(self, call: ToolCall, result: ToolResult) -> None:
         self.found.checked(*LEAK_RULES)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from mcp_qa_eval.core.json_values import JsonObject, objects_in
-from mcp_qa_eval.core.schemas import resolve_ref
+from mcp_qa_eval.core.json_values import JsonObject, objects_in, resolve_ref
 from mcp_qa_eval.core.secrets import REDACTED
 from mcp_qa_eval.core.text import shorten
 

@@ -5,8 +5,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import anyio
 
-from mcp_qa_eval.client import connect
-from mcp_qa_eval.client.retry_policy import Patience
+from mcp_qa_eval.client import RetryPolicy, connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target
 from mcp_qa_eval.core.errors import OutageError, ServerError
 from mcp_qa_eval.core.secrets import is_secret_name, redact
@@ -18,7 +17,7 @@ from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL, Collector, LintOptions
 from mcp_qa_eval.results.findings import LintResult
 
 _SHUTDOWN = "unclean-shutdown"
-_NO_RETRIES = Patience(pauses=())
+_NO_RETRIES = RetryPolicy(delays=())
 
 _TOKEN = "missing-token"
 # Gateways also say 400 or 404, or redirect to a sign-in page.
@@ -44,7 +43,7 @@ async def _check(
         if isinstance(endpoint, HttpEndpoint):
             await _visit(endpoint, timeout)
 
-    async with connect(endpoint, timeout=timeout, patience=_NO_RETRIES) as toolbox:
+    async with connect(endpoint, timeout=timeout, retry_policy=_NO_RETRIES) as toolbox:
         check_contract(toolbox.server, options, found)
         prober = Prober(toolbox, found, ensure_up)
         probes = Probes(prober, options)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from mcp_qa_eval.client.wrappers import Wrapper
-from mcp_qa_eval.core.json_values import spell_path
+from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.proofs.evidence import Path, evidence_of, key_of
@@ -92,7 +92,7 @@ def describe(places: set[Place], readings: Sequence[Reading]) -> str:
     """The plainest of the changes, as in `views went 3 → 4 → 5`."""
     place = min(places, key=lambda place: (place.part != "length", len(place.path), str(place)))
     stages = [shorten(value, 30) for value, _ in groupby(history(place, readings))]
-    where = spell_path(place.path) or "the result"
+    where = format_path(place.path) or "the result"
     return f"{'the length of ' if place.part == 'length' else ''}{where} went {' → '.join(stages[:3])}"
 
 

@@ -12,7 +12,7 @@ import anyio
 from mcp_qa_eval.commands.run import run_files
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import bundled_folder, user_path
+from mcp_qa_eval.core.files import SKIPPED_FOLDERS, bundled_folder, user_path
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.text import did_you_mean, shorten
@@ -21,7 +21,6 @@ from mcp_qa_eval.proofs.lockfile import lock_path
 from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.runlog.storage import HOME, find_log
 from mcp_qa_eval.suite.files import QUESTION_SUFFIXES
-from mcp_qa_eval.suite.skills import NOT_YOURS
 
 TRANSCRIPTS = (".jsonl",)
 
@@ -78,7 +77,7 @@ class Folder:
         for parent, folders, files in os.walk(path, followlinks=True):
             is_new = os.path.realpath(parent) not in seen
             seen.add(os.path.realpath(parent))
-            folders[:] = set(folders) - NOT_YOURS if is_new else []
+            folders[:] = set(folders) - SKIPPED_FOLDERS if is_new else []
             for entry in (*folders, *files):
                 self.confine(Path(parent, entry))
         return path

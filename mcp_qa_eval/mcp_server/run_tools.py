@@ -13,11 +13,12 @@ from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.mcp_server.access import Access, Folder
 from mcp_qa_eval.mcp_server.check_tools import Files, Only, TargetName
 from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Cursor, Limit, Page, Selection, Tool
-from mcp_qa_eval.reports.wording import call_text, findings, shown_answer
+from mcp_qa_eval.reports.wording import findings, shown_answer
 from mcp_qa_eval.results.questions import Cost, QuestionResult, Status
 from mcp_qa_eval.results.run import RunResult
 

@@ -16,7 +16,7 @@ from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.models.faults import Fault, Kind, broken_connection, json_reply, reading_reply, refusal
+from mcp_qa_eval.models.faults import Fault, Kind, broken_connection, http_fault, json_reply, reading_reply
 from mcp_qa_eval.models.messages import MessagesWire
 from mcp_qa_eval.models.routes import (
     NO_KEY,
@@ -43,17 +43,17 @@ class MessagesTransport:
         self.address = str(client.base_url).rstrip("/")
         self.is_direct = isinstance(client, anthropic.AsyncAnthropic)
 
-    async def post(self, body: JsonObject, begun: Callable[[], None]) -> JsonObject:
+    async def post(self, body: JsonObject, on_start: Callable[[], None]) -> JsonObject:
         try:
             try:
-                return await self._post(body, begun)
+                return await self._post(body, on_start)
             except anthropic.AuthenticationError:
                 if not (self.is_direct and getattr(self._client, "credentials", None)):
                     raise
-                return await self._post(body, begun)  # The SDK has dropped a profile's expired token.
+                return await self._post(body, on_start)  # The SDK has dropped a profile's expired token.
         except anthropic.APIStatusError as error:
             secrets.hide(error.request.headers.get("authorization"))  # It may have been minted since opening.
-            raise refusal(error.status_code, error.body, error.response.headers) from error
+            raise http_fault(error.status_code, error.body, error.response.headers) from error
         except (anthropic.APIError, httpx2.HTTPError) as error:
             raise broken_connection(error) from error
         except Exception as error:
@@ -63,7 +63,7 @@ class MessagesTransport:
                 raise _sign_in_fault(error) from error
             raise
 
-    async def _post(self, body: JsonObject, begun: Callable[[], None]) -> JsonObject:
+    async def _post(self, body: JsonObject, on_start: Callable[[], None]) -> JsonObject:
         # The cloud clients move the model into the URL, so they need the body as data.
         payload: dict[str, Any] = (
             {"content": encode(body)} if self.is_direct else {"body": json.loads(encode(body))}
@@ -78,21 +78,21 @@ class MessagesTransport:
             if "event-stream" not in kind and "eventstream" not in kind:
                 return json_reply(await stream.response.aread())
             with reading_reply():
-                return await _assemble(stream, begun)
+                return await _assemble(stream, on_start)
 
 
 def _sign_in_fault(error: Exception) -> Fault:
-    passing = type(error).__name__ in ("TransportError", "EndpointConnectionError", "ChecksumMismatch")
-    return Fault(Kind.PASSING if passing else Kind.CREDENTIALS, str(error))
+    transient = type(error).__name__ in ("TransportError", "EndpointConnectionError", "ChecksumMismatch")
+    return Fault(Kind.TRANSIENT if transient else Kind.CREDENTIALS, str(error))
 
 
-async def _assemble(events: AsyncIterable[Any], begun: Callable[[], None]) -> JsonObject:
+async def _assemble(events: AsyncIterable[Any], on_start: Callable[[], None]) -> JsonObject:
     message: JsonObject = {}
     blocks: dict[int, JsonObject] = {}
     async for event in events:
         match event["type"]:
             case "message_start":
-                begun()
+                on_start()
                 message = event["message"]
             case "content_block_start":
                 blocks[event["index"]] = event["content_block"]
@@ -104,7 +104,7 @@ async def _assemble(events: AsyncIterable[Any], begun: Callable[[], None]) -> Js
                 }
                 message |= event["delta"] | {"usage": (message.get("usage") or {}) | counts}
     if not message.get("stop_reason"):
-        raise Fault(Kind.PASSING, "the stream ended before the reply did")
+        raise Fault(Kind.TRANSIENT, "the stream ended before the reply did")
     for block in blocks.values():
         if arguments := block.pop("partial_json", None):
             try:

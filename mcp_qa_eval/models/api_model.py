@@ -16,14 +16,11 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import estimate_tokens
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.core.trial import Conversation, Model, Reply
-from mcp_qa_eval.models.faults import Fault, Kind
-from mcp_qa_eval.models.prices import Tariff, tariff_for
-from mcp_qa_eval.models.retries import Retrier
-from mcp_qa_eval.models.routes import Route, route_to
-from mcp_qa_eval.models.tools import Catalogue
-from mcp_qa_eval.models.wire import Attempt, Wire
+from mcp_qa_eval.models.faults import Fault, Kind, Retrier
+from mcp_qa_eval.models.routes import Pricing, Route, pricing_for, route_to
+from mcp_qa_eval.models.wire import Attempt, Catalogue, Wire
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 HEAD_START_SECONDS = 10.0
 _CATALOGUES_KEPT = 32
@@ -36,13 +33,13 @@ class ApiModel:
         name: str,
         wires: Sequence[Wire],
         *,
-        tariff: Callable[[], Tariff | None],
+        pricing: Callable[[], Pricing | None],
         key_advice: str,
         concurrency: int,
     ) -> None:
         """`wires` are the formats that the server may speak, the likeliest first."""
         self._wires = list(wires)
-        self._tariff = functools.cache(tariff)
+        self._pricing = functools.cache(pricing)
         self._concurrency = concurrency
         self._retrier = Retrier(lambda: f"The model {name} at {wires[0].address}", key_advice, concurrency)
         self._catalogues: list[tuple[Wire, tuple[Tool, ...], Catalogue]] = []
@@ -51,31 +48,31 @@ class ApiModel:
 
     async def reply(self, conversation: Conversation) -> Reply:
         if not self._catalogues:
-            # The price list is slow to load, so that is done while the first request is away.
-            asyncio.get_running_loop().call_later(_SENDING_SECONDS, self._tariff)
-        lead = await self._lead_or_follow(conversation)
-        begun = lead.set if lead else lambda: None
+            # The price list is slow to load, so that is done while the first request is in flight.
+            asyncio.get_running_loop().call_later(_SENDING_SECONDS, self._pricing)
+        cache_written = await self._wait_for_prompt_cache(conversation)
+        on_start = cache_written.set if cache_written else lambda: None
 
         async def send(previous: Fault | None) -> Reply:
-            # A proxy may have cut the last try for its silence, which a stream avoids.
-            watched = previous.kind is Kind.PASSING if previous else lead is not None
-            return await self._send(conversation, watched, begun)
+            # A proxy may have closed the last try as idle. A stream avoids that.
+            stream = previous.kind is Kind.TRANSIENT if previous else cache_written is not None
+            return await self._send(conversation, stream, on_start)
 
         try:
             reply = await self._retrier.run(send, conversation.prompt)
         finally:
-            begun()
+            on_start()
         # No request is free of tokens: a server that reports none has left the cost unknown.
-        tariff = self._tariff() if reply.usage.tokens else None
-        dollars = tariff.dollars(reply.usage) if tariff else None
+        pricing = self._pricing() if reply.usage.tokens else None
+        dollars = pricing.dollars(reply.usage) if pricing else None
         return dataclasses.replace(reply, usage=reply.usage.but(dollars=dollars))
 
-    async def _send(self, conversation: Conversation, watched: bool, begun: Callable[[], None]) -> Reply:
+    async def _send(self, conversation: Conversation, stream: bool, on_start: Callable[[], None]) -> Reply:
         missing = []
         for wire in tuple(self._wires):
             try:
                 reply = await wire.send(
-                    Attempt(conversation, self._catalogue(wire, conversation), watched, begun)
+                    Attempt(conversation, self._catalogue(wire, conversation), stream, on_start)
                 )
             except Fault as fault:
                 if fault.kind is not Kind.NOT_FOUND:
@@ -86,8 +83,8 @@ class ApiModel:
                 return reply
         raise missing[0]
 
-    async def _lead_or_follow(self, conversation: Conversation) -> anyio.Event | None:
-        """The first request with a prefix gets an event to set once its cache entry can be read."""
+    async def _wait_for_prompt_cache(self, conversation: Conversation) -> anyio.Event | None:
+        """Wait until the first request with this prefix has filled the cache. That one gets the event."""
         wire = self._wires[0]
         catalogue = self._catalogue(wire, conversation)
         tokens = estimate_tokens(catalogue.characters + len(conversation.system))
@@ -113,7 +110,7 @@ class ApiModel:
         for note in catalogue.notes():
             if note not in self._noted:
                 self._noted.add(note)
-                logger.warning("%s", note)
+                log.warning("%s", note)
         return catalogue
 
 
@@ -121,9 +118,9 @@ class ApiModel:
 async def open_model(name: str, settings: ModelSettings, *, concurrency: int) -> AsyncIterator[Model]:
     """Raises `SetupError` for a name, a credential or a package that is missing. It sends no request."""
     route = route_to(name, settings)
-    tariff = functools.partial(tariff_for, route, settings)
+    pricing = functools.partial(pricing_for, route, settings)
     async with _clients(route).connect(route, settings, concurrency) as (wires, key_advice):
-        yield ApiModel(name, wires, tariff=tariff, key_advice=key_advice, concurrency=concurrency)
+        yield ApiModel(name, wires, pricing=pricing, key_advice=key_advice, concurrency=concurrency)
 
 
 @asynccontextmanager
@@ -135,7 +132,7 @@ async def open_models(names: Iterable[str], settings: Settings) -> AsyncIterator
 
 def require_price(name: str, settings: ModelSettings) -> None:
     """For a run with a budget."""
-    if tariff_for(route_to(name, settings), settings) is None:
+    if pricing_for(route_to(name, settings), settings) is None:
         raise SetupError(
             f"--budget cannot be kept, because the price of {name} is unknown. Set it in "
             "mcp-qa-eval.toml, in dollars for a million tokens:"
@@ -149,7 +146,7 @@ def preload(name: str) -> None:
     with suppress(SetupError):
         route = route_to(name, settings)
         _clients(route)
-        tariff_for(route, settings)
+        pricing_for(route, settings)
 
 
 def _clients(route: Route) -> Any:

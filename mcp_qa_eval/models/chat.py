@@ -10,22 +10,22 @@ from mcp_qa_eval.core.tools import Tool, ToolCall
 from mcp_qa_eval.core.trial import Conversation, Reply, Stop
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
-from mcp_qa_eval.models.tools import Catalogue
 from mcp_qa_eval.models.wire import (
     GO_ON,
     Attempt,
+    Catalogue,
     Post,
+    RawReply,
     ResultPresenter,
-    Said,
     count_in,
     encode,
-    flagged,
-    identified,
-    said_in,
+    raw_reply,
     usage_within,
+    with_call_ids,
+    with_error_prefix,
 )
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _SMALLEST_CONTEXT = 2048
 _MOST_CHARACTERS_PER_TOKEN = 6
@@ -68,7 +68,7 @@ class ChatWire:
         """Ollama drops what doesn't fit and answers anyway, which would pass for a weak model."""
         if _SMALLEST_CONTEXT / 2 < tokens < characters / _MOST_CHARACTERS_PER_TOKEN:
             self._may_truncate = False
-            logger.warning(
+            log.warning(
                 "Ollama read only %d tokens of a %d-character conversation, so it has probably cut it. "
                 "Restart it with a larger OLLAMA_CONTEXT_LENGTH.",
                 tokens,
@@ -99,12 +99,12 @@ def _history(conversation: Conversation, catalogue: Catalogue) -> list[JsonObjec
     )
     messages.append({"role": "user", "content": conversation.prompt})
     for position, step in enumerate(conversation.steps):
-        said = said_in(step, ChatWire)
-        exchanges = list(identified(step, position, own=said is not None))
+        sent_back = raw_reply(step, ChatWire)
+        exchanges = list(with_call_ids(step, position, own=sent_back is not None))
         calls = [_tool_call(call_id, exchange.call, catalogue) for call_id, exchange in exchanges]
-        messages += said or [_assistant(step.text, calls)]
+        messages += sent_back or [_assistant(step.text, calls)]
         for call_id, exchange in exchanges:
-            text = flagged(presenter.present(exchange.result)[0], exchange.result)
+            text = with_error_prefix(presenter.present(exchange.result)[0], exchange.result)
             messages.append({"role": "tool", "tool_call_id": call_id, "content": text})
         if not exchanges:
             messages.append({"role": "user", "content": GO_ON})
@@ -135,7 +135,7 @@ def _reply(completion: JsonObject, catalogue: Catalogue) -> Reply:
     choice, counts = completion["choices"][0], completion.get("usage") or {}
     message, reason = choice["message"], choice.get("finish_reason")
     if reason in ("error", "abort"):
-        raise Fault(Kind.PASSING, f"a reply that stopped with '{reason}'")
+        raise Fault(Kind.TRANSIENT, f"a reply that stopped with '{reason}'")
     usage = usage_within(
         count_in(counts, "prompt_tokens"),
         count_in(counts, "completion_tokens"),
@@ -151,5 +151,5 @@ def _reply(completion: JsonObject, catalogue: Catalogue) -> Reply:
         calls.append(call)
         signature = {"extra_content": raw["extra_content"]} if raw.get("extra_content") else {}
         echoed.append(_tool_call(call.id, call, catalogue) | signature)
-    said = _assistant(written, echoed) | {key: message[key] for key in _REASONING if message.get(key)}
-    return Reply(text, tuple(calls), "tools" if calls else "end", usage, Said(ChatWire, [said]))
+    sent_back = _assistant(written, echoed) | {key: message[key] for key in _REASONING if message.get(key)}
+    return Reply(text, tuple(calls), "tools" if calls else "end", usage, RawReply(ChatWire, [sent_back]))

@@ -10,16 +10,16 @@ from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Reply, Step, Stop, Usage
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
-from mcp_qa_eval.models.tools import Catalogue
 from mcp_qa_eval.models.wire import (
     GO_ON,
     NO_TEXT,
     Attempt,
+    Catalogue,
+    RawReply,
     ResultPresenter,
-    Said,
     count_in,
-    identified,
-    said_in,
+    raw_reply,
+    with_call_ids,
 )
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
@@ -34,7 +34,7 @@ class Transport(Protocol):
     is_direct: bool
     """Not through Bedrock or Vertex."""
 
-    async def post(self, body: JsonObject, begun: Callable[[], None]) -> JsonObject: ...
+    async def post(self, body: JsonObject, on_start: Callable[[], None]) -> JsonObject: ...
 
 
 class MessagesWire:
@@ -54,7 +54,7 @@ class MessagesWire:
         usage = Usage()
         for _ in range(_MOST_ROUNDS):
             paused = [{"role": "assistant", "content": content}] if content else []
-            message = await self._transport.post(self._request(attempt, history, paused), attempt.begun)
+            message = await self._transport.post(self._request(attempt, history, paused), attempt.on_start)
             with reading_reply():
                 usage += _usage(message)
                 reason = message.get("stop_reason")
@@ -90,7 +90,7 @@ class MessagesWire:
         if settings.effort:
             body["output_config"] = {"effort": settings.effort}
         # On Bedrock a stream takes a permission of its own, so the clouds get one only when they must.
-        if settings.max_tokens > _MOST_TOKENS_UNSTREAMED or (attempt.watched and self._transport.is_direct):
+        if settings.max_tokens > _MOST_TOKENS_UNSTREAMED or (attempt.stream and self._transport.is_direct):
             body["stream"] = True
         return body
 
@@ -99,14 +99,16 @@ class MessagesWire:
         prompt = conversation.prompt if conversation.prompt.strip() else NO_TEXT
         messages: list[JsonObject] = [{"role": "user", "content": prompt}]
         for position, step in enumerate(conversation.steps):
-            said = said_in(step, MessagesWire)
-            exchanges = list(identified(step, position, own=said is not None))
+            sent_back = raw_reply(step, MessagesWire)
+            exchanges = list(with_call_ids(step, position, own=sent_back is not None))
             results = [_result(call_id, exchange.result, presenter) for call_id, exchange in exchanges]
             calls = [
-                _tool_use(call_id, exchange.call, catalogue) for call_id, exchange in exchanges if not said
+                _tool_use(call_id, exchange.call, catalogue)
+                for call_id, exchange in exchanges
+                if not sent_back
             ]
             messages.append(
-                {"role": "assistant", "content": said or _spoken(step) + calls or [_text(NO_TEXT)]}
+                {"role": "assistant", "content": sent_back or _text_blocks(step) + calls or [_text(NO_TEXT)]}
             )
             messages.append({"role": "user", "content": results or [_text(GO_ON)]})
         return messages
@@ -128,7 +130,7 @@ def _text(text: str) -> JsonObject:
     return {"type": "text", "text": text}
 
 
-def _spoken(step: Step) -> list[JsonObject]:
+def _text_blocks(step: Step) -> list[JsonObject]:
     return [_text(step.text)] if step.text.strip() else []
 
 
@@ -180,4 +182,4 @@ def _reply(content: list[JsonObject], stop: Stop | None, usage: Usage, catalogue
             block["id"] = call.id
             if call.malformed is not None or not isinstance(block.get("input"), dict):
                 block["input"] = catalogue.shown(call)[1]
-    return Reply(text, tuple(calls), "tools" if calls else "end", usage, Said(MessagesWire, content))
+    return Reply(text, tuple(calls), "tools" if calls else "end", usage, RawReply(MessagesWire, content))

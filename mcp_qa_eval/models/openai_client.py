@@ -13,7 +13,7 @@ from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.models.chat import ChatWire
-from mcp_qa_eval.models.faults import broken_connection, json_reply, refusal
+from mcp_qa_eval.models.faults import broken_connection, http_fault, json_reply
 from mcp_qa_eval.models.responses import ResponsesWire
 from mcp_qa_eval.models.routes import (
     NO_KEY,
@@ -55,7 +55,7 @@ async def connect(
                     (await client.post(path, cast_to=httpx2.Response, content=encode(body))).content
                 )
             except openai.APIStatusError as error:
-                raise refusal(error.status_code, error.body, error.response.headers) from error
+                raise http_fault(error.status_code, error.body, error.response.headers) from error
             except (openai.APIError, httpx2.HTTPError) as error:
                 raise broken_connection(error) from error
 

@@ -6,19 +6,19 @@ from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Reply, Stop
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
-from mcp_qa_eval.models.tools import Catalogue
 from mcp_qa_eval.models.wire import (
     GO_ON,
     Attempt,
+    Catalogue,
     Post,
+    RawReply,
     ResultPresenter,
-    Said,
     count_in,
     encode,
-    flagged,
-    identified,
-    said_in,
+    raw_reply,
     usage_within,
+    with_call_ids,
+    with_error_prefix,
 )
 
 _NO_REASONING = ("gpt-3", "gpt-4", "chatgpt-4", "ft:gpt-3", "ft:gpt-4")
@@ -59,18 +59,20 @@ class ResponsesWire:
         presenter = ResultPresenter(takes_images=self._route.is_vendors_model)
         items: list[JsonObject] = [{"role": "user", "content": conversation.prompt}]
         for position, step in enumerate(conversation.steps):
-            said = said_in(step, ResponsesWire)
-            exchanges = list(identified(step, position, own=said is not None))
-            if said is None:
-                said = [{"role": "assistant", "content": step.text}] if step.text else []
-                said += [_function_call(call_id, exchange.call, catalogue) for call_id, exchange in exchanges]
+            sent_back = raw_reply(step, ResponsesWire)
+            exchanges = list(with_call_ids(step, position, own=sent_back is not None))
+            if sent_back is None:
+                sent_back = [{"role": "assistant", "content": step.text}] if step.text else []
+                sent_back += [
+                    _function_call(call_id, exchange.call, catalogue) for call_id, exchange in exchanges
+                ]
             outputs = [_output(call_id, exchange.result, presenter) for call_id, exchange in exchanges]
-            items += said + (outputs or [{"role": "user", "content": GO_ON}])
+            items += sent_back + (outputs or [{"role": "user", "content": GO_ON}])
         return items
 
 
 def _declare(name: str, description: str, schema: JsonObject) -> JsonObject:
-    # Left unsaid, strict is on, and makes every optional argument a required one.
+    # By default strict is on, and makes every optional argument a required one.
     return {
         "type": "function",
         "name": name,
@@ -92,7 +94,7 @@ def _function_call(call_id: str, call: ToolCall, catalogue: Catalogue) -> JsonOb
 
 def _output(call_id: str, result: ToolResult, presenter: ResultPresenter) -> JsonObject:
     text, images = presenter.present(result)
-    text = flagged(text, result)
+    text = with_error_prefix(text, result)
     parts = [{"type": "input_text", "text": text}] if text else []
     parts += [{"type": "input_image", "image_url": f"data:{i.media_type};base64,{i.base64}"} for i in images]
     return {"type": "function_call_output", "call_id": call_id, "output": parts if images else text}
@@ -101,7 +103,7 @@ def _output(call_id: str, result: ToolResult, presenter: ResultPresenter) -> Jso
 def _reply(response: JsonObject, catalogue: Catalogue) -> Reply:
     status, counts = response.get("status") or "completed", response.get("usage") or {}
     if status not in ("completed", "incomplete"):
-        raise Fault(Kind.PASSING, f"a reply whose status is '{status}'")
+        raise Fault(Kind.TRANSIENT, f"a reply whose status is '{status}'")
     usage = usage_within(
         count_in(counts, "input_tokens"),
         count_in(counts, "output_tokens"),
@@ -114,12 +116,12 @@ def _reply(response: JsonObject, catalogue: Catalogue) -> Reply:
     if refused or status == "incomplete":
         stop: Stop = "refused" if refused else "cut"
         return Reply(text, stop=stop, usage=usage)
-    calls, said = [], []
+    calls, sent_back = [], []
     for item in response["output"]:
         if item["type"] == "function_call":
             calls.append(
                 call := catalogue.call_from(item["name"], item.get("arguments"), item.get("call_id"))
             )
             item = item | _function_call(call.id, call, catalogue)
-        said.append(item)
-    return Reply(text, tuple(calls), "tools" if calls else "end", usage, Said(ResponsesWire, said))
+        sent_back.append(item)
+    return Reply(text, tuple(calls), "tools" if calls else "end", usage, RawReply(ResponsesWire, sent_back))

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_qa_eval.core.json_values import JsonObject, digest, objects_in
-from mcp_qa_eval.core.schemas import resolve_ref
+from mcp_qa_eval.core.json_values import JsonObject, digest, objects_in, resolve_ref
 
 LONGEST = 64
 NOT_IN_TOOL_NAME = re.compile(r"[^a-zA-Z0-9_-]")

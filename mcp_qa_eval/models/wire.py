@@ -1,9 +1,10 @@
-"""What the adapters for the model APIs have in common."""
+"""What the adapters for the model APIs share: the tools as a model sees them, results and usage."""
 
 import base64
 import functools
 import io
 import json
+import uuid
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
@@ -11,10 +12,19 @@ from typing import Any, Protocol
 
 import pydantic_core
 
-from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolResult
+from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Reply, Step, Usage
-from mcp_qa_eval.models.tools import Catalogue
+from mcp_qa_eval.models.tool_schemas import (
+    LONGEST,
+    NOT_IN_TOOL_NAME,
+    accepted_names,
+    adapt_schema,
+    name_problems,
+)
+
+Declare = Callable[[str, str, JsonObject], JsonObject]
+"""Writes a name, a description and a schema in one API's form."""
 
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 900
@@ -34,13 +44,69 @@ _LARGEST_TOTAL = 18_000_000
 _LONGEST_SIDE = 8000
 
 
+class Catalogue:
+    def __init__(self, tools: tuple[Tool, ...], declare: Declare, *, plain: bool) -> None:
+        by_name: dict[str, Tool] = {}
+        for tool in tools:
+            by_name.setdefault(tool.name, tool)
+        self._shown_names = accepted_names(by_name)
+        self._server_names = {shown: name for name, shown in self._shown_names.items()}
+        self._schemas = {name: adapt_schema(tool.input_schema, plain=plain) for name, tool in by_name.items()}
+        self.declarations = [
+            declare(self._shown_names[name], tool.description, self._schemas[name].schema)
+            for name, tool in by_name.items()
+        ]
+        self.characters = len(json.dumps(self.declarations, separators=(",", ":")))
+
+    def notes(self) -> list[str]:
+        """One for each tool that had to be changed."""
+        notes = []
+        for name, adapted in self._schemas.items():
+            changes = []
+            if problems := name_problems(name):
+                changes.append(
+                    f"its name {' and '.join(problems)}, so the model sees {self._shown_names[name]}"
+                )
+            if adapted.problems:
+                changes.append(f"its schema {', and '.join(adapted.problems)}")
+            if changes:
+                notes.append(f"Adapted the tool {name} for the model API: {'; '.join(changes)}.")
+        return notes
+
+    def call_from(self, shown_name: str, arguments: Any, call_id: str | None) -> ToolCall:
+        """The server's form of a model's call. Arguments come as an object, as JSON text, or not at all."""
+        name = self._server_names.get(shown_name, shown_name)
+        call_id = call_id or f"call_{uuid.uuid4().hex[:24]}"
+        parsed = _parsed(arguments)
+        if not isinstance(parsed, dict) or nests_too_deep(parsed):
+            written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            return ToolCall(name=name, id=call_id, malformed=written)
+        adapted = self._schemas.get(name)
+        return ToolCall(name=name, id=call_id, arguments=adapted.for_server(parsed) if adapted else parsed)
+
+    def shown(self, call: ToolCall) -> tuple[str, JsonObject]:
+        """The model's name and arguments for a call in the server's form."""
+        if adapted := self._schemas.get(call.name):
+            return self._shown_names[call.name], adapted.for_model(call.arguments)
+        return NOT_IN_TOOL_NAME.sub("_", call.name)[:LONGEST] or "_", call.arguments
+
+
+def _parsed(arguments: Any) -> Any:
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments.strip() or "{}")
+        except (ValueError, RecursionError):
+            return arguments
+    return {} if arguments is None else arguments
+
+
 @dataclass(frozen=True)
 class Attempt:
     conversation: Conversation
     catalogue: Catalogue
-    watched: bool
-    """The first sign of life matters: others wait for it, or an earlier try was cut off."""
-    begun: Callable[[], None]
+    stream: bool
+    """Ask for a stream: other requests wait for this one to start, or an earlier try was cut off."""
+    on_start: Callable[[], None]
 
 
 class Wire(Protocol):
@@ -59,18 +125,18 @@ class Wire(Protocol):
 
 
 @dataclass(frozen=True)
-class Said:
-    """A reply as its API wrote it. Another API, or a replayed step, has to do without."""
+class RawReply:
+    """A reply as its API wrote it, to be sent back unchanged. A replayed step has none."""
 
     wire: type
     parts: list[JsonObject]
 
 
-def said_in(step: Step, wire: type) -> list[JsonObject] | None:
-    return step.state.parts if isinstance(step.state, Said) and step.state.wire is wire else None
+def raw_reply(step: Step, wire: type) -> list[JsonObject] | None:
+    return step.state.parts if isinstance(step.state, RawReply) and step.state.wire is wire else None
 
 
-def identified(step: Step, position: int, *, own: bool) -> Iterator[tuple[str, Exchange]]:
+def with_call_ids(step: Step, position: int, *, own: bool) -> Iterator[tuple[str, Exchange]]:
     """Each call with its id. A scripted or replayed call gets a new one, as it may have none that fits."""
     for index, exchange in enumerate(step.exchanges):
         yield exchange.call.id if own else f"call_{position}_{index}", exchange
@@ -133,7 +199,7 @@ class ResultPresenter:
         return outcome
 
 
-def flagged(text: str, result: ToolResult) -> str:
+def with_error_prefix(text: str, result: ToolResult) -> str:
     """For APIs whose tool messages have no error flag."""
     return f"Error: {text}" if result.is_error and not text.lower().startswith("error") else text
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcp_qa_eval.core.json_values import spell_path
+from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.expressions.functions import as_text, glimpse
+from mcp_qa_eval.expressions.functions import as_text, preview
 from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, is_number, leaves
 from mcp_qa_eval.proofs.templates import ANY_NUMBER, filled, fit, readable_part, shared_start
 from mcp_qa_eval.proofs.times import Reading, moment
@@ -19,7 +19,7 @@ class Difference:
     what: str
 
     def __str__(self) -> str:
-        return f"{spell_path(self.path) or 'the result'} {self.what}"
+        return f"{format_path(self.path) or 'the result'} {self.what}"
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Comparison:
 
 
 def compare(pattern: Any, actual: Any, omitted: Collection[str] = ()) -> Comparison:
-    """`omitted` are fields that the tool already declared, so their coming is news about the data."""
+    """`omitted` are fields that were declared but absent when pinned. If one appears, the data changed."""
     known = {field_of(path) for path in _keys(pattern)} | set(omitted)
     return _Comparer(known | _uneven_fields(actual)).compare(pattern, actual, ())
 
@@ -70,7 +70,7 @@ def _keys(value: Any) -> Iterator[Path]:
 
 
 def _uneven_fields(value: Any) -> set[str]:
-    """Those that only some items have: the mark of a server that leaves out what is false or empty."""
+    """Fields that only some items have, as when a server leaves out what is false or empty."""
     everywhere: dict[str, set[str]] = {}
     for path, each in _objects(value):
         everywhere.setdefault(field_of(path), set(each)).intersection_update(each)
@@ -104,7 +104,7 @@ class _Comparer:
             if key in pattern or not any(leaf for _, leaf in leaves(value)):
                 continue
             if not self._known_fields.isdisjoint({field_of((*path, key)), field_of((*path, "*"))}):
-                found.differ((*path, key), f"was absent, and is now {glimpse(value, 60)}")
+                found.differ((*path, key), f"was absent, and is now {preview(value, 60)}")
         return found
 
     def _lists(self, pattern: list[Any], actual: list[Any], path: Path, *, ordered: bool) -> Comparison:
@@ -145,7 +145,7 @@ def _leaf(pattern: Any, actual: Any, path: Path) -> Comparison:
         found.differ(path, _change(pattern, actual))
         return found
     found.parts = {
-        spell_path(path) + (f"#{number}" if number else ""): part for number, part in enumerate(parts)
+        format_path(path) + (f"#{number}" if number else ""): part for number, part in enumerate(parts)
     }
     for pinned, current in times:
         if (then := moment(pinned)) and (now := moment(current)):
@@ -157,7 +157,7 @@ def _leaf(pattern: Any, actual: Any, path: Path) -> Comparison:
 
 def _change(old: Any, new: Any) -> str:
     if not (isinstance(old, str) and isinstance(new, str)):
-        return f"was {glimpse(old, 60)}, and is now {glimpse(new, 60)}"
+        return f"was {preview(old, 60)}, and is now {preview(new, 60)}"
     if readable_part(old) != old:
         return f'has changed, in the text that now starts "{shorten(new, 40)}"'
     old = filled(old, new)

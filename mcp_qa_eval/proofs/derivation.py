@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcp_qa_eval.client.wrappers import Recorder
-from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject, resolve_ref
 from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
-from mcp_qa_eval.core.schemas import resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Derivation
-from mcp_qa_eval.expressions.functions import as_text, glimpse, is_true
+from mcp_qa_eval.expressions.functions import as_text, is_true, preview
 from mcp_qa_eval.expressions.interpreter import evaluate, names_in
 from mcp_qa_eval.expressions.patterns import ExpressionError
 
@@ -92,7 +91,7 @@ class _Prover:
             return await self._fetch(step, self._names)
         items = _required(step.each, self._names)
         if not isinstance(items, list):
-            raise _ProofError(f"each needs a list, but {shorten(step.each)} gave {glimpse(items)}")
+            raise _ProofError(f"each needs a list, but {shorten(step.each)} gave {preview(items)}")
         return [await self._fetch(step, {**self._names, "item": item}) for item in items]
 
     async def _fetch(self, step: Call, names: JsonObject) -> Any:
@@ -120,7 +119,7 @@ class _Prover:
                 return joined
             if json.dumps(cursor) in seen:
                 raise _ProofError(
-                    f"{tool} gave the cursor {glimpse(cursor)} twice, so its pages would never end. "
+                    f"{tool} gave the cursor {preview(cursor)} twice, so its pages would never end. "
                     f"Is {paging.cursor} the argument that takes it?"
                 )
             seen.add(json.dumps(cursor))
@@ -172,7 +171,7 @@ def _required(text: str, names: JsonObject) -> Any:
 
 def _applied_to(text: str, data: Any) -> str:
     used = {name: data[name] for name in names_in(text) if name in data} if isinstance(data, dict) else {}
-    return f"It was applied to {glimpse(used or data)}" if data else ""
+    return f"It was applied to {preview(used or data)}" if data else ""
 
 
 def with_omitted(data: Any, schema: JsonObject | None) -> Any:

@@ -87,7 +87,7 @@ def _cut_json(text: str) -> Any:
 
 
 def _unmarked(value: Any) -> Any:
-    """So that nothing a server says is taken for a mark, and all of it can be saved as UTF-8."""
+    """Replace what could be mistaken for a mark, or can't be saved as UTF-8."""
     match value:
         case str():
             return value.replace("‹", "<").encode(errors="replace").decode()

@@ -83,7 +83,9 @@ async def pin(
         try:
             entry, pinned = _entry(question, trial, first[identity], second[identity], answers)
         except (UnstableError, RecursionError) as error:
-            advice = "Make the seed the same at every start" if throwaway else "Pin on a server at rest"
+            advice = (
+                "Make the seed the same at every start" if throwaway else "Pin while nothing changes the data"
+            )
             log.warning("Question %s is not pinned: %s. %s, or write a proof.", question.id, error, advice)
             continue
         calls |= {call.name: call for call in pinned}

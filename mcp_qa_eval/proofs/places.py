@@ -1,4 +1,4 @@
-"""Finds where an answer stood in the evidence, and what stands there now. In doubt, nothing does."""
+"""Finds where an answer was in the pinned evidence, and the value that is there now, if that is certain."""
 
 import re
 from collections.abc import Iterator
@@ -85,7 +85,7 @@ def replacement(answer: Answer, pattern: Any, actual: Any, found: Comparison) ->
 
 
 def _stands_elsewhere(answer: Answer, places: dict[Path, Any], pinned: dict[Path, Any], actual: Any) -> bool:
-    """In a field where it stood, so that it may have been reordered; or in a new one, so reshaped."""
+    """Whether the answer is still in its old field or in a new one: the result may only be rearranged."""
     other_fields = set(map(field_of, pinned)) - set(map(field_of, places))
     return any(
         answer.stands_in(value) for path, value in leaves(actual) if field_of(path) not in other_fields

@@ -87,7 +87,7 @@ def follows_the_clock(readings: Sequence[Reading], pinned_on: date | None) -> bo
 
 
 def _moved_together(readings: Sequence[Reading]) -> bool:
-    """In several records, since an edit to one record may well move all of its times."""
+    """Whether the times of several records moved equally. In one record, that could be an edit."""
     records = {each.path[:-1] if key_of(each.path[-1:]) else each.path for each in readings}
     finest = min(readings, key=lambda each: each.grain)
     return (

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.json_values import spell_path
+from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Toolbox
@@ -94,12 +94,12 @@ async def _replay(question: Question, entry: Entry, lock: Lock, reader: Reader, 
         for answer in answers:
             replaced = replacement(answer, call.result, actual, found)
             if replaced and _is_another_answer(question.expected or "", replaced[1], match):
-                place, value = spell_path(replaced[0]) or "the result", replaced[1]
+                place, value = format_path(replaced[0]) or "the result", replaced[1]
                 reason = f'"{shorten(value)}" now stands where the answer stood: {place} of {call.tool}'
                 stale = Verification(status="stale", derived=value, reason=reason, changed=True)
     if not follows_the_clock(readings, entry.pinned_on):
         differences += (
-            f"{spell_path(each.path)} was {each.then}, and is now {each.now}"
+            f"{format_path(each.path)} was {each.then}, and is now {each.now}"
             for each in readings
             if each.shift
         )

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from mcp_qa_eval.core.json_values import spell_path
+from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.expressions.functions import as_text
 from mcp_qa_eval.proofs.evidence import (
@@ -33,7 +33,7 @@ _GENERATED = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,}|[A-Za-z]{20,}
 
 Feature = tuple[str, str]
 
-# What so many items share tells none of them apart, and would make pairing quadratic.
+# A feature that more items share is ignored: it identifies none, and would make pairing quadratic.
 _COMMONPLACE = 20
 
 
@@ -46,12 +46,12 @@ def _names(pattern: str, label: str) -> bool:
 
 
 def is_timing(label: str) -> bool:
-    """It varies even if two replays agree, since small timings are often equal by chance."""
+    """A timing counts as varying even if two replays agree, since small ones are often equal by chance."""
     return _names(_TIMING, label)
 
 
 def is_rate_limit(label: str) -> bool:
-    """All that stands under it counts our calls, whatever it is called."""
+    """Every value under such a label changes with our own calls."""
     return _names(r"rate ?limits?|quota", label)
 
 
@@ -83,7 +83,7 @@ def generalise(first: Any, second: Any, path: Path = ()) -> Any:
         return first
     elif isinstance(first, str) and isinstance(second, str) and (parts := differing_parts(first, second)):
         return "".join(ours if ours == theirs else mark_for(ours, theirs) for ours, theirs in parts)
-    raise UnstableError(f"{spell_path(path) or 'the result'} differs in size or kind between two replays")
+    raise UnstableError(f"{format_path(path) or 'the result'} differs in size or kind between two replays")
 
 
 def _items(first: list[Any], second: list[Any], path: Path) -> tuple[list[Any], bool]:

@@ -9,10 +9,9 @@ from typing import Any
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text, write_whole
-from mcp_qa_eval.reports.checklist import checklist_markdown
 from mcp_qa_eval.reports.html import comparison_html, run_html
 from mcp_qa_eval.reports.junit import checklist_junit, run_junit
-from mcp_qa_eval.reports.markdown import comparison_markdown, run_markdown
+from mcp_qa_eval.reports.markdown import checklist_markdown, comparison_markdown, run_markdown
 from mcp_qa_eval.results import Document, json_text
 from mcp_qa_eval.results.comparison import Comparison
 from mcp_qa_eval.results.gate import Checklist

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.reports.screen import (
     STYLES,
     plain,
@@ -17,9 +18,14 @@ from mcp_qa_eval.reports.screen import (
     print_heading,
     print_unwrapped,
 )
-from mcp_qa_eval.reports.wording import Fact, call_text
-from mcp_qa_eval.results.tools import CallResult, ToolsResult
-from mcp_qa_eval.results.verify import ValidateResult, VerifiedQuestion, VerifyResult
+from mcp_qa_eval.reports.wording import Fact
+from mcp_qa_eval.results.listings import (
+    CallResult,
+    ToolsResult,
+    ValidateResult,
+    VerifiedQuestion,
+    VerifyResult,
+)
 
 _MOST_CALLS = 5
 

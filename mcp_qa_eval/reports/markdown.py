@@ -15,12 +15,14 @@ from mcp_qa_eval.reports.wording import (
     effort,
     findings,
     fraction,
+    layer_details,
     shown_answer,
     shown_expected,
     spending,
     subject,
 )
 from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.gate import Checklist
 from mcp_qa_eval.results.questions import QuestionResult, TrialResult, VariantResult
 from mcp_qa_eval.results.run import RunResult
 
@@ -81,6 +83,17 @@ def comparison_markdown(comparison: Comparison) -> str:
     for section in comparison_sections(comparison):
         blocks += _section(section)
     return _document(blocks)
+
+
+def checklist_markdown(checklist: Checklist) -> str:
+    lines = [f"## {checklist.verdict.upper()}: release gate", "", checklist.reason, ""]
+    for layer in checklist.layers:
+        tick = "x" if layer.status == "pass" else " "
+        lines.append(f"- [{tick}] **{layer.name}: {layer.status}.** {escape(layer.summary)}")
+        # The entity keeps a detail's first characters from being read as a list or a rule.
+        lines += [f"  - &#8203;{escape(detail)}" for detail in layer_details(layer)]
+        lines += [f"  - See: {escape(layer.look)}"] if layer.look else []
+    return "\n".join([*lines, ""])
 
 
 def _document(blocks: Iterable[str]) -> str:

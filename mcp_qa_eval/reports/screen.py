@@ -9,7 +9,7 @@ from rich.text import Text
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
 from mcp_qa_eval.reports.sections import Section
-from mcp_qa_eval.reports.wording import Fact
+from mcp_qa_eval.reports.wording import LONGEST_FACT, Fact
 
 STYLES = {
     "pass": "green",
@@ -23,7 +23,6 @@ STYLES = {
     "unproven": "dim",
 }
 LABEL_WIDTH = 8
-LONGEST_FACT = 600
 
 _LABEL_STYLES = {"Fix": "cyan", "Note": "yellow", "Warning": "yellow", "Worse": "red", "Better": "green"}
 

@@ -1,4 +1,4 @@
-"""A run, a question's transcripts or a comparison, for a terminal or a CI log."""
+"""A run, a question's transcripts, a comparison or a gate's checklist, for a terminal or a CI log."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,7 @@ from rich.text import Text
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
-from mcp_qa_eval.core.tools import Exchange
+from mcp_qa_eval.core.tools import Exchange, call_text
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
 from mcp_qa_eval.reports.screen import (
@@ -18,18 +18,19 @@ from mcp_qa_eval.reports.screen import (
     print_facts,
     print_hanging,
     print_heading,
+    print_line,
     print_section,
 )
 from mcp_qa_eval.reports.sections import choice_sections, failures_first, headline, run_sections
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
-    call_text,
     check_fact,
     duration,
     effort,
     findings,
     fraction,
+    layer_details,
     shown_answer,
     shown_expected,
     spending,
@@ -37,6 +38,7 @@ from mcp_qa_eval.reports.wording import (
     trial_findings,
 )
 from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.gate import Checklist
 from mcp_qa_eval.results.questions import QuestionResult, TrialResult, VariantResult
 from mcp_qa_eval.results.run import RunResult
 
@@ -47,6 +49,9 @@ MOST_EXPLAINED = 15
 _MARKS = {"pass": "pass", "fail": "FAIL", "error": "ERROR", "stale": "STALE", "unscorable": "skip"}
 _COLUMNS = ("", "Question", "Expected", "Got", "Calls", "Time", "Tokens")
 _QUESTION, _EXPECTED, _GOT = 1, 2, 3
+
+_LAYER_MARGIN = " " * 17
+
 
 LONGEST_RESULT = 4000
 
@@ -236,3 +241,18 @@ def _grading(trial: TrialResult) -> Iterator[Fact]:
     if trial.outcome != "pass":
         yield from (fact for fact in trial_findings(trial) if fact.label not in ("Attack", "Check"))
     yield from spending(trial)
+
+
+def print_checklist(checklist: Checklist, console: Console) -> None:
+    for layer in checklist.layers:
+        label = Text().append(f"{layer.status:<9}", STYLES[layer.status]).append(f"{layer.name:<8}")
+        print_hanging(console, label, plain(layer.summary, "dim" if layer.status == "skipped" else ""))
+        for detail in layer_details(layer):
+            print_hanging(console, Text(f"{_LAYER_MARGIN}- "), plain(detail))
+        if layer.look:
+            print_line(
+                console, Text(_LAYER_MARGIN).append("See: ", "cyan") + plain(shorten(layer.look, 2000))
+            )
+    console.print()
+    verdict = Text().append(checklist.verdict.upper().ljust(8) + " ", f"bold {STYLES[checklist.verdict]}")
+    print_hanging(console, verdict, plain(checklist.reason))

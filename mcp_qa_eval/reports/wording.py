@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 from mcp_qa_eval.checks.intent import right_options
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.core.trial import Verification
+from mcp_qa_eval.results.gate import LayerResult
 from mcp_qa_eval.results.questions import CheckResult, Cost, QuestionResult, Totals, TrialResult
 from mcp_qa_eval.results.run import RunResult
-from mcp_qa_eval.results.scores import Interval, Share
+from mcp_qa_eval.results.statistics import Interval, Share
 
 NOTHING = "-"
 MOST_EVIDENCE = 5
 MOST_CAUSES = 3
+MOST_DETAILS = 20
+LONGEST_FACT = 600
 
 
 class Fact(NamedTuple):
@@ -67,10 +70,6 @@ def compact(number: float) -> str:
 
 def value_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def call_text(call: ToolCall) -> str:
-    return f"{call.name} {value_text(call.arguments) if call.malformed is None else call.malformed}"
 
 
 def subject(summary: RunResult) -> str:
@@ -198,3 +197,9 @@ def effort(result: QuestionResult) -> tuple[str, str, str]:
         duration(sum(trial.seconds for trial in trials) / len(trials)),
         compact(round(sum(fresh) / len(fresh))) if fresh else "reused",
     )
+
+
+def layer_details(layer: LayerResult) -> list[str]:
+    shown = [shorten(detail, LONGEST_FACT) for detail in layer.details[:MOST_DETAILS] if detail.strip()]
+    more = len(layer.details) - MOST_DETAILS
+    return [*shown, f"and {more:,} more"] if more > 0 else shown

@@ -11,7 +11,7 @@ from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.trial import Verdict
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
 from mcp_qa_eval.results.questions import Cost
-from mcp_qa_eval.results.scores import Interval, Share, wilson
+from mcp_qa_eval.results.statistics import Interval, Share, wilson
 
 JudgeProbe = Literal["plain", "repeated", "padded", "reordered"]
 """How an example is shown to the judge. All but the first are probes, which should change no verdict."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mcp_qa_eval.core.run import Run, Variant
 from mcp_qa_eval.results import Document, json_keys
 from mcp_qa_eval.results.questions import QuestionResult, TrialResult
-from mcp_qa_eval.results.scores import Interval
+from mcp_qa_eval.results.statistics import Interval
 
 ALPHA = 0.05
 

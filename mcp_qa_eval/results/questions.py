@@ -12,7 +12,7 @@ from mcp_qa_eval.core.run import Variant
 from mcp_qa_eval.core.tools import Exchange
 from mcp_qa_eval.core.trial import Outcome, TrialKey, Usage, Verification
 from mcp_qa_eval.results import json_keys
-from mcp_qa_eval.results.scores import Interval, Share, pass_all_k, pass_at_k, pooled, score_interval
+from mcp_qa_eval.results.statistics import Interval, Share, pass_all_k, pass_at_k, pooled, score_interval
 
 Status = Literal["pass", "fail", "error", "stale", "unscorable"]
 

@@ -12,7 +12,7 @@ from mcp_qa_eval.core.text import count
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
 from mcp_qa_eval.results.comparison import Comparison
 from mcp_qa_eval.results.questions import TOTALS, QuestionResult, Totals, TrialResult, VariantResult
-from mcp_qa_eval.results.scores import Share
+from mcp_qa_eval.results.statistics import Share
 
 GateName = Literal["min-score", "max-drop", "min-held-out", "complete"]
 

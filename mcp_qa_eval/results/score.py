@@ -11,7 +11,7 @@ from mcp_qa_eval.core.question import RuleName
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
-from mcp_qa_eval.results.scores import Share, pass_at_k
+from mcp_qa_eval.results.statistics import Share, pass_at_k
 
 _USUAL_K = (1, 2, 3, 5, 10, 100)
 _TASKS_NAMED = 20

@@ -21,7 +21,7 @@ class Budget:
         self._spent = 0.0
         self._spent_when_last_settled = 0.0
         self._finished = 0
-        self._lost_count = False
+        self._cost_unknown = False
         self._running = 0
         self._settled = anyio.Event()
 
@@ -52,13 +52,13 @@ class Budget:
         return _Metered(model, self)
 
     def check(self) -> None:
-        if self._lost_count:
+        if self._cost_unknown:
             raise BudgetError("--budget cannot be kept, as the model API reports no token counts. Drop it.")
         if self._spent >= self._limit:
             raise self._used_up()
 
     def spend(self, dollars: float | None) -> None:
-        self._lost_count |= dollars is None
+        self._cost_unknown |= dollars is None
         self._spent += dollars or 0
 
     def _used_up(self) -> BudgetError:

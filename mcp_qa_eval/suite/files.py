@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import TextFile, bundled_folder, decode, read_bytes, user_path
+from mcp_qa_eval.core.files import SKIPPED_FOLDERS, TextFile, bundled_folder, decode, read_bytes, user_path
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import did_you_mean, shorten
 
@@ -17,7 +17,6 @@ YAML_SUFFIXES = (".yaml", ".yml")
 log = logging.getLogger(__name__)
 
 QUESTION_SUFFIXES = (".xml", *YAML_SUFFIXES)
-_NOT_THE_USERS = ("node_modules", "site-packages", "__pycache__")
 _XML_SIGN = re.compile(r"<(?:[\w.-]+:)?(?:eval|qa[_-]?pair|question|\w*answer|prompt\b|expected)", re.I)
 _YAML_SIGN = re.compile(r"""\b(?:cases|questions?|answer)["']?[ \t]*:""", re.I)
 
@@ -93,7 +92,7 @@ def _candidates(folder: Path) -> Iterator[Path]:
         )
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_THE_USERS]
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in SKIPPED_FOLDERS]
         for name in names:
             if name.lower().endswith(QUESTION_SUFFIXES) and not name.startswith("."):
                 yield Path(parent, name)

@@ -1,4 +1,4 @@
-"""Reads a question file, in either spelling."""
+"""Reads a question file, in XML or YAML."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from mcp_qa_eval.core.question import Match, Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import check_format
 from mcp_qa_eval.suite.files import Source, display_name, load
-from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Mistake, Node, Problems, too_many_questions
+from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Node, ParseError, Problems, too_many_questions
 from mcp_qa_eval.suite.values import regex_fault
 from mcp_qa_eval.suite.vocabulary import CASE, FILE
 from mcp_qa_eval.suite.xml_tree import parse_xml
@@ -52,8 +52,8 @@ def read_file(path: Path) -> QuestionFile:
     try:
         target, cases = parse(load(path), problems)
         questions = [question for question, _ in questions_of(cases, name, problems)]
-    except Mistake as mistake:
-        problems.error(mistake.line, str(mistake))
+    except ParseError as error:
+        problems.error(error.line, str(error))
     except SetupError as error:
         problems.error(None, str(error))
     if not questions and not problems.errors:
@@ -76,14 +76,14 @@ def parse(source: Source, problems: Problems) -> tuple[str | None, list[Node]]:
 
         root = parse_yaml(source.text, problems)
     if root.text:
-        raise Mistake(
+        raise ParseError(
             root.line, "This is not a question file. Write <evaluation> in XML, or `cases:` in YAML."
         )
     cases = root.child("cases")
     settings = FILE.values(replace(root, children=[c for c in root.children if c is not cases]), problems)
     check_format("The file", settings.get("format"), FORMAT)
     if cases and cases.form != "list":
-        raise Mistake(cases.line, "cases takes a list. Start each case with '- '.")
+        raise ParseError(cases.line, "cases takes a list. Start each case with '- '.")
     if cases and len(cases.children) > MAX_QUESTIONS:
         raise too_many_questions()
     return settings.get("target"), cases.children if cases else []
@@ -125,8 +125,8 @@ def _question(node: Node, file: str, position: str, problems: Problems) -> Quest
             _require_grading(node, given, label)
         if (answer := given.get("answer")) is not None:
             unscorable = _inspect(answer, match, line, label, "proof" in given, problems)
-    except Mistake as mistake:
-        problems.error(mistake.line, str(mistake))
+    except ParseError as error:
+        problems.error(error.line, str(error))
     if problems.errors > errors:
         unscorable = "it has an error" if any(map(node.child, GRADED_BY)) else "it has no answer"
     return Question(
@@ -153,7 +153,7 @@ def _inspect(
         problems.warn(line, f"{label} is unscorable: {why}. Pin the real one, or use a judge check.")
         return why
     if match and (fault := unusable(answer, match)):
-        raise Mistake(line, fault)
+        raise ParseError(line, fault)
     if not match and not proven and is_prose(answer):
         problems.warn(
             line,
@@ -166,7 +166,7 @@ def _inspect(
 def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
     if "answer" in given:
         if given.get("script"):
-            raise Mistake(
+            raise ParseError(
                 node.line, f"{label} has a script, so no model gives an answer. Use result or expect."
             )
         return
@@ -174,13 +174,15 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
     if not any(map(given.get, GRADED_BY)):
         others = dict.fromkeys(child.shown for child in node.elements if child.key not in CASE.fields)
         found = f"has {', '.join(list(others)[:5])} but" if others else "has"
-        raise Mistake(
+        raise ParseError(
             node.line,
             f"{label} {found} no {wanted}, so nothing can grade it. "
             "Add one, or checks such as a judge's rubric.",
         )
-    if needy := [key for key in ("proof", "match", "tolerance", "separator", "accept") if key in given]:
-        raise Mistake(node.line, f"{label} has {needy[0]} but no {wanted} for it to apply to. Add one.")
+    if dependent := [key for key in ("proof", "match", "tolerance", "separator", "accept") if key in given]:
+        raise ParseError(
+            node.line, f"{label} has {dependent[0]} but no {wanted} for it to apply to. Add one."
+        )
 
 
 def why_unscorable(answer: str) -> str | None:
@@ -204,11 +206,13 @@ def match_of(given: dict[str, Any], line: int) -> Match | None:
         return None
     for option in options:
         if _OPTIONS[option] != kind:
-            raise Mistake(
+            raise ParseError(
                 line, f"{option} belongs to the matcher {_OPTIONS[option]}, not {kind}. Remove one."
             )
     if kind == "one-of" and not given.get("accept"):
-        raise Mistake(line, "one-of needs the other right answers, each in an accept. A | never means 'or'.")
+        raise ParseError(
+            line, "one-of needs the other right answers, each in an accept. A | never means 'or'."
+        )
     tolerance = given.get("tolerance", "0")
     relative = tolerance.endswith("%")
     return Match(

@@ -1,4 +1,4 @@
-"""The JSON Schema of the YAML spelling. `python -m mcp_qa_eval.suite.schema` prints it."""
+"""The JSON Schema of a YAML question file. `python -m mcp_qa_eval.suite.schema` prints it."""
 
 import json
 from typing import Any

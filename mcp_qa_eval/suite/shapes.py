@@ -1,4 +1,4 @@
-"""The kinds of value that hold others. Here the two spellings' layouts meet."""
+"""Lists, mappings and records in a question file. Each reads itself from XML or YAML."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,13 +8,13 @@ from typing import Any
 
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.suite.tree import Mistake, Node, Problems
+from mcp_qa_eval.suite.tree import Node, ParseError, Problems
 from mcp_qa_eval.suite.values import Kind, Text
 
 _NOT_TYPOS = ("tool", "skills", "categories", "approved", "uid", "qid", "idx")
 
 
-def _spelt(key: str, beside: Node) -> str:
+def _as_written(key: str, beside: Node) -> str:
     return key.replace("_", "-") if beside.is_xml else key
 
 
@@ -38,8 +38,8 @@ class Many:
         for item in self._items(node):
             try:
                 values.append(self.kind.read(item, problems))
-            except Mistake as mistake:
-                problems.error(mistake.line, str(mistake))
+            except ParseError as error:
+                problems.error(error.line, str(error))
         return tuple(values)
 
     def _items(self, node: Node) -> list[Node]:
@@ -47,7 +47,7 @@ class Many:
             return [replace(item, name=node.name) for item in node.children]
         if node.form == "element" and node.children:
             if node.text:
-                raise Mistake(node.line, f"{node.shown} has text between its elements. Make it a comment.")
+                raise ParseError(node.line, f"{node.shown} has text between its elements. Make it a comment.")
             return node.children
         if self.words and node.form != "mapping":
             return [replace(node, text=word) for word in node.text.replace(",", " ").split()]
@@ -70,7 +70,7 @@ class Named:
             rest = replace(node, children=[child for child in node.children if child is not name])
             return ((Text().read(name, problems), self.kind.read(rest, problems)),)
         example = f'<{node.name} name="title">…</{node.name}>' if node.is_xml else "{title: …}"
-        raise Mistake(node.line, f"{node.shown} must name an argument, as in {example}.")
+        raise ParseError(node.line, f"{node.shown} must name an argument, as in {example}.")
 
     def schema(self) -> JsonObject:
         return {"type": "object", "additionalProperties": self.kind.schema()}
@@ -114,12 +114,16 @@ class Shape:
                 elif isinstance(kind, Many | Named):
                     values[key] = values.get(key, ()) + kind.read(child, problems)
                 else:
-                    raise Mistake(child.line, f"{child.shown} is given twice: on line {given[key].line} too.")
-            except Mistake as mistake:
-                problems.error(mistake.line, str(mistake))
+                    raise ParseError(
+                        child.line, f"{child.shown} is given twice: on line {given[key].line} too."
+                    )
+            except ParseError as error:
+                problems.error(error.line, str(error))
         for key in self._required:
             if key not in given:
-                problems.error(node.line, f"{node.shown} needs {_spelt(key, node)}. {self.fields[key].help}")
+                problems.error(
+                    node.line, f"{node.shown} needs {_as_written(key, node)}. {self.fields[key].help}"
+                )
         return values
 
     @cached_property
@@ -144,14 +148,14 @@ class Shape:
         keys = (self.body,) if self.body and node.form == "element" else self.short
         items = node.children if node.form == "list" and len(keys) > 1 else [node]
         if len(items) != len(keys):
-            raise Mistake(node.line, f"{node.shown} takes these fields: {', '.join(self.fields)}.")
+            raise ParseError(node.line, f"{node.shown} takes these fields: {', '.join(self.fields)}.")
         yield from ((key, replace(item, name=node.name)) for key, item in zip(keys, items, strict=True))
 
     def _unknown(self, child: Node, parent: Node) -> None:
         """Raises, unless it is another tool's."""
         known = self._xml_names if child.is_xml else tuple(self.fields)
         if child.key in self.elsewhere:
-            raise Mistake(child.line, f"{child.shown} does not belong here. {self.elsewhere[child.key]}")
+            raise ParseError(child.line, f"{child.shown} does not belong here. {self.elsewhere[child.key]}")
         if self.shared and child.is_xml:
             if not (meant := _typo_of(child.key, known)):
                 return
@@ -159,7 +163,7 @@ class Shape:
         else:
             hint = did_you_mean(child.name[:80], known) or f" It takes {', '.join(known)}."
         what = f"{child.form} {child.shown} in {parent.shown}" if child.is_xml else f"key {child.shown}"
-        raise Mistake(child.line, f"Unknown {what}.{hint}")
+        raise ParseError(child.line, f"Unknown {what}.{hint}")
 
     def properties(self) -> JsonObject:
         return {key: {"description": each.help, **each.kind.schema()} for key, each in self.fields.items()}
@@ -195,12 +199,14 @@ class OneOf:
     def read(self, node: Node, problems: Problems) -> Any:
         tags = [node] if node.is_xml else [child for child in node.children if child.key in self.shapes]
         if len(tags) > 1:
-            raise Mistake(tags[1].line, f"{tags[1].name} is another {self.noun}. Start it with its own '- '.")
+            raise ParseError(
+                tags[1].line, f"{tags[1].name} is another {self.noun}. Start it with its own '- '."
+            )
         if not tags or tags[0].key not in self.shapes:
             word = node.name if node.is_xml else node.children[0].name if node.children else node.text
-            known = [_spelt(key, node) for key in self.shapes]
+            known = [_as_written(key, node) for key in self.shapes]
             hint = did_you_mean(word[:80], known)
-            raise Mistake(node.line, f'Unknown {self.noun} "{word[:80]}". Use {", ".join(known)}.{hint}')
+            raise ParseError(node.line, f'Unknown {self.noun} "{word[:80]}". Use {", ".join(known)}.{hint}')
         tag = tags[0]
         if not node.is_xml:
             own = tag.children if tag.form == "mapping" else [replace(tag, name="")]

@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import read_text
+from mcp_qa_eval.core.files import SKIPPED_FOLDERS, read_text
 from mcp_qa_eval.core.question import Skill
 
 SKILL_FILE = "SKILL.md"
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _EXAMPLE = "Start the file with a line of ---, then `name: …` and `description: …`, then another line of ---."
-
-NOT_YOURS = frozenset({".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"})
 
 
 class BrokenSkillError(SetupError):
@@ -102,7 +100,7 @@ def find_skill_files(folder: Path) -> list[Path]:
         if names and is_new:
             found.append(place / names[0])
         # What lies inside a skill is its own material, even another SKILL.md.
-        folders[:] = sorted(set(folders) - NOT_YOURS) if is_new and not names else []
+        folders[:] = sorted(set(folders) - SKIPPED_FOLDERS) if is_new and not names else []
     if not found:
         raise SetupError(f"There is no {SKILL_FILE} under {folder}. Each skill is a folder that holds one.")
     return found

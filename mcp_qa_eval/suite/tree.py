@@ -1,4 +1,4 @@
-"""The located tree that both spellings become, and the problems found on the way."""
+"""The tree, with line numbers, that XML and YAML are both parsed into, and the problems found."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -56,7 +56,7 @@ class Node:
         return next((child for child in self.children if child.key == key), None)
 
 
-class Mistake(Exception):
+class ParseError(Exception):
     """Ends the reading of one value, or of the file if no value was being read."""
 
     def __init__(self, line: int | None, message: str) -> None:
@@ -83,9 +83,9 @@ class Problems:
         )
 
 
-def too_deep(line: int) -> Mistake:
-    return Mistake(line, f"The nesting is deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
+def too_deep(line: int) -> ParseError:
+    return ParseError(line, f"The nesting is deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
-def too_many_questions() -> Mistake:
-    return Mistake(None, f"The file is over the limit of {MAX_QUESTIONS:,} questions. Split it.")
+def too_many_questions() -> ParseError:
+    return ParseError(None, f"The file is over the limit of {MAX_QUESTIONS:,} questions. Split it.")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from mcp_qa_eval.checks.matchers import as_boolean
-from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.expressions.interpreter import compile_expression
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
-from mcp_qa_eval.suite.tree import MAX_DEPTH, Mistake, Node, Problems, too_deep
+from mcp_qa_eval.suite.tree import MAX_DEPTH, Node, ParseError, Problems, too_deep
 
 _CONSTANTS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -25,22 +25,22 @@ _FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[
 
 class Kind(Protocol):
     def read(self, node: Node, problems: Problems) -> Any:
-        """Raises `Mistake`."""
+        """Raises `ParseError`."""
 
     def schema(self) -> JsonObject: ...
 
 
 def text_of(node: Node) -> str:
     if node.form in ("mapping", "list"):
-        raise Mistake(node.line, f"{node.shown} takes text, not a {node.form}. Put it in quotes.")
+        raise ParseError(node.line, f"{node.shown} takes text, not a {node.form}. Put it in quotes.")
     if node.children:
         inner = node.children[0]
-        raise Mistake(inner.line, f"{node.shown} takes only text, but has {inner.shown}.")
+        raise ParseError(inner.line, f"{node.shown} takes only text, but has {inner.shown}.")
     return node.text
 
 
-def _wrong(node: Node, wanted: str, hint: str = "") -> Mistake:
-    return Mistake(node.line, f'{node.shown} takes {wanted}, not "{shorten(node.text, 40)}".{hint}')
+def _wrong(node: Node, wanted: str, hint: str = "") -> ParseError:
+    return ParseError(node.line, f'{node.shown} takes {wanted}, not "{shorten(node.text, 40)}".{hint}')
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Text:
     def read(self, node: Node, problems: Problems) -> str:
         text = text_of(node).strip() if self.trimmed else text_of(node)
         if not text and not self.may_be_empty:
-            raise Mistake(node.line, f"{node.shown} is empty. Fill it in.")
+            raise ParseError(node.line, f"{node.shown} is empty. Fill it in.")
         return text
 
     def schema(self) -> JsonObject:
@@ -67,7 +67,7 @@ class Word:
     def read(self, node: Node, problems: Problems) -> str:
         if not re.fullmatch(self.pattern, text := text_of(node).strip()):
             # Not quoted back, since it may be a URL with a secret in it.
-            raise Mistake(node.line, f"{node.shown} takes {self.wanted}.")
+            raise ParseError(node.line, f"{node.shown} takes {self.wanted}.")
         return text
 
     def schema(self) -> JsonObject:
@@ -80,7 +80,7 @@ class Expression:
         try:
             compile_expression(text)
         except ExpressionError as error:
-            raise Mistake(node.line, f"In {node.shown}: {error}") from error
+            raise ParseError(node.line, f"In {node.shown}: {error}") from error
         return text
 
     def schema(self) -> JsonObject:
@@ -142,7 +142,7 @@ class Json:
     def read(self, node: Node, problems: Problems) -> Any:
         value = _from_json(node) if node.is_xml else _typed(node, problems)
         if self.object_only and not isinstance(value, dict):
-            raise Mistake(node.line, f'{node.shown} takes names and values, such as {{"id": "n1"}}.')
+            raise ParseError(node.line, f'{node.shown} takes names and values, such as {{"id": "n1"}}.')
         return value
 
     def schema(self) -> JsonObject:
@@ -187,14 +187,9 @@ def _from_json(node: Node) -> Any:
     except ValueError as error:
         reason = error.msg if isinstance(error, json.JSONDecodeError) else error
         raise _wrong(node, "JSON", f" ({reason}.) Names and text need double quotes.") from error
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        groups = [
-            item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list)
-        ]
-        if not (level := [inner for group in groups for inner in group]):
-            return value
-    raise too_deep(node.line)
+    if nests_too_deep(value, MAX_DEPTH):
+        raise too_deep(node.line)
+    return value
 
 
 def regex_fault(pattern: str) -> str | None:

@@ -28,7 +28,7 @@ from mcp_qa_eval.core.question import (
 )
 from mcp_qa_eval.core.tools import Elicitation
 from mcp_qa_eval.suite.shapes import Field, Many, Named, OneOf, Shape
-from mcp_qa_eval.suite.tree import Mistake, Node, Problems
+from mcp_qa_eval.suite.tree import Node, ParseError, Problems
 from mcp_qa_eval.suite.values import Choice, Count, Expression, Flag, Json, Text, Word, regex_fault
 
 _NAME = Word("[A-Za-z_][A-Za-z0-9_]*", "a name of letters, digits and underscores, for use in expressions")
@@ -74,13 +74,13 @@ def _call_parts(line: int, given: dict[str, Any]) -> dict[str, Any]:
     computed = given.get("computed", ())
     names = Counter([*given.get("arguments", ()), *(name for name, _ in computed)])
     if twice := [name for name, times in names.items() if times > 1]:
-        raise Mistake(line, f"The argument {twice[0]} is given twice. Remove one.")
+        raise ParseError(line, f"The argument {twice[0]} is given twice. Remove one.")
     return {**given, "line": line, "name": given.get("as"), "computed": dict(computed)}
 
 
 def _call(line: int, cursor: str | None = None, next: str | None = None, **given: Any) -> Call:
     if (cursor is None) != (next is None):
-        raise Mistake(
+        raise ParseError(
             line, "Paging needs both cursor (the argument) and next (where a page gives its value)."
         )
     paging = Paging(cursor=cursor, next=next) if cursor and next else None
@@ -90,7 +90,7 @@ def _call(line: int, cursor: str | None = None, next: str | None = None, **given
 def _scripted(line: int, **given: Any) -> ScriptedCall:
     if "result" in given:
         if "error" in given:
-            raise Mistake(line, "A call can't expect both a result and an error. Remove one.")
+            raise ParseError(line, "A call can't expect both a result and an error. Remove one.")
         given["result"] = (given["result"],)
     return ScriptedCall(**_call_parts(line, given))
 
@@ -136,13 +136,13 @@ class ProofSteps:
         if problems.errors > errors:
             return None
         if not steps or [step for step in steps if isinstance(step, Proof)] != [steps[-1]]:
-            raise Mistake(
+            raise ParseError(
                 node.line, "A proof has one derive, as its last step, after the calls that it needs."
             )
         ending: Proof = steps[-1]
         proof = ending.but(steps=steps[:-1])
         if not proof.tools:
-            raise Mistake(
+            raise ParseError(
                 node.line, "This proof calls no tool, so it says nothing of the server. Add a call."
             )
         return proof
@@ -184,7 +184,7 @@ def _check(build: Callable[..., Any], fields: dict[str, Field], *short: str) -> 
 def _call_pattern(check: type[CallPattern]) -> Shape:
     def build(line: int, contain: tuple[tuple[str, str], ...] = (), **given: Any) -> CallPattern:
         if len(dict(contain)) < len(contain):
-            raise Mistake(line, "contain names one argument twice. Give each text a check of its own.")
+            raise ParseError(line, "contain names one argument twice. Give each text a check of its own.")
         return check(line=line, contain=dict(contain), **given)
 
     fields = {
@@ -200,7 +200,7 @@ def _reply_text(kind: str) -> Shape:
     def build(**given: Any) -> ReplyText:
         check = ReplyText.model_validate({"kind": kind, **given})
         if check.regex and (fault := regex_fault(check.text)):
-            raise Mistake(check.line, fault)
+            raise ParseError(check.line, fault)
         return check
 
     fields = {
@@ -251,11 +251,11 @@ def _intent(**given: Any) -> Intent:
     intent = Intent(**given)
     chooses = intent.tools or intent.skills
     if chooses and intent.kind == "no-tool":
-        raise Mistake(
+        raise ParseError(
             given["line"], "A no-tool intent names no tool or skill. Remove them, or change its kind."
         )
     if not chooses and intent.kind not in ("no-tool", "negative"):
-        raise Mistake(given["line"], "This intent needs tools or skills, or the kind no-tool or negative.")
+        raise ParseError(given["line"], "This intent needs tools or skills, or the kind no-tool or negative.")
     return intent
 
 

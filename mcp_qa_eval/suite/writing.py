@@ -14,7 +14,7 @@ from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.suite.files import Source, source_of
 from mcp_qa_eval.suite.reader import parse, questions_of
-from mcp_qa_eval.suite.tree import Mistake, Node, Problems
+from mcp_qa_eval.suite.tree import Node, ParseError, Problems
 from mcp_qa_eval.suite.xml_repair import ATTRIBUTE
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -59,9 +59,9 @@ def rewrite_answers(path: Path, answers: Mapping[str, str]) -> None:
     wanted = {id_: answer.replace("\r\n", "\n").strip() for id_, answer in answers.items()}
     try:
         after = _rewritten(before, path, wanted)
-    except Mistake as mistake:
-        where = f"{path}:{mistake.line}" if mistake.line else path
-        raise SetupError(f"{where}: {mistake} The file was not changed.") from mistake
+    except ParseError as error:
+        where = f"{path}:{error.line}" if error.line else path
+        raise SetupError(f"{where}: {error} The file was not changed.") from error
     if after == before:
         return
     if not os.access(path, os.W_OK):
@@ -75,14 +75,16 @@ def _rewritten(data: bytes, path: Path, wanted: Mapping[str, str]) -> bytes:
     edits = []
     for id_, answer in wanted.items():
         if id_ not in cases:
-            raise Mistake(None, f'No question has the id "{id_}".{did_you_mean(id_, cases)}')
+            raise ParseError(None, f'No question has the id "{id_}".{did_you_mean(id_, cases)}')
         question, case = cases[id_]
         if question.expected == answer:
             continue
         node = case.child("answer")
         if node is None or node.span is None:
-            raise Mistake(case.line, f"Question {id_} has no answer that is its own alone. Edit it by hand.")
-        edits.append((node.span, respell(node, source.text[slice(*node.span)], answer, source)))
+            raise ParseError(
+                case.line, f"Question {id_} has no answer that is its own alone. Edit it by hand."
+            )
+        edits.append((node.span, new_source(node, source.text[slice(*node.span)], answer, source)))
 
     pieces, position = [], 0
     for (start, end), spelt in sorted(edits):
@@ -92,11 +94,11 @@ def _rewritten(data: bytes, path: Path, wanted: Mapping[str, str]) -> bytes:
 
     try:
         reread = {id_: question.expected for id_, (question, _) in _cases(source_of(result, path)).items()}
-    except Mistake as mistake:
-        raise Mistake(mistake.line, f"With the new answers it would have an error: {mistake}") from mistake
+    except ParseError as error:
+        raise ParseError(error.line, f"With the new answers it would have an error: {error}") from error
     intended = {id_: wanted.get(id_, question.expected) for id_, (question, _) in cases.items()}
     if reread != intended or source.encode(source.text) != data:
-        raise Mistake(
+        raise ParseError(
             None, "The new answers can't be written without changing something else. Edit them by hand."
         )
     return result
@@ -108,11 +110,11 @@ def _cases(source: Source) -> dict[str, tuple[Question, Node]]:
     cases = {question.id: (question, node) for question, node in questions_of(nodes, "", problems)}
     for problem in problems.in_order(""):
         if problem.severity == "error":
-            raise Mistake(problem.line, problem.message)
+            raise ParseError(problem.line, problem.message)
     return cases
 
 
-def respell(node: Node, old: str, new: str, source: Source) -> str:
+def new_source(node: Node, old: str, new: str, source: Source) -> str:
     """`old` is the source text at the node's span."""
     if node.form == "attribute":
         return ATTRIBUTE.sub(lambda found: _attribute(found, node.name, new, source), old)

@@ -10,8 +10,8 @@ from mcp_qa_eval.suite.tree import (
     MAX_NODES,
     MAX_QUESTIONS,
     PAIR,
-    Mistake,
     Node,
+    ParseError,
     Problems,
     key_of,
     too_deep,
@@ -51,7 +51,9 @@ class Repair:
 
     def __init__(self, text: str, problems: Problems) -> None:
         if text.count("<") + text.count("&") > MAX_NODES:
-            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} tags and entities. Split it.")
+            raise ParseError(
+                None, f"The file is over the limit of {MAX_NODES:,} tags and entities. Split it."
+            )
         self._text = text
         self._problems = problems
         self._entities = {"lt", "gt", "amp", "quot", "apos"}
@@ -198,7 +200,7 @@ class Repair:
                 or not entity["value"]
                 or re.search("<|&#0*60;|&#x0*3[cC];", entity["value"])
             ):
-                raise Mistake(
+                raise ParseError(
                     self._line_at(entity.start()),
                     f"The entity {shorten(entity['name'], 40)} is external or holds markup, and a question "
                     "file may only declare plain text. Write the text in its place.",

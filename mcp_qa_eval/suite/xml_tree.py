@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcp_qa_eval.suite.tree import ANSWERS, PAIR, Mistake, Node, Problems
+from mcp_qa_eval.suite.tree import ANSWERS, PAIR, Node, ParseError, Problems
 from mcp_qa_eval.suite.xml_repair import Repair
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def parse_xml(text: str, problems: Problems) -> Node:
     repair = Repair(text, problems)
     elements = _elements(repair.xml, problems)
     if len(elements) != len(repair.elements):
-        raise Mistake(None, "No question could be read, because the XML is not well-formed.")
+        raise ParseError(None, "No question could be read, because the XML is not well-formed.")
     nodes = dict(zip(elements, repair.elements, strict=True))
     for (element, node), tag in zip(nodes.items(), repair.tags, strict=True):
         pieces = [element.text or ""]
@@ -53,9 +53,9 @@ def _elements(xml: str, problems: Problems) -> list["_Element"]:
             "entity" in fault.message.lower()
             and (fault.type_name in ("ERR_ENTITY_LOOP", "ERR_RESOURCE_LIMIT"))
         ):
-            raise Mistake(None, "The file is over the limit of entity expansion. Write the text out.")
+            raise ParseError(None, "The file is over the limit of entity expansion. Write the text out.")
         if fault.type_name == "ERR_RESOURCE_LIMIT" or "huge" in fault.message.lower():
-            raise Mistake(fault.line, "One text or attribute is over the limit of 10 MB. Shorten it.")
+            raise ParseError(fault.line, "One text or attribute is over the limit of 10 MB. Shorten it.")
         if fault.domain_name != "NAMESPACE" and fault.level_name != "WARNING":
             problems.error(fault.line, f"This is not well-formed XML: {fault.message.strip()}.")
     return [] if root is None else list(root.iter("{*}*"))
@@ -79,7 +79,7 @@ def as_cases(file: Node, problems: Problems) -> Node:
 
 
 def _pairs(parent: Node, category: Node | None, problems: Problems) -> Iterator[Node]:
-    """`parent` is no pair itself, though it may hold questions and answers that take turns."""
+    """`parent` is not a pair, but may hold pairs, or questions and answers with no pair around them."""
     loose: Node | None = None
     for node in parent.elements:
         if _is_pair(node):

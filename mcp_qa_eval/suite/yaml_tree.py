@@ -10,8 +10,8 @@ from mcp_qa_eval.suite.tree import (
     MAX_DEPTH,
     MAX_NODES,
     MAX_QUESTIONS,
-    Mistake,
     Node,
+    ParseError,
     Problems,
     key_of,
     too_deep,
@@ -56,7 +56,7 @@ def parse_yaml(text: str, problems: Problems) -> Node:
     except yaml.reader.ReaderError as error:
         bad = chr(error.character) if isinstance(error.character, int) else error.character
         line = text.count("\n", 0, max(text.find(bad), 0)) + 1
-        raise Mistake(line, f"YAML forbids the character {bad!a}. Remove it.") from error
+        raise ParseError(line, f"YAML forbids the character {bad!a}. Remove it.") from error
     root = builder.root or Node("", 1, "mapping")
     if root.form == "list":
         return Node("The file", 1, "mapping", children=[replace(root, name="cases")])
@@ -98,7 +98,7 @@ class _Builder:
         line = event.start_mark.line + 1
         self._nodes += 1
         if self._nodes > MAX_NODES:
-            raise Mistake(None, f"The file is over the limit of {MAX_NODES:,} keys and values. Split it.")
+            raise ParseError(None, f"The file is over the limit of {MAX_NODES:,} keys and values. Split it.")
         if event.tag is not None:
             tag = event.tag.replace("tag:yaml.org,2002:", "!!")
             self._problems.error(line, f"The YAML tag {tag} is not allowed. Remove it, or quote the text.")
@@ -119,7 +119,9 @@ class _Builder:
             return _Value(Node("", line, "quoted", f"*{anchor}"))
         self._aliased += value.size
         if self._aliased > MAX_ALIASED:
-            raise Mistake(line, f"Aliases expand past the limit of {MAX_ALIASED:,} values. Write them out.")
+            raise ParseError(
+                line, f"Aliases expand past the limit of {MAX_ALIASED:,} values. Write them out."
+            )
         if len(self._open) + value.height > MAX_DEPTH:
             raise too_deep(line)
         span = (event.start_mark.index, event.end_mark.index)

@@ -16,14 +16,14 @@ from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 from mcp_qa_eval.core.files import is_file
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.targets.containers import exposed_ports, only_port, pulled, watch
+from mcp_qa_eval.targets.containers import exposed_ports, only_port, pull_image, watch
 from mcp_qa_eval.targets.engine import OWNER, call
 from mcp_qa_eval.targets.process import (
     LOG_LINES,
     Running,
     last_lines,
-    lend_port,
     output_of,
+    reserve_port,
     run_with_progress,
 )
 from mcp_qa_eval.targets.spec import TargetSpec
@@ -71,7 +71,7 @@ async def prepare(api: "APIClient", spec: TargetSpec, folder: Path) -> Project:
         log.info("Building the images of %s", service)
         await run_with_progress("The compose build", _compose("mcp-qa-eval", "build"), json.dumps(model))
     for image in sorted({entry["image"] for entry in services.values()} - built):
-        await pulled(api, image)
+        await pull_image(api, image)
     entry = services[service]
     ports = [port["target"] for port in entry.get("ports", ()) if port.get("protocol", "tcp") == "tcp"]
     ports = ports or [
@@ -123,7 +123,9 @@ def _with_dependencies(services: JsonObject, service: str) -> JsonObject:
 
 def _check_isolation(model: JsonObject, name: str, entry: JsonObject) -> None:
     if entry.get("network_mode") == "host":
-        raise SetupError(f"{name} uses the host's network, so two runs would meet. Start it and give --url.")
+        raise SetupError(
+            f"{name} uses the host's network, so two runs would conflict. Start it and give --url."
+        )
     for mount in entry.get("volumes", ()):
         volume = (model.get("volumes") or {}).get(mount.get("source")) or {}
         shared = mount["type"] == "bind" or volume.get("external") or volume.get("driver_opts")
@@ -180,7 +182,7 @@ async def start_project(
     api: "APIClient", project: Project, spec: TargetSpec, labels: dict[str, str]
 ) -> Running:
     # We pick the port: one that Docker picks changes when a service restarts until its database is up.
-    with lend_port(None) as port:
+    with reserve_port(None) as port:
         container = await _up(api, project, spec, json.dumps(_isolate(project, spec, labels, port)))
     return watch(api, container, port)
 
@@ -188,7 +190,7 @@ async def start_project(
 async def _up(api: "APIClient", project: Project, spec: TargetSpec, model: str) -> str:
     name = f"mcp-qa-eval-{uuid.uuid4().hex[:12]}"
     what = f"Starting {project.service} with compose"
-    # Cut short, a request to create something could land after the clean-up.
+    # Shielded: a cancelled request could still create something after the clean-up.
     with anyio.CancelScope(shield=True):
         await run_with_progress(what, _compose(name, "create"), model, quiet=True)
     found = await call("list containers", lambda: api.containers(all=True, filters={"name": name}))

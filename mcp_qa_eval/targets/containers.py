@@ -44,7 +44,7 @@ async def find(api: "APIClient", image: str) -> JsonObject | None:
     return await call(f"look up the image {image}", inspect)
 
 
-async def pulled(api: "APIClient", image: str) -> str:
+async def pull_image(api: "APIClient", image: str) -> str:
     if not re.fullmatch(r"\w[\w.:/@-]*", image, re.ASCII) or "://" in image:
         raise SetupError("That is not an image's name. Write it as in team/server:1.2, or ./folder to build.")
     if not await find(api, image):
@@ -60,7 +60,7 @@ async def pulled(api: "APIClient", image: str) -> str:
     return image
 
 
-async def built(api: "APIClient", folder: Path, dockerfile: str | None) -> str:
+async def build_image(api: "APIClient", folder: Path, dockerfile: str | None) -> str:
     recipe = folder / (dockerfile or "Dockerfile")
     if not recipe.is_file():
         raise SetupError(f"Cannot find {recipe}. Check the folder, or name its dockerfile.")
@@ -211,7 +211,7 @@ def watch(api: "APIClient", container: str, host_port: int) -> Running:
 
 
 def stdio_command(image: str, spec: TargetSpec, labels: Mapping[str, str]) -> TargetSpec:
-    """Variables travel by name, so that no value shows in the list of processes."""
+    """Variables are passed by name, so that no value shows in the list of processes."""
     options = [f"--label={name}={value}" for name, value in labels.items()]
     # These two would change how the docker command itself runs.
     own = {name: value for name, value in spec.env.items() if name in ("PATH", "HOME")}

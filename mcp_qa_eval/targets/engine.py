@@ -67,7 +67,7 @@ def connect() -> "APIClient":
 
 
 async def call(doing: str, function: Callable[[], T], *, abandon_on_cancel: bool = False) -> T:
-    """Run a blocking SDK call. Cancellation waits for it, so nothing is created behind a clean-up's back."""
+    """Run a blocking SDK call. Cancellation waits for it, so nothing is created after the clean-up."""
     from docker.errors import DockerException
     from urllib3.exceptions import HTTPError
 
@@ -85,7 +85,7 @@ async def open_engine() -> AsyncIterator["APIClient"]:
 
 
 @asynccontextmanager
-async def owning(api: "APIClient") -> AsyncIterator[dict[str, str]]:
+async def owner_labels(api: "APIClient") -> AsyncIterator[dict[str, str]]:
     """Give labels for containers, networks and volumes, and afterwards remove all that bears them."""
     path = state_folder() / f"mcp-qa-eval-{uuid.uuid4().hex}.owner"
     with FileLock(path, preserve_lock_file=True) as lock:

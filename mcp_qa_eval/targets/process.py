@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 2
 # Its input is a pipe that only we hold open, so `read` returns when we die, however we die.
 _GUARD = 'read _; kill -s KILL -- "-$0"'
-_ports_lent: set[int] = set()
+_reserved_ports: set[int] = set()
 
 Stream = IO[bytes] | int
 
@@ -175,30 +175,30 @@ async def run_with_progress(what: str, words: Sequence[str], stdin: str = "", *,
 
 
 @contextmanager
-def lend_port(fixed: int | None) -> Iterator[int]:
+def reserve_port(fixed: int | None) -> Iterator[int]:
     """The system may offer a port again before the server that we gave it to listens, so we keep a list."""
     port = fixed
     if fixed:
         with socket.socket() as probe:
-            if fixed in _ports_lent or probe.connect_ex(("127.0.0.1", fixed)) == 0:
+            if fixed in _reserved_ports or probe.connect_ex(("127.0.0.1", fixed)) == 0:
                 raise SetupError(
                     f"Port {fixed} is in use. Stop what is on it, or write {PORT} for a free one."
                 )
-    while not port or port in _ports_lent:
+    while not port or port in _reserved_ports:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
-    _ports_lent.add(port)
+    _reserved_ports.add(port)
     try:
         yield port
     finally:
-        _ports_lent.remove(port)
+        _reserved_ports.remove(port)
 
 
 @asynccontextmanager
 async def serve_command(
     words: Sequence[str], folder: Path | None, env: Mapping[str, str], fixed_port: int | None
 ) -> AsyncIterator[Running]:
-    with lend_port(fixed_port) as port, tempfile.TemporaryFile("a+b") as output:
+    with reserve_port(fixed_port) as port, tempfile.TemporaryFile("a+b") as output:
         words = [word.replace(PORT, str(port)) for word in words]
         env = {"PYTHONUNBUFFERED": "1"} | {name: text.replace(PORT, str(port)) for name, text in env.items()}
         async with child(words, folder, env, stdout=output) as process:

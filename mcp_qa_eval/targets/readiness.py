@@ -10,7 +10,7 @@ import anyio
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
-from mcp_qa_eval.core.http import is_loopback, trusting
+from mcp_qa_eval.core.http import is_loopback, ssl_context
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.targets.process import Running, last_lines, output_of
 from mcp_qa_eval.targets.spec import SeedStep, TargetSpec
@@ -25,7 +25,7 @@ def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
     # Loading the system's certificates takes longer than many a server's start, so skip it unless needed.
     trust: ssl.SSLContext | bool = bool(spec.url) or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if spec.ca_bundle or any("https://" in (step.request or "") for step in spec.seed):
-        trust = trusting(spec.ca_bundle)
+        trust = ssl_context(spec.ca_bundle)
     return httpx.AsyncClient(verify=trust, trust_env=not is_loopback(origin), timeout=spec.start_timeout)
 
 

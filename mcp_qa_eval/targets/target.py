@@ -1,4 +1,4 @@
-"""A target: start the server that a spec describes, wait for it, seed it, and lend its endpoint."""
+"""A target: start the server that a spec describes, wait for it, seed it, and give its endpoint."""
 
 import logging
 import tempfile
@@ -14,7 +14,7 @@ from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth, StdioEndpoint
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.targets import compose, engine
-from mcp_qa_eval.targets.containers import built, demo, pulled, start_container, stdio_command
+from mcp_qa_eval.targets.containers import build_image, demo, pull_image, start_container, stdio_command
 from mcp_qa_eval.targets.process import Running, find_program, serve_command
 from mcp_qa_eval.targets.readiness import seed, wait_until_ready
 from mcp_qa_eval.targets.spec import TargetSpec
@@ -52,7 +52,7 @@ class SpecTarget:
         if not spec.command:
             api = await stack.enter_async_context(engine.open_engine())
             image = str(await self._prepare(api))
-            spec = stdio_command(image, spec, await stack.enter_async_context(engine.owning(api)))
+            spec = stdio_command(image, spec, await stack.enter_async_context(engine.owner_labels(api)))
         program, *args = spec.words
         folder = spec.cwd or self._folder
         command = find_program(program, folder, spec.env)
@@ -101,7 +101,7 @@ class SpecTarget:
     async def _in_docker(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
         api = await stack.enter_async_context(engine.open_engine())
         prepared = await self._prepare(api)
-        labels = await stack.enter_async_context(engine.owning(api))
+        labels = await stack.enter_async_context(engine.owner_labels(api))
         if isinstance(prepared, compose.Project):
             return await compose.start_project(api, prepared, spec, labels)
         return await start_container(api, self.name, prepared, spec, labels)
@@ -115,9 +115,9 @@ class SpecTarget:
                 if spec.compose:
                     self._prepared = await compose.prepare(api, spec, self._folder or Path.cwd())
                 elif spec.build:
-                    self._prepared = await built(api, spec.build, spec.dockerfile)
+                    self._prepared = await build_image(api, spec.build, spec.dockerfile)
                 else:
-                    self._prepared = await (pulled(api, spec.image) if spec.image else demo(api))
+                    self._prepared = await (pull_image(api, spec.image) if spec.image else demo(api))
             return self._prepared
 
 

@@ -118,7 +118,7 @@ class _Message(Frozen):
     content: Annotated[list[_Block], BeforeValidator(_blocks)]
 
 
-class _Link(Frozen):
+class _Envelope(Frozen):
     uuid: str | None = None
     parent: str | None = Field(default=None, alias="parentUuid")
     session: str | None = Field(default=None, validation_alias=AliasChoices("sessionId", "session_id"))
@@ -145,7 +145,7 @@ class _Thread:
     waiting: dict[str, int] = field(default_factory=dict)
     prompted: bool = False
 
-    def hear_agent(self, turn: _Turn) -> None:
+    def add_agent_turn(self, turn: _Turn) -> None:
         for block in turn.message.content:
             if block.type == "tool_use":
                 self.waiting[block.id] = len(self.steps)
@@ -154,7 +154,7 @@ class _Thread:
             elif block.type == "text" and block.text.strip():
                 self.steps.append(AgentStep(said=block.text))
 
-    def hear_user(self, turn: _Turn) -> None:
+    def add_user_turn(self, turn: _Turn) -> None:
         for block in turn.message.content:
             if block.type == "text" and not turn.meta:
                 self.prompted = True
@@ -179,22 +179,22 @@ class Sessions:
         self._seen: set[str] = set()
 
     def add(self, line: int, record: JsonObject) -> Iterator[Transcript]:
-        link = validated(_Link, record)
-        if link.uuid in self._seen:
+        envelope = validated(_Envelope, record)
+        if envelope.uuid in self._seen:
             return
-        if link.session and link.session != self._session:
+        if envelope.session and envelope.session != self._session:
             # A resumed session has a new id, but goes on from the old one's last line.
-            if link.parent not in self._seen:
+            if envelope.parent not in self._seen:
                 yield from self.finish()
-            self._session = link.session
-        if link.uuid:
-            self._seen.add(link.uuid)
-        thread = self._threads.setdefault(link.agent, _Thread(line))
+            self._session = envelope.session
+        if envelope.uuid:
+            self._seen.add(envelope.uuid)
+        thread = self._threads.setdefault(envelope.agent, _Thread(line))
         match record:
             case {"type": "assistant"}:
-                thread.hear_agent(validated(_Turn, record))
+                thread.add_agent_turn(validated(_Turn, record))
             case {"type": "user"}:
-                thread.hear_user(validated(_Turn, record))
+                thread.add_user_turn(validated(_Turn, record))
             case {"attachment": {"type": "file", "filename": str(path)}}:
                 thread.steps.append(AgentStep("Read", {"file_path": path}, prompted=True))
 

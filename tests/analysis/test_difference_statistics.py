@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
-from mcp_qa_eval.analysis.statistics import (
+from mcp_qa_eval.results.statistics import (
     chance_of_drop,
     difference_interval,
     questions_needed,

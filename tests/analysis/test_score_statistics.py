@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
-from mcp_qa_eval.results.scores import Share, pass_all_k, pass_at_k, score_interval, student_t95
+from mcp_qa_eval.results.statistics import Share, pass_all_k, pass_at_k, score_interval, student_t95
 
 
 def once_each(passed, total):

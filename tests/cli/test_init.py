@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.lint import replays as live
+from mcp_qa_eval.lint import replays
 from mcp_qa_eval.suite.reader import read_file
 from tests.support.cli import cli
 from tests.support.mcp_servers import RpcError, status, tool
@@ -31,7 +31,7 @@ def init(server, scripted):
 
 @pytest.fixture(autouse=True)
 def no_pause(monkeypatch):
-    monkeypatch.setattr(live, "PAUSE", 0)
+    monkeypatch.setattr(replays, "PAUSE", 0)
 
 
 def in_own_process(*args):

@@ -1,20 +1,19 @@
 import pytest
 
-from mcp_qa_eval.client import connect
-from mcp_qa_eval.client.retry_policy import Patience
+from mcp_qa_eval.client import RetryPolicy, connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
 
-HURRIED = Patience(pauses=(0, 0, 0), retry_after=0.01)
+HURRIED = RetryPolicy(delays=(0, 0, 0), retry_after=0.01)
 ADD = ToolCall(name="add", arguments={"a": 1, "b": 2})
 SAVE = ToolCall(name="save")
 TOKEN = "s3cret-t0ken-value"
 
 
-def connected(target, *, timeout=20, patience=HURRIED, elicits=False, **fields):
+def connected(target, *, timeout=20, retry_policy=HURRIED, elicits=False, **fields):
     endpoint = HttpEndpoint(url=target, **fields) if isinstance(target, str) else target
-    return connect(endpoint, timeout=timeout, patience=patience, elicits=elicits)
+    return connect(endpoint, timeout=timeout, retry_policy=retry_policy, elicits=elicits)
 
 
 async def refusal(target, error=ServerError, **options):

@@ -79,7 +79,7 @@ async def test_nothing_listening():
 
 async def test_a_silent_server(server, url):
     server.outage = HANG
-    assert "no answer in 0.1 s" in await refusal(url, timeout=0.1, patience=replace(HURRIED, handshake=0))
+    assert "no answer in 0.1 s" in await refusal(url, timeout=0.1, retry_policy=replace(HURRIED, handshake=0))
 
 
 @pytest.mark.parametrize("method", ["initialize", "notifications/initialized", "tools/list"])

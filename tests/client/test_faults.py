@@ -6,7 +6,7 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from mcp_qa_eval.client import connection as link
+from mcp_qa_eval.client import connection
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.tools import ToolCall
 from tests.client.calling import ADD, HURRIED, SAVE, connected
@@ -67,9 +67,9 @@ async def test_retry_after_is_obeyed_up_to_a_limit(server, url, monkeypatch):
 
     dates = ["Wed, 21 Oct 2015 07:28:00 GMT", "7", "Fri, 01 Jan 2100 00:00:00 GMT"]
     server.faults += [status(429, retry_after=when) for when in dates]
-    async with connected(url, patience=replace(HURRIED, retry_after=60)) as toolbox:
+    async with connected(url, retry_policy=replace(HURRIED, retry_after=60)) as toolbox:
         with monkeypatch.context() as patch:
-            patch.setattr(link.anyio, "sleep", sleep)
+            patch.setattr(connection.anyio, "sleep", sleep)
             assert (await toolbox.call(ADD)).text == "3"
     assert slept == [0, 7, 53]
 
@@ -116,7 +116,7 @@ async def test_one_calls_fault_leaves_a_write_in_flight_alone(server, url, fault
 
 async def test_a_hang_fails_only_its_own_call(server, either_url):
     server.faults.append(HANG)
-    async with connected(either_url, timeout=0.5, patience=replace(HURRIED, check=0.5)) as toolbox:
+    async with connected(either_url, timeout=0.5, retry_policy=replace(HURRIED, check=0.5)) as toolbox:
         with pytest.raises(ServerError, match=r"no answer in 0.5 s during a call to add.*--tool-timeout"):
             await toolbox.call(ADD)
         assert (await toolbox.call(ADD)).text == "3"
@@ -138,7 +138,7 @@ async def test_a_server_that_stays_down_gets_one_try_a_call_until_it_is_back(ser
 
 async def test_a_server_that_falls_silent_is_left_alone_and_then_asked_again(server, url, monkeypatch):
     monkeypatch.setattr("mcp.shared.jsonrpc_dispatcher._ABANDON_WRITE_TIMEOUT", 0.05)
-    async with connected(url, timeout=0.5, patience=replace(HURRIED, handshake=0, check=0.05)) as toolbox:
+    async with connected(url, timeout=0.5, retry_policy=replace(HURRIED, handshake=0, check=0.05)) as toolbox:
         server.outage = HANG
         for _ in range(20):
             with pytest.raises(ServerError, match="no answer"):

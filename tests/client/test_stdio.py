@@ -45,7 +45,7 @@ async def test_a_crash_after_a_write_is_not_papered_over():
 
 async def test_a_stalled_child_is_replaced(monkeypatch):
     monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.05)
-    async with connected(CHILD, timeout=0.5, patience=replace(HURRIED, check=0.05)) as toolbox:
+    async with connected(CHILD, timeout=0.5, retry_policy=replace(HURRIED, check=0.05)) as toolbox:
         first = (await toolbox.call(PID)).data
         with pytest.raises(ServerError, match="no answer"):
             await toolbox.call(STALL)

@@ -1,7 +1,7 @@
 import pytest
 
 from mcp_qa_eval.expressions import functions, interpreter, patterns
-from mcp_qa_eval.expressions.functions import as_text, glimpse
+from mcp_qa_eval.expressions.functions import as_text, preview
 from mcp_qa_eval.expressions.interpreter import compile_expression, evaluate
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
@@ -159,4 +159,4 @@ def test_as_text(value, text):
 
 
 def test_a_glimpse_shows_the_shape_of_large_data():
-    assert glimpse({"rows": [{"n": 1}] * 10_000}) == "{rows: [{n: 1}, {n: 1}, … 9998 more]}"
+    assert preview({"rows": [{"n": 1}] * 10_000}) == "{rows: [{n: 1}, {n: 1}, … 9998 more]}"

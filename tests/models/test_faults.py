@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from mcp_qa_eval.core.errors import ContextOverflowError, FatalModelError, ModelError
-from mcp_qa_eval.models.faults import refusal
+from mcp_qa_eval.models.faults import http_fault
 from tests.models.talk import (
     BEDROCK,
     CLAUDE,
@@ -33,7 +33,7 @@ from tests.support.model_api import (
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("google_sign_in")]
 
-PASSING = {str(code): status(code) for code in (408, 429, 500, 502, 503, 529)} | {
+TRANSIENT = {str(code): status(code) for code in (408, 429, 500, 502, 503, 529)} | {
     "dropped": DROP,
     "dropped midway": DROP_MIDWAY,
     "error midway": ERROR_MIDWAY,
@@ -47,7 +47,7 @@ PASSING = {str(code): status(code) for code in (408, 429, 500, 502, 503, 529)} |
 )
 async def test_a_passing_fault_is_outlasted_six_times(stand_in, name, max_tokens):
     async with opened(name, max_tokens=max_tokens) as model:
-        for label, fault in PASSING.items():
+        for label, fault in TRANSIENT.items():
             api = stand_in()
             api.fail(*[fault] * 6)
             assert ((await model.reply(QUESTION)).text, len(api.requests)) == ("ok", 7), label
@@ -158,4 +158,4 @@ async def test_a_rate_limited_api_answers_everyone(stand_in):
     ],
 )
 def test_each_spelling_of_retry_after(headers, seconds):
-    assert refusal(429, "", headers).retry_after == seconds
+    assert http_fault(429, "", headers).retry_after == seconds

@@ -8,8 +8,7 @@ import selectors
 import pytest
 
 from mcp_qa_eval.core.errors import FatalModelError, ModelError
-from mcp_qa_eval.models.faults import Fault, Kind
-from mcp_qa_eval.models.retries import BACKOFF_SECONDS, LONGEST_WAIT_SECONDS, Retrier
+from mcp_qa_eval.models.faults import BACKOFF_SECONDS, LONGEST_WAIT_SECONDS, Fault, Kind, Retrier
 
 
 class JumpingClock(selectors.DefaultSelector):
@@ -138,11 +137,11 @@ def test_429s_that_ignore_our_rate_do_not_bring_it_to_a_crawl():
 
 @pytest.mark.parametrize(("asked", "waited"), [(7, 7), (86_400, LONGEST_WAIT_SECONDS)])
 def test_retry_after_is_obeyed_up_to_a_bound(asked, waited):
-    _, tries, _ = simulate(refuse_once(0, Fault(Kind.PASSING, "503", asked)), requests=1, workers=1)
+    _, tries, _ = simulate(refuse_once(0, Fault(Kind.TRANSIENT, "503", asked)), requests=1, workers=1)
     assert tries == pytest.approx([0, waited], abs=0.01)
 
 
-@pytest.mark.parametrize("kind", [Kind.PASSING, Kind.RATE_LIMIT])
+@pytest.mark.parametrize("kind", [Kind.TRANSIENT, Kind.RATE_LIMIT])
 def test_an_api_that_stays_down_costs_one_back_off_for_all(kind):
     def admit(now):
         raise Fault(kind, "down")

@@ -5,8 +5,7 @@ from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.trial import Usage
 from mcp_qa_eval.models.api_model import require_price
-from mcp_qa_eval.models.prices import tariff_for
-from mcp_qa_eval.models.routes import route_to
+from mcp_qa_eval.models.routes import pricing_for, route_to
 from tests.models.talk import BEDROCK, CHAT, CLAUDE, RESPONSES, VERTEX, ask
 
 
@@ -28,7 +27,7 @@ def test_agrees_with_the_library_in_every_tier(name, provider, prompt):
         input_tokens=prompt, output_tokens=700, cache_read_tokens=2000, cache_write_tokens=1000
     )
     expected = genai_prices.calc_price(theirs, route.model, provider_id=provider).total_price
-    assert tariff_for(route, ModelSettings()).dollars(usage) == pytest.approx(float(expected))
+    assert pricing_for(route, ModelSettings()).dollars(usage) == pytest.approx(float(expected))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,7 @@ def test_unlisted_and_local_models_have_no_price(name):
 def test_the_config_sets_a_price_by_either_name(key):
     settings = ModelSettings(prices={key: {"input": 1, "output": 10, "cache_read": 0}})
     usage = Usage(input=10**6, output=10**6, cache_read=10**6, cache_write=10**6)
-    assert tariff_for(route_to(CHAT, settings), settings).dollars(usage) == 12
+    assert pricing_for(route_to(CHAT, settings), settings).dollars(usage) == 12
 
 
 @pytest.mark.anyio

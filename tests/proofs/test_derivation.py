@@ -2,7 +2,7 @@ import pytest
 
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.question import Assume, Call, Let, Match, Paging, Proof
-from mcp_qa_eval.proofs import derivation as reads
+from mcp_qa_eval.proofs import derivation
 from mcp_qa_eval.proofs.derivation import derive
 from mcp_qa_eval.proofs.verification import verify
 from tests.proofs.servers import Tools, ask, check, pin_one
@@ -54,7 +54,7 @@ async def test_with_no_schema_only_a_field_that_promises_more_shows_a_misspelt_c
 
 
 async def test_calls_are_limited(monkeypatch):
-    monkeypatch.setattr(reads, "MAX_CALLS", 3)
+    monkeypatch.setattr(derivation, "MAX_CALLS", 3)
     tools = Tools(read=[1, 2, 3, 4])
     found = await derive(proof(READ, Call(tool="read", each="all"), derive="all"), tools)
     assert "over 3 calls" in found.error

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.core import files as bundled
-from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core import files, secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.proofs.lockfile import load_lock, lock_path
 from tests.proofs.servers import FILE, LOCK, Tools, ask, attempt, check, pin_one, pin_trials
@@ -120,4 +119,4 @@ async def test_no_secret_is_written():
 
 def test_a_lock_is_beside_its_file_unless_that_is_installed():
     assert lock_path(Path("evals/q.xml")) == Path("evals/q.xml.lock")
-    assert lock_path(bundled.PACKAGE / "questions" / "q.xml") == LOCK
+    assert lock_path(files.PACKAGE / "questions" / "q.xml") == LOCK

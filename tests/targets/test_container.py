@@ -12,7 +12,7 @@ import docker
 import pytest
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.targets import containers as images
+from mcp_qa_eval.targets import containers
 from mcp_qa_eval.targets.engine import OWNER
 from tests.targets.helpers import SERVER, configured, endpoint, get, holder, refuses, target, until
 
@@ -130,7 +130,7 @@ def bundle(monkeypatch, step):
         entry.size = len(recipe)
         archive.addfile(entry, io.BytesIO(recipe))
     tag = f"mcp-qa-eval-test:{uuid.uuid4().hex}"
-    monkeypatch.setattr(images, "demo_context", lambda: (tag, context.getvalue()))
+    monkeypatch.setattr(containers, "demo_context", lambda: (tag, context.getvalue()))
     return tag
 
 
@@ -139,7 +139,7 @@ async def test_starts_at_once_build_the_bundled_image_once(api, monkeypatch, cap
     tag = bundle(monkeypatch, f"echo {uuid.uuid4()}")
     async with anyio.create_task_group() as group:
         for _ in range(3):
-            group.start_soon(images.demo, api)
+            group.start_soon(containers.demo, api)
     api.remove_image(tag)
     assert caplog.text.count("Step 2/2") == 1
 
@@ -167,7 +167,7 @@ async def test_cancelling_a_build_stops_it(api, monkeypatch):
 async def test_the_demo_runs_in_a_container_and_not_as_root(api, ours):
     async with target(target="demo").start() as lent:
         (container,) = ours()
-        assert container["Image"] == images.demo_context()[0]
+        assert container["Image"] == containers.demo_context()[0]
         assert api.inspect_container(container["Id"])["Config"]["User"] not in ("", "0", "root")
         assert not refuses(lent.url.replace("/mcp", "/healthz"))
 

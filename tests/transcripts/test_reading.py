@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.transcripts import reading as lines
+from mcp_qa_eval.transcripts import reading
 from mcp_qa_eval.transcripts.reading import score_file
 from tests.transcripts.files import findings, save
 
@@ -55,7 +55,7 @@ def test_a_claude_code_file_may_be_joined_on_with_its_lines_that_hold_no_step():
 
 
 def test_an_endless_line_is_passed_over(monkeypatch):
-    monkeypatch.setattr(lines, "LONGEST_LINE", 200)
+    monkeypatch.setattr(reading, "LONGEST_LINE", 200)
     assert findings(save("x" * 1000, GOOD, "oops")) == [1, SCORED, 3]
 
 

@@ -1,13 +1,15 @@
-"""What `validate` read in question files, and what `verify` found of their answers."""
+"""The results that are lists: those of `validate`, `verify`, `tools` and `call`."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mcp_qa_eval.core.errors import ExitStatus
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Problem, QuestionFile
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.tools import Tool, ToolResult
 from mcp_qa_eval.core.trial import Verification, VerificationStatus
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
 from mcp_qa_eval.results.questions import AboutQuestion
@@ -114,3 +116,25 @@ class VerifyResult(Result):
         found = Counter(each.status for each in self.questions)
         holds, errors = count(found["holds"], "holds", "hold"), count(found["error"], "error")
         return f"{holds}, {found['stale']:,} stale, {found['unproven']:,} unproven, {errors}."
+
+
+@json_keys("format", tools="listing")
+@dataclass(frozen=True)
+class ToolsResult(Result):
+    tools: Sequence[Tool]
+    with_schemas: bool
+
+    @property
+    def listing(self) -> list[JsonObject]:
+        detail = {"input_schema", "output_schema", "annotations"} if self.with_schemas else set()
+        return [tool.model_dump(include={"name", "description", "read_only"} | detail) for tool in self.tools]
+
+
+@json_keys("format", is_error="result.is_error", text="result.text", data="result.data")
+@dataclass(frozen=True)
+class CallResult(Result):
+    result: ToolResult
+
+    @property
+    def verdict(self) -> OverallVerdict:
+        return "fail" if self.result.is_error else "pass"
