@@ -4,13 +4,19 @@ PYTEST_FLAGS ?= -n auto --dist worksteal
 # Bytecode is written on first use, which is quicker than compiling every package when it is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format docs pins conformance bench
+.PHONY: demo test test-newest lint format docs pins conformance bench
 
-demo: .venv/installed  ## The bundled questions against the bundled server
+demo: .venv/runnable  ## The bundled questions against the bundled server
 	CI= $(BIN)/mcp-qa-eval run memos_eval.xml
 
 test: .venv/installed
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+test-newest: .venv/installed  ## The tests, on the newest releases that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/newest
+	$(BIN)/uv pip install --quiet --python .venv/newest --upgrade --all-extras --group dev \
+		--requirement pyproject.toml --editable .
+	.venv/newest/bin/pytest $(PYTEST_FLAGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -36,9 +42,12 @@ conformance: .venv/installed  ## Needs npm
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
-.venv/installed: pyproject.toml requirements-dev.txt
+.venv/runnable: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --constraint requirements-dev.txt --editable .
+	touch $@
+
+.venv/installed: .venv/runnable
 	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements-dev.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@

@@ -1,1 +1,1 @@
-"""Measures mcp-qa-eval beside its peers. docs/performance.md gives the method."""
+"""Measures mcp-qa-eval beside its peers. docs/contributing.md gives the method."""

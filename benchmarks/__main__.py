@@ -1,4 +1,4 @@
-"""Measure, keep each result, and print the tables of docs/performance.md."""
+"""Measure, keep each result, and print the tables of docs/contributing.md."""
 
 import argparse
 import os

@@ -70,4 +70,4 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def at_most(ratio: float, target: float) -> str:
-    return f"{ratio:.2f} ({'met' if ratio <= target else '**missed**'})"
+    return f"{ratio:.2f}" + " (**over the limit**)" * (ratio > target)

@@ -34,7 +34,7 @@ def tables(cases: Cases) -> Iterator[str]:
             rate,
             rounds.spread("accepted"),
             rounds.spread("refused"),
-            f"{rounds.spread('share')}, {'met' if rounds.median('share') >= _TARGET else '**missed**'}",
+            rounds.spread("share") + " (**under the limit**)" * (rounds.median("share") < _TARGET),
         )
         for case, rates in cases.items()
         for rate, rounds in rates.items()

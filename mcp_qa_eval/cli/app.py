@@ -1,8 +1,10 @@
 """The table of commands, and the one place where an error becomes a message and an exit status."""
 
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -83,4 +85,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    invoke(sys.argv[1:])
+    try:
+        invoke(sys.argv[1:])
+    except SystemExit as done:
+        # Skip Python's teardown, which takes over a second with the SDKs loaded. All is closed by now.
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(done.code if isinstance(done.code, int) else 1)

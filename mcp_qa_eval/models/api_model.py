@@ -141,12 +141,9 @@ def require_price(name: str, settings: ModelSettings) -> None:
 
 
 def preload(name: str) -> None:
-    """Do the slow imports for this model. Blocking; `open_model` reports whatever is wrong."""
-    settings = ModelSettings(base_url="http://localhost")
+    """Import this model's SDK. Blocking; `open_model` reports whatever is wrong."""
     with suppress(SetupError):
-        route = route_to(name, settings)
-        _clients(route)
-        pricing_for(route, settings)
+        _clients(route_to(name, ModelSettings(base_url="http://localhost")))
 
 
 def _clients(route: Route) -> Any:
