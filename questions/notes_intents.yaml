@@ -1,4 +1,4 @@
-# Which tool does a model pick? The labels are model-labelled. See docs/tool-choice.md.
+# Which tool does a model pick? The labels are model-labelled. See docs/behaviour.md.
 # No case may write: a write is refused before it is sent, and still counts as the choice.
 # Where no call is right, the reply is checked too, so that a model which does nothing passes nothing.
 target: notes

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walkthrough.md, and holds their output against what the page shows."""
+"""Runs the commands of docs/start.md, and holds their output against what the page shows."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from tests.support.cli import cli
 from tests.support.model_api import call
 
 CHECKOUT = Path(__file__).parent.parent
-PAGE = (CHECKOUT / "docs/walkthrough.md").read_text(encoding="utf-8")
+PAGE = (CHECKOUT / "docs/start.md").read_text(encoding="utf-8")
 
 
 def follows_the_description(turn):
@@ -51,17 +51,11 @@ def in_the_example(demo_url, play):
 def test_the_page_is_true(in_the_example):
     statuses = []
     for (program, *args), shown in steps():
-        if program == "mcp-qa-eval":
-            outcome = cli(*args)
-            statuses.append(outcome.status)
-            said = outcome.said
-        elif program == "cat":
-            said = Path(*args).read_text()
-        else:
-            assert (program, args) == ("echo", ["$?"])
-            said = str(statuses[-1])
+        assert program == "mcp-qa-eval"
+        outcome = cli(*args)
+        statuses.append(outcome.status)
         for line in shown:
-            assert line in " ".join(said.split()), args
+            assert line in " ".join(outcome.said.split()), args
     assert statuses == [0, 0, 1, 0, 1, 0]
 
     comparison = cli("compare", "before.jsonl", "spoiled.jsonl", "--json").json

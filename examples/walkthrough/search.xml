@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For docs/walkthrough.md. All but the last question call for a search. -->
+<!-- For docs/start.md. All but the last question call for a search. -->
 <evaluation target="demo">
   <qa_pair id="movies">
     <question>Who wrote the memo with the tag "movies"? Give the bare username.</question>

@@ -204,8 +204,11 @@ class LogWriter:
 
     def _drop_torn_line(self, length: int) -> None:
         self._file.seek(length - 1)
-        ending = self._file.read(1)
-        self._file.truncate()
+        ending, rest = self._file.read(1), self._file.read()
+        if b"\n" in rest:
+            raise SetupError(f"Another run has added to {self.path} since it was read. Resume it again.")
+        self._file.truncate(length)
+        self._file.seek(length)
         self._file.write(b"" if ending == b"\n" else b"\n")
 
     def append(self, record: Header | GradedTrial) -> None:

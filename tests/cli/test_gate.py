@@ -210,3 +210,14 @@ def test_lint_is_not_aimed_at_one_server_while_the_cases_run_on_another():
     done = cli("gate")
     assert (done.status, Path("ran").exists()) == (2, False)
     assert "The lint layer: it takes one target, and the other layers use mine and notes." in done.said
+
+
+def test_each_note_comes_once_though_layers_share_a_file(on_demo, play):
+    play(always_one)
+    project(EVERY_LAYER)
+    Path("q.yaml").write_text(
+        Path("q.yaml").read_text() + "  - {id: later, question: When?, answer: a b c d e f g}\n"
+    )
+    done = cli("gate", *on_demo)
+    assert done.err.count("has prose for an answer") == 1
+    assert done.err.count("Running the model layer") == 1

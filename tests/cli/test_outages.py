@@ -213,3 +213,11 @@ def test_a_stream_that_fails_costs_no_trial_and_no_report(atlas, redirect, code,
     with redirect(Failing()), pytest.raises(SystemExit) as stop:
         invoke(["run", write_quiz(proofs=True), "--no-model", "--url", atlas.url, "-o", "r.json", *flags])
     assert (stop.value.code, json.loads(Path("r.json").read_text())["passed"]) == (status, 4)
+
+
+def test_an_outage_during_a_proof_is_the_servers_and_not_the_proofs(atlas):
+    atlas.faults.append(mcp_servers.HANG)
+    flags = ("--no-model", "--no-verify", "-j", 1, "--tool-timeout", 1, "--json")
+    result = cli("run", write_quiz(proofs=True), "--url", atlas.url, *flags)
+    causes = [question["trials"][0]["cause"] for question in result.json["questions"]]
+    assert (result.status, causes) == (3, ["server_error", None, None, None])

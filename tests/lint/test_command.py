@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.demo.serve import build_app
-from mcp_qa_eval.lint.rules import LINT
+from mcp_qa_eval.lint.rules import AUDIT, LINT
 from tests.lint.servers import TOKEN, sound, tool
 from tests.support.cli import cli
 from tests.support.loopback import serve
@@ -70,4 +70,6 @@ def test_a_folder_of_skills():
 
 def test_the_manual_has_every_rule():
     manual = (Path(__file__).parents[2] / "docs/lint.md").read_text(encoding="utf-8")
-    assert [name for name, rule in LINT.items() if f"| `{name}` | {rule.severity}" not in manual] == []
+    assert [
+        name for name, rule in (LINT | AUDIT).items() if f"| `{name}` | {rule.severity}" not in manual
+    ] == []

@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -154,14 +153,10 @@ async def test_a_missing_package_gives_its_install_line(stand_in, monkeypatch, n
         await ask(name)
 
 
-def test_importing_the_package_loads_no_sdk():
-    script = (
-        "import sys, mcp_qa_eval.models; print({'anthropic', 'openai', 'genai_prices'} & set(sys.modules))"
-    )
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2]).strip()
-        == b"set()"
-    )
+def test_no_sdk_is_loaded_until_a_run_starts():
+    slow = {"anthropic", "openai", "genai_prices", "mcp", "docker"}
+    script = f"import sys, mcp_qa_eval.cli, mcp_qa_eval.api; print(*{slow} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
 
 
 async def test_a_blank_base_url_variable_counts_as_unset(stand_in, monkeypatch):

@@ -101,3 +101,23 @@ def test_a_log_that_is_being_written_is_neither_resumed_nor_moved():
             LogWriter(path, load_run(path))
         with pytest.raises(SetupError, match="Another run"):
             LogWriter(path)
+
+
+@pytest.mark.parametrize(("model", "agent"), [("claude-x", "builtin"), (None, "proof")])
+def test_a_variant_as_first_stored_gains_its_agent_and_keeps_its_defects(model, agent):
+    stored = {"name": "m", "model": model, "target": "t", "server": {"defects": ["get: it has no schema."]}}
+    variant = Variant.model_validate(stored)
+    assert variant.agent == agent
+    assert variant.model_dump()["server"]["defects"] == ("get: it has no schema.",)
+
+
+def test_resuming_never_cuts_off_what_another_run_has_added_meanwhile():
+    path = Path("run.jsonl")
+    write(path, ["a"])
+    read_earlier = load_run(path)
+    with LogWriter(path, load_run(path)) as other:
+        other.stop("It was interrupted.")
+    before = path.read_bytes()
+    with pytest.raises(SetupError, match="Another run has added"):
+        LogWriter(path, read_earlier)
+    assert path.read_bytes() == before

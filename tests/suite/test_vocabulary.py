@@ -9,19 +9,26 @@ import yaml
 from mcp_qa_eval.core import question as case
 from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
 from mcp_qa_eval.core.tools import Elicitation
+from mcp_qa_eval.suite.reader import read_file
 from mcp_qa_eval.suite.schema import cases_schema
 from tests.suite.files import evaluation, lines, only_error, pair, read
 
 DOCS = Path(__file__).parents[2] / "docs"
-EXAMPLES = re.findall(r"```(xml|yaml)\n(.*?)```", (DOCS / "questions.md").read_text("utf-8"), re.DOTALL)
+SAMPLES = Path(__file__).parent / "samples"
+EXAMPLES = [
+    (language, text if language == "yaml" or "<evaluation" in text else evaluation(text))
+    for page in sorted(DOCS.glob("*.md"))
+    for language, text in re.findall(r"```(xml|yaml)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    if "question>" in text or "question:" in text
+]
 both_spellings = pytest.mark.parametrize("spelling", ["xml", "yaml"])
 
 
-def example(spelling, holding):
-    (text,) = (text for language, text in EXAMPLES if language == spelling and holding in text)
-    file = read(text)
-    assert not file.problems
-    return file.questions
+def example(spelling, *holding):
+    """The questions of the saved sample of format 1 that hold one of these texts."""
+    file = read_file(SAMPLES / f"format-1.{spelling}")
+    assert (file.problems, file.target, len(file.questions)) == ((), "notes", 7)
+    return [each for each in file.questions if any(text in f"{each.id} {each.prompt}" for text in holding)]
 
 
 def unlocated(value):
@@ -79,7 +86,7 @@ def test_scripts(spelling):
 
 @both_spellings
 def test_intents(spelling):
-    assert [question.intent for question in example(spelling, "boiler")] == [
+    assert [question.intent for question in example(spelling, "boiler", "two and two")] == [
         case.Intent(kind="paraphrased", tools=("list_notes",), arguments={"query": "boiler"}, held_out=True),
         case.Intent(kind="no-tool"),
     ]
@@ -87,7 +94,7 @@ def test_intents(spelling):
 
 @both_spellings
 def test_matchers(spelling):
-    assert [question.match for question in example(spelling, "mean size")] == [
+    assert [question.match for question in example(spelling, "mean size", "most users")] == [
         case.Match(kind="number", tolerance=0.02, relative=True),
         case.Match(kind="one-of", alternatives=("NYC",)),
     ]
@@ -118,7 +125,8 @@ def test_a_proof_in_both_spellings():
         line=7,
     )
     assert read(evaluation(pair(more=steps))).questions[0].proof == proof
-    assert unlocated(example("yaml", "memo about git")[0].proof) == unlocated(proof)
+    for spelling in ("xml", "yaml"):
+        assert unlocated(example(spelling, "memo about git")[0].proof) == unlocated(proof)
 
 
 def test_empty_values_that_mean_something():
@@ -228,7 +236,8 @@ def test_the_published_schema_is_current():
 
 def test_the_schema_accepts_the_examples_and_refuses_mistakes():
     validator = jsonschema.Draft7Validator(cases_schema())
-    for language, text in EXAMPLES:
+    assert len(EXAMPLES) >= 7
+    for language, text in [*EXAMPLES, ("yaml", (SAMPLES / "format-1.yaml").read_text("utf-8"))]:
         assert not read(text).problems
         if language == "yaml":
             validator.validate(yaml.safe_load(text))
