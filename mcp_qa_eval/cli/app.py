@@ -62,7 +62,8 @@ class _Group(PlainHelp, TyperGroup):
     pass
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """With every command, or just the one that `only` names: reading all their options is slow."""
     app = typer.Typer(
         name=PROGRAM,
         cls=_Group,
@@ -71,14 +72,14 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for panel, commands in COMMANDS.items():
-        for command in commands:
-            app.command(cls=_Command, rich_help_panel=panel)(command)
+    panels = {command: panel for panel, commands in COMMANDS.items() for command in commands}
+    for command in [each for each in panels if each.__name__ == only] or panels:
+        app.command(cls=_Command, rich_help_panel=panels[command])(command)
     return app
 
 
 def invoke(args: Sequence[str]) -> None:
-    build_app()(args, prog_name=PROGRAM)
+    build_app(only=next(iter(args), None))(args, prog_name=PROGRAM)
 
 
 def main() -> None:
