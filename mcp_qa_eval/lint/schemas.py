@@ -47,7 +47,8 @@ def mismatch(value: Any, schema: JsonObject) -> str | None:
     try:
         errors = validator.iter_errors(value)
         error = best_match(e for e in errors if not (isinstance(e.instance, str) and REDACTED in e.instance))
-    except (Unresolvable, RecursionError, TimeoutError, re.error) as failure:
+    # An old dialect's own check lets through values, such as a list for `$ref`, that its validator trips on.
+    except (Unresolvable, RecursionError, TimeoutError, re.error, AttributeError, TypeError) as failure:
         raise UnusableSchemaError(shorten(str(failure), 120)) from None
     return error and f"at {error.json_path}, {shorten(error.message, 160)}"
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft4Validator, Draft202012Validator
 
@@ -103,7 +103,8 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=60, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@example({"$ref": []}, "string", Draft4Validator)
 @given(JUNK, JUNK, st.sampled_from([Draft202012Validator, Draft4Validator]))
 def test_a_schema_that_jsonschema_refuses_is_reported_and_no_other_breaks_the_probes(
     argument, aside, dialect
