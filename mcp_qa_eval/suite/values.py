@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from mcp_qa_eval.checks.matchers import as_boolean
-from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.expressions.interpreter import compile_expression
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
@@ -187,9 +187,14 @@ def _from_json(node: Node) -> Any:
     except ValueError as error:
         reason = error.msg if isinstance(error, json.JSONDecodeError) else error
         raise _wrong(node, "JSON", f" ({reason}.) Names and text need double quotes.") from error
-    if nests_too_deep(value, MAX_DEPTH):
-        raise too_deep(node.line)
-    return value
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        groups = [
+            item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list)
+        ]
+        if not (level := [inner for group in groups for inner in group]):
+            return value
+    raise too_deep(node.line)
 
 
 def regex_fault(pattern: str) -> str | None:

@@ -84,3 +84,13 @@ def test_a_newer_format_is_refused():
     file = read("format: 2\ncases: [{question: Q, answer: A}]")
     assert "Upgrade" in only_error(file).message
     assert not file.questions
+
+
+def test_json_may_nest_as_deep_as_the_limit_and_no_deeper():
+    def with_arguments(levels):
+        arguments = '{"a":' * (levels - 1) + "1" + "}" * (levels - 1)
+        proof = f'<proof><call tool="t" as="x">{arguments}</call><derive>x</derive></proof>'
+        return read(evaluation(pair(more=proof)))
+
+    assert texts(with_arguments(64)) == [("Q?", "A")]
+    assert "64 levels" in only_error(with_arguments(65)).message
