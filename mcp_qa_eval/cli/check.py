@@ -8,7 +8,7 @@ import typer
 
 from mcp_qa_eval.cli.console import check_outputs, print_json, print_verbatim, say, show
 from mcp_qa_eval.cli.interaction import LiveProgress, complete
-from mcp_qa_eval.cli.options import SERVER, AsJson, Files, read_arguments, with_settings
+from mcp_qa_eval.cli.options import SERVER, AsJson, Files, output_option, read_arguments, with_settings
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count
@@ -95,14 +95,7 @@ def gate(
     settings: Settings,
     as_json: AsJson = False,
     outputs: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write the checklist too: .md, .xml (JUnit) or .json. Repeatable.",
-            rich_help_panel="Output",
-        ),
+        list[Path] | None, output_option("Write the checklist too: .md, .xml (JUnit) or .json. Repeatable.")
     ] = None,
 ) -> None:
     """Run the config's layers in order, as one release gate: tests, lint, scripted cases, verify, model.

@@ -7,7 +7,7 @@ import typer
 
 from mcp_qa_eval.cli.console import check_outputs, exit_with, print_json, print_result, say, show, stdout
 from mcp_qa_eval.cli.interaction import LiveProgress, TerminalApprover, complete, confirm, someone_is_there
-from mcp_qa_eval.cli.options import FLAGS, SERVER, AsJson, Files, Outputs, with_settings
+from mcp_qa_eval.cli.options import FLAGS, SERVER, AsJson, Files, Outputs, output_option, with_settings
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, shorten
@@ -134,16 +134,7 @@ def compare(
     ],
     second: Annotated[str, typer.Argument(metavar="SECOND", help="The run after your change.")],
     as_json: AsJson = False,
-    outputs: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write it as .md, .html or .json too.",
-            rich_help_panel="Output",
-        ),
-    ] = None,
+    outputs: Annotated[list[Path] | None, output_option("Write it as .md, .html or .json too.")] = None,
 ) -> None:
     """Test whether two runs really differ, and show what changed."""
     from mcp_qa_eval.analysis.comparison import compare_runs

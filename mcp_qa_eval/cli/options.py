@@ -30,15 +30,14 @@ Files = Annotated[
     typer.Argument(metavar="FILE...", help="Question files, or folders of them.", show_default=False),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.", rich_help_panel="Output")]
+
+
+def output_option(help: str) -> Any:
+    return typer.Option("--output", "-o", metavar="FILE", help=help, rich_help_panel="Output")
+
+
 Outputs = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Write a report too: .md, .html, .xml (JUnit) or .json. Repeatable.",
-        rich_help_panel="Output",
-    ),
+    list[Path] | None, output_option("Write a report too: .md, .html, .xml (JUnit) or .json. Repeatable.")
 ]
 
 

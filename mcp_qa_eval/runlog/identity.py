@@ -156,7 +156,7 @@ class MergedRun:
 
 
 def merge(runs: Sequence[Run]) -> Run:
-    if len(runs) == 1 and runs[0].header.shard == (1, 1):
+    if len(runs) == 1 and not runs[0].header.is_shard:
         return runs[0]
     shards = sorted(runs, key=lambda run: run.header.shard)
     _check_same_run(shards)
@@ -173,7 +173,7 @@ def merge(runs: Sequence[Run]) -> Run:
 def _check_same_run(shards: Sequence[Run]) -> None:
     first = shards[0]
     for shard in shards:
-        if shard.header.shard == (1, 1):
+        if not shard.header.is_shard:
             raise SetupError(
                 f"{shard.path} is a whole run, not a shard. To set two runs side by side, use `compare`."
             )

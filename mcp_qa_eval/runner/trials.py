@@ -75,7 +75,7 @@ class Runner:
         """Who attempts the question, and with what. Only an agent that is being measured is guarded."""
         if question.script:
             return ScriptAgent(question.script), server
-        if variant.agent == "proof":
+        if not variant.uses_model:
             assert question.proof, "the plan marks a question with no proof as unscorable"
             return ProofAgent(question.proof), server
         return ToolLoop(self.models[variant.model_name]), self._guarded(question, variant, server)
