@@ -118,6 +118,7 @@ def test_by_keyboard_alone(show):
         page.keyboard.press(key)
     assert "Question 2" in text(page, "#detail-title")
     assert text(page, "dialog h4") == "Trial 2 ✓ Passed"
+    assert text(page, "dialog :focus") == "Close"
     page.keyboard.press("Escape")
     assert page.get_attribute("#grid :focus", "aria-label") == "Trial 2: passed"
 

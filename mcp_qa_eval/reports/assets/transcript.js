@@ -123,7 +123,11 @@ function openQuestion(question, neighbours, trial) {
     Object.assign(byId(id), { disabled: !neighbour, onclick: () => openQuestion(neighbour, neighbours) });
   }
   dialog.classList.toggle("wide", sideBySide);
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    dialog.showModal();
+    // Not `autofocus`, which the browser also tries at its first paint, and complains of if a key came first.
+    byId("close").focus();
+  }
   dialog.scrollTop = 0;
   scrollToMarks(dialog);
   history.replaceState(null, "", `#question-${question.position}`);
