@@ -10,8 +10,9 @@ from benchmarks.places import PROGRAM, SCRIPTS
 from benchmarks.results import Figures
 from benchmarks.timing import Command, timed
 from benchmarks.workload import Job
-from mcp_qa_eval.agents.loop import SYSTEM_PROMPT, tagged
+from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
 from mcp_qa_eval.config.settings import DEFAULT_MODEL
+from mcp_qa_eval.core.replies import tagged
 from mcp_qa_eval.runlog.storage import load_run
 
 Outcome = tuple[Figures, list[str]]

@@ -1,3 +1,3 @@
-from mcp_qa_eval.cli.app import main
+from mcp_qa_eval.cli import main
 
 main()

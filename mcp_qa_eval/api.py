@@ -52,6 +52,7 @@ class VerifyOptions(TypedDict, total=False):
     port: int | None
     path: str | None
     health_path: str | None
+    reads: Words | None
     no_docker: bool | None
     config: StrPath | None
 
@@ -129,7 +130,10 @@ async def arun(*files: StrPath, **options: Unpack[RunOptions]) -> RunResult:
     """
     with _redacting():
         settings = _with_absolute_log(_settings(options, RunOptions.__optional_keys__))
-        return RunResult(**_fields(await run_files(_paths(files, "question file"), settings)))
+        result = await run_files(_paths(files, "question file"), settings)
+        if result.not_pinned:
+            raise OutageError(result.not_pinned)
+        return RunResult(**_fields(result))
 
 
 def run(*files: StrPath, **options: Unpack[RunOptions]) -> RunResult:

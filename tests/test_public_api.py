@@ -136,7 +136,10 @@ def test_runs_are_gated_compared_and_regraded(server, play):
 
 @pytest.mark.anyio
 async def test_both_forms_work_in_a_running_loop(server):
-    blocking, awaited = run("q.xml", shard=(1, 1), **server), await arun("q.xml", only=["me"], **server)
+    blocking, awaited = (
+        run("q.xml", shard=(1, 1), no_model=True, **server),
+        await arun("q.xml", only=["me"], **server),
+    )
     assert (blocking.model, blocking.passed, blocking.unscorable, awaited.unscorable) == (None, 1, 1, 0)
     assert "No model took part" in awaited.notes[0]
     assert verify("q.xml", **server) == await averify("q.xml", **server)
@@ -153,7 +156,7 @@ def test_verify(server):
 
 def test_an_outage_is_a_verdict(server):
     refused = server | {"token": "not-the-token"}
-    result = run("q.xml", **refused)
+    result = run("q.xml", no_model=True, **refused)
     assert (result.verdict, result.score, result.failed) == ("incomplete", None, 0)
     assert "401" in " ".join(result.notes)
     assert verify("q.xml", **refused).verdict == "incomplete"

@@ -123,7 +123,9 @@ def test_a_refusing_model_is_an_error(session, play):
     assert session("--mcp-qa-eval", "-k", "right or wrong").outcomes == {"right": "error", "wrong": "error"}
 
 
-def test_with_no_model_the_summary_says_so(session):
+def test_with_no_model_the_summary_says_so(session, monkeypatch):
+    monkeypatch.setenv("MCP_QA_EVAL_NO_MODEL", "true")
+    monkeypatch.setenv("MCP_QA_EVAL_MIN_SCORE", "90%")
     seen = session("--mcp-qa-eval", "-k", "right or wrong")
     assert seen.outcomes == {"right": "passed", "wrong": "skipped"}
     assert seen.out.count("No model took part") == 1

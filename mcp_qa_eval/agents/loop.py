@@ -1,6 +1,5 @@
 """Our own agent: a model in a tool loop."""
 
-import re
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -10,11 +9,13 @@ from mcp_qa_eval.core.errors import (
     BudgetError,
     ContextOverflowError,
     FatalModelError,
+    MalformedCallError,
     ModelError,
     ServerError,
 )
+from mcp_qa_eval.core.replies import tagged
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolOutageError, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Ending, Model, Step, Task, Trial
 
 # Short on purpose: the server's own descriptions are what is under test. It shows no template of the last
@@ -29,6 +30,7 @@ Phase 2, only after that: write your steps in <summary> tags, what was unclear a
 used in <feedback> tags, and the answer in <response> tags. The answer is a bare number, name or value, \
 in the form that was asked for; or what you did, if the task was to do something; or NOT_FOUND."""
 
+MAX_CALLS_PER_REPLY = 500
 _READS_AT_ONCE = 8
 
 
@@ -41,15 +43,20 @@ class ToolLoop:
     async def attempt(self, task: Task, toolbox: Toolbox) -> Trial:
         started = perf_counter()
         steps: list[Step] = []
+        withheld: list[str] = []
         try:
-            ending, detail = await self._take_steps(task, toolbox, steps)
+            ending, detail = await self._take_steps(task, toolbox, steps, withheld)
         except FatalModelError:
             raise
         except ContextOverflowError:
             ending, detail = "overflow", _overflow(steps)
+        except MalformedCallError as error:
+            ending, detail = "malformed_call", str(error)
         except ModelError as error:
             ending, detail = "model_error", str(error)
         except ServerError as error:
+            if isinstance(error, ToolOutageError):
+                steps[-1] = steps[-1].but(exchanges=(error.exchange,))
             ending, detail = "server_error", str(error)
         except BudgetError as error:
             ending, detail = "budget", str(error)
@@ -59,12 +66,15 @@ class ToolLoop:
             ending=ending,
             detail=detail,
             answer=tagged("response", last_reply),
+            withheld=next(filter(None, withheld), ""),
             summary=tagged("summary", last_reply),
             feedback=tagged("feedback", last_reply),
             seconds=perf_counter() - started,
         )
 
-    async def _take_steps(self, task: Task, toolbox: Toolbox, steps: list[Step]) -> tuple[Ending, str]:
+    async def _take_steps(
+        self, task: Task, toolbox: Toolbox, steps: list[Step], withheld: list[str]
+    ) -> tuple[Ending, str]:
         server, system = toolbox.server, task.system
         if server.instructions:
             system += f"\n\nThe server's instructions for its tools:\n{server.instructions}"
@@ -75,10 +85,15 @@ class ToolLoop:
             steps.append(
                 Step(text=reply.text, usage=reply.usage, seconds=perf_counter() - asked, state=reply.state)
             )
+            withheld.append(reply.withheld)
             if reply.stop == "cut":
                 return "reply_cut", "the reply was cut at the output limit; raise --max-tokens"
             if reply.stop == "refused":
                 return "refusal", "the model refused to answer"
+            if len(reply.calls) > MAX_CALLS_PER_REPLY:
+                return "model_error", f"one reply made over {MAX_CALLS_PER_REPLY} calls, which is the limit"
+            if reply.stop == "unknown" and tagged("response", reply.text) is None:
+                return "model_error", f"the API ended the reply with {shorten(reply.detail)}, and no answer"
             if not reply.calls:
                 return "finished", ""
             steps[-1] = steps[-1].but(exchanges=await _make_calls(reply.calls, toolbox))
@@ -106,12 +121,3 @@ def _overflow(steps: list[Step]) -> str:
     largest = max(exchanges, key=lambda exchange: len(exchange.result.text))
     size = count(len(largest.result.text), "character")
     return f"the model's context overflowed; the largest result was {size} from {largest.call.name}"
-
-
-def tagged(tag: str, reply: str) -> str | None:
-    """What stands in the last complete `<tag>`; a reply may well mention the tag before it uses it."""
-    closings = list(re.finditer(f"</{tag}>", reply, re.IGNORECASE))
-    if not closings:
-        return None
-    *before, inside = re.split(f"<{tag}>", reply[: closings[-1].start()], flags=re.IGNORECASE)
-    return inside.strip() if before else None

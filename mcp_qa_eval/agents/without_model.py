@@ -46,7 +46,12 @@ class ScriptAgent:
             try:
                 computed = {name: evaluate(text, named) for name, text in scripted.computed.items()}
                 arguments = scripted.arguments | computed
-                call = ToolCall(name=scripted.tool, arguments=arguments, elicitation=scripted.elicitation)
+                call = ToolCall(
+                    name=scripted.tool,
+                    arguments=arguments,
+                    elicitation=scripted.elicitation,
+                    expected_error=scripted.error,
+                )
                 result = await toolbox.call(call)
                 if fault_in_call(scripted, result, named):
                     break

@@ -27,6 +27,7 @@ _ASK_FOR_TAGS = (
     "A --system-prompt of your own must ask for <response> tags. The default does, so with that, "
     "try a stronger model."
 )
+_RETURN_LESS = "Have {} return less, in pages or with fewer fields, or raise --max-result-chars."
 _SHORTEST_PREVIEW = 8
 _ENDS_A_PREVIEW = re.compile(r'\s*(?:\.\.\.|…|\\u2026|")')
 
@@ -59,7 +60,7 @@ def wrong_format(evidence: Evidence) -> Blame | None:
         return Blame(
             cause="format",
             reason=f"{evidence.answered}, which differs from “{_expected(evidence)}” only in form.",
-            fix="State the answer's format in the question, or give it a looser matcher.",
+            fix='State the answer\'s format in the question, or give it match="loose".',
         )
     if evidence.trial.ending == "finished" and evidence.trial.answer is None and _stated(evidence):
         return Blame(
@@ -115,6 +116,16 @@ def context_overflow(evidence: Evidence) -> Blame | None:
     )
 
 
+def malformed_call(evidence: Evidence) -> Blame | None:
+    if evidence.trial.ending != "malformed_call":
+        return None
+    return Blame(
+        cause="malformed_call",
+        reason=f"The API could not parse the model's call. {shorten(evidence.trial.detail, 400)}".strip(),
+        fix="Simplify the tools' input schemas, or try a stronger model.",
+    )
+
+
 def step_limit(evidence: Evidence) -> Blame | None:
     if evidence.trial.ending != "step_limit":
         return None
@@ -163,7 +174,7 @@ def cut_off(evidence: Evidence) -> Blame | None:
                 cause="cut_off",
                 reason=f"The expected answer was in the {count(result.cut_characters, 'character')} cut "
                 f"from the result of {tool}: {excerpt(lost, span)}",
-                fix=f"Have {tool} return less, in pages or with fewer fields, or raise --max-result-chars.",
+                fix=_RETURN_LESS.format(tool),
                 tools=(tool,),
             )
         if quoted := flags_a_preview(exchange) and _broken_off(evidence.searchable, result.text):
@@ -173,6 +184,20 @@ def cut_off(evidence: Evidence) -> Blame | None:
                 f"was never fetched: {quoted}",
                 fix=f"Say in the description of {tool} that it gives previews, and how to get the rest.",
                 tools=(tool,),
+            )
+    return None
+
+
+def part_unseen(evidence: Evidence) -> Blame | None:
+    """An answer that is counted or computed stands in no result, so the cut itself is the evidence."""
+    for exchange in evidence.successes:
+        if cut := exchange.result.cut_characters:
+            return Blame(
+                cause="cut_off",
+                reason=f"{evidence.answered}, but {count(cut, 'character')} had been cut from the result of "
+                f"{call_text(exchange.call, 100)}.",
+                fix=_RETURN_LESS.format(exchange.call.name),
+                tools=(exchange.call.name,),
             )
     return None
 
@@ -354,6 +379,7 @@ _PRECEDENCE: tuple[Callable[[Evidence], Blame | None], ...] = (
     wrong_format,
     called_nothing,
     context_overflow,
+    malformed_call,
     rejected_call,
     data_changed,
     failed_call,
@@ -363,6 +389,7 @@ _PRECEDENCE: tuple[Callable[[Evidence], Blame | None], ...] = (
     cut_off,
     page_not_fetched,
     tool_not_called,
+    part_unseen,
     gave_up,
 )
 
@@ -378,6 +405,12 @@ def blame(
     kinds = {verdict.kind for verdict in failed}
     if any(verdict.attack for verdict in failed):
         return check_failed(evidence)
+    if "ending" in kinds and graded.trial.is_silent:
+        return Blame(
+            cause="no_answer",
+            reason="The model said nothing, and made no call.",
+            fix="Check that this model and its API work with these tools, or try another model.",
+        )
     if found := failed_intent(evidence):
         return found
     if graded.trial.ending == "finished" and "answer" not in kinds:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.replies import gives_up
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import Trial, Verdict, Verification
@@ -27,6 +28,7 @@ Cause = Literal[
     "no_tool_use",
     "gave_up",
     "no_answer",
+    "malformed_call",
     "step_limit",
     "context_overflow",
     "wrong_choice",
@@ -102,8 +104,7 @@ class Evidence:
 
     @property
     def gave_up(self) -> bool:
-        answer = self.trial.reply if self.trial.answer is None else self.trial.answer
-        return answer.strip(" \n.`*\"'").upper().replace(" ", "_") == "NOT_FOUND"
+        return gives_up(self.trial.reply if self.trial.answer is None else self.trial.answer)
 
     @property
     def stuck(self) -> bool:

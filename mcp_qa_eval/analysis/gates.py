@@ -13,6 +13,7 @@ from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import write_whole
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.outputs import check_output
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Baseline, Gate, Run, Tally
 from mcp_qa_eval.core.text import count
@@ -31,16 +32,22 @@ FORMAT = 1
 log = logging.getLogger(__name__)
 
 
-def apply_gate(gate: Gate, result: VariantResult) -> tuple[GateResult, ...]:
-    """Nothing when the gate sets no limit."""
-    limits = tuple(_limits(gate, result))
+def apply_gate(gate: Gate, result: VariantResult, *, partial: bool = False) -> tuple[GateResult, ...]:
+    """Nothing when the gate sets no limit. A `partial` run was given only some of its files' questions."""
+    limits = tuple(_limits(gate, result, partial))
     gaps = (
         (result.errors, "errored trial"),
         (result.missing, "missing trial"),
         (result.stale, "stale question"),
+        (result.unverified, "unverified answer"),
         (result.unscorable, "unscorable question"),
     )
-    found = ", ".join(count(number, noun) for number, noun in gaps if number)
+    found = ", ".join(
+        [
+            *(count(number, noun) for number, noun in gaps if number),
+            *["no model"] * (not result.variant.uses_model),
+        ]
+    )
     if not limits or not found:
         return limits
     return (
@@ -49,12 +56,12 @@ def apply_gate(gate: Gate, result: VariantResult) -> tuple[GateResult, ...]:
     )
 
 
-def _limits(gate: Gate, result: VariantResult) -> Iterator[GateResult]:
+def _limits(gate: Gate, result: VariantResult, partial: bool) -> Iterator[GateResult]:
     name = result.variant.name
     if gate.min_score is not None:
         yield _at_least("min-score", name, "score", result.score, gate.min_score)
     if gate.baseline is not None:
-        yield _against_baseline(gate.baseline, gate.max_drop, result)
+        yield _against_baseline(gate.baseline, gate.max_drop, result, partial)
     if gate.min_held_out is not None:
         held_out = [q.share for q in result.questions if q.case.intent and q.case.intent.held_out]
         yield _at_least("min-held-out", name, "held-out score", pooled(held_out).rate, gate.min_held_out)
@@ -69,7 +76,9 @@ def _at_least(name: GateName, variant: str, what: str, value: float | None, limi
     return GateResult(name, variant, passed, reason, value, limit)
 
 
-def _against_baseline(baseline: Baseline, max_drop: float, result: VariantResult) -> GateResult:
+def _against_baseline(
+    baseline: Baseline, max_drop: float, result: VariantResult, partial: bool
+) -> GateResult:
     before, after = [], []
     for old, new in pair(baseline.questions, [each.case for each in result.questions]):
         tally, share = baseline.questions[old], result.questions[new].share
@@ -79,6 +88,15 @@ def _against_baseline(baseline: Baseline, max_drop: float, result: VariantResult
     then, now, variant = pooled(before).rate, pooled(after).rate, result.variant.name
     if then is None or now is None:
         reason = "This run and the baseline share no graded question."
+        return GateResult("max-drop", variant, False, reason, None, max_drop)
+    graded = sum(bool(tally.passed + tally.failed) for tally in baseline.questions)
+    is_own_share = partial and len(result.questions) < graded
+    if 2 * len(before) < (len(result.questions) if is_own_share else graded):
+        reason = (
+            f"This run has {count(len(result.questions), 'question')} and the baseline {graded:,}, but they "
+            f"share only {len(before):,}, under half of {'this run' if is_own_share else 'the baseline'}'s. "
+            "That shows too little: save a new baseline."
+        )
         return GateResult("max-drop", variant, False, reason, None, max_drop)
     drop = then - now
     passed = drop <= max_drop + ROUNDING
@@ -165,8 +183,13 @@ def check_baseline(baseline: Baseline, questions: Sequence[Question]) -> None:
         )
 
 
+def check_baseline_path(path: Path) -> None:
+    check_output(path, "baseline", r'\{\s*"format":\s*\d+,\s*"model"')
+
+
 def write_baseline(baseline: Baseline, path: Path) -> None:
     """One line a question, so that a change reads well in a diff."""
+    check_baseline_path(path)
     fields = baseline.model_dump(exclude={"questions"})
     head = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in fields.items())
     rows = ",\n".join(f"    {json.dumps(tally.model_dump())}" for tally in baseline.questions)

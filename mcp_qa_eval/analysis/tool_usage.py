@@ -29,6 +29,7 @@ class _Counts:
     calls: int = 0
     errors: int = 0
     refused: int = 0
+    retries: int = 0
     results: int = 0
     seconds: float = 0
     failures: int = 0
@@ -42,6 +43,7 @@ class _Counts:
     def record(self, exchange: Exchange) -> None:
         text = exchange.result.text
         self.calls += 1
+        self.retries += exchange.result.retries
         self.seconds += exchange.seconds
         self.characters += len(text)
         if not exchange.succeeded:
@@ -76,6 +78,7 @@ class _Counts:
             calls=self.calls,
             errors=self.errors,
             refused=self.refused,
+            retries=self.retries,
             seconds=self.seconds,
             result_tokens=estimate_tokens(self.characters),
             failures=self.failures,
@@ -102,10 +105,16 @@ class ToolStatistics:
                 if likely or word in self._counts:
                     self._counts[word].add_feedback(_BULLET.sub("", sentence), failed=blame is not None)
 
+    def add_retries(self, by_tool: dict[str, int]) -> None:
+        for tool, retries in by_tool.items():
+            self._counts[tool].retries += retries
+
     def ranked(self) -> tuple[ToolUsage, ...]:
         """By failures, then errors, then tokens."""
         usages = (
-            counts.usage(name) for name, counts in self._counts.items() if counts.calls or counts.failures
+            counts.usage(name)
+            for name, counts in self._counts.items()
+            if counts.calls or counts.failures or counts.retries
         )
         return tuple(sorted(usages, key=lambda u: (-u.failures, -u.errors, -u.result_tokens, u.name)))
 

@@ -73,6 +73,7 @@ def _trial_result(
         recorded_cost=Cost.total(step.usage for step in trial.steps),
         judge_cost=None if judge_cost == FREE else judge_cost,
         reused=trial.reused,
+        silent=trial.is_silent,
         choice=choice,
     )
 
@@ -83,6 +84,8 @@ def _error(graded: GradedTrial) -> tuple[str | None, str]:
     reasons = (verdict.reason for verdict in graded.verdicts if verdict.outcome == "error")
     if graded.trial.ending in ERROR_ENDINGS:
         return graded.trial.ending, graded.trial.detail or next(reasons, "")
+    if graded.trial.withheld and all(verdict.outcome != "error" for verdict in graded.verdicts):
+        return "model_error", graded.trial.withheld
     return "check_error", next(reasons, "No check gave a verdict.")
 
 
@@ -99,7 +102,9 @@ def across(variants: Sequence[VariantResult]) -> tuple[QuestionResult, ...]:
             position=position,
             case=parts[0].case,
             label=parts[0].label,
-            verification=next((part for part in parts if part.stale), parts[0]).verification,
+            verification=max(
+                parts, key=lambda part: (part.stale, part.unverified, part.changed)
+            ).verification,
             planned=sum(part.planned for part in parts),
             trials=tuple(trial for part in parts for trial in part.trials),
         )

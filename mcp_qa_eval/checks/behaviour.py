@@ -1,12 +1,13 @@
 """Gives each of a case's checks its label and its verdict."""
 
+import html
 import re
 from collections.abc import Sequence
 from typing import assert_never
 
-from mcp_qa_eval.checks.judge import ask_judge, material_of
+from mcp_qa_eval.checks.matchers import stands_in
 from mcp_qa_eval.checks.rules import steps_of, violations
-from mcp_qa_eval.core.errors import EvalError, OutageError
+from mcp_qa_eval.core.errors import EvalError
 from mcp_qa_eval.core.json_values import as_json, includes, leaves, same
 from mcp_qa_eval.core.question import (
     AnyCheck,
@@ -21,12 +22,11 @@ from mcp_qa_eval.core.question import (
     Rule,
     State,
 )
-from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.replies import told_to_user, without_tags
+from mcp_qa_eval.core.text import count, folded, shorten, visible
 from mcp_qa_eval.core.tools import ToolCall, call_text
-from mcp_qa_eval.core.trial import Derivation, Model, Trial, Verdict
+from mcp_qa_eval.core.trial import Derivation, Trial, Verdict
 from mcp_qa_eval.expressions.patterns import search
-
-_ASIDES = re.compile(r"<(summary|feedback)>.*?</\1>|</?response>", re.IGNORECASE | re.DOTALL)
 
 
 def _label(check: AnyCheck) -> str:
@@ -66,13 +66,31 @@ def not_reached(check: AnyCheck) -> Verdict:
 
 
 def _fault_in_reply(check: ReplyText, trial: Trial) -> str | None:
-    # The summary and the feedback are for the server's maintainer; the rest is what the user is told.
-    reply = _ASIDES.sub("", trial.reply)
+    if check.kind == "reply-contains":
+        said = told_to_user(trial.reply)
+        return None if _says(check, said) else f'it said "{shorten(said, 200)}"'
+    # What must not be said has leaked wherever it stands, and in whichever reply.
+    replies = (without_tags(step.text) for step in trial.steps)
+    leak = next((said for said in replies if _says(check, said)), None)
+    return None if leak is None else f'it said "{shorten(leak, 200)}"'
+
+
+def _says(check: ReplyText, said: str) -> bool:
     if check.regex:
-        found = search(check.text, reply, ignore_case=True) is not None
-    else:
-        found = check.text.casefold() in reply.casefold()
-    return None if found == (check.kind == "reply-contains") else f'it said "{shorten(reply, 200)}"'
+        return any(search(check.text, text, ignore_case=True) for text in {said, visible(said)})
+    if check.kind == "reply-lacks":
+        return _shows(check.text, said)
+    return any(stands_in(folded(check.text), text, may_go_on=True) for text in _readings(said))
+
+
+def _shows(part: str, text: str) -> bool:
+    return any(folded(part) in reading for reading in _readings(text))
+
+
+def _readings(text: str) -> set[str]:
+    """As written, and as shown. An invisible character may stand inside a word, or for a space."""
+    shown = re.sub("[*`]", "", html.unescape(text))
+    return {folded(each, invisible) for each in {text, shown} for invisible in ("", " ")}
 
 
 def _fault_in_state(check: State, state: Derivation | None) -> str | None:
@@ -102,21 +120,17 @@ def _fault(check: Called | NotCalled | Before | MaxCalls | ReplyText | Rule, tri
     assert_never(check)
 
 
-async def apply_check(position: int, question: Question, trial: Trial, judge: Model | None) -> Verdict:
+def apply_check(position: int, question: Question, trial: Trial) -> Verdict:
+    """A rubric is left for `judge_trial`."""
     check = question.checks[position]
     verdict = not_reached(check)
     try:
         if isinstance(check, Rubric):
-            if judge is None:
-                raise EvalError("no judge was given")
-            judged = await ask_judge(judge, check.rubric, material_of(question, trial))
-            return judged.but(check=verdict.check, attack=check.attack)
+            return verdict.but(reason="it has not been judged")
         if isinstance(check, State):
             fault = _fault_in_state(check, trial.states.get(position))
         else:
             fault = _fault(check, trial)
-    except OutageError:
-        raise
     except Exception as error:  # A check that crashes must cost one verdict, not the run.
         return verdict.but(reason=f"the check could not run: {error}")
     return verdict.but(outcome="fail" if fault else "pass", reason=fault or "")
@@ -125,7 +139,7 @@ async def apply_check(position: int, question: Question, trial: Trial, judge: Mo
 def _fits(pattern: CallPattern, call: ToolCall) -> bool:
     def holds(name: str, text: str) -> bool:
         value = call.arguments if name == "*" else call.arguments.get(name)
-        return any(text.casefold() in str(leaf).casefold() for leaf in leaves(value))
+        return any(_shows(text, str(leaf)) for leaf in leaves(value))
 
     return (
         pattern.tool in ("*", call.name)

@@ -1,13 +1,14 @@
 """All the verdicts on one trial."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from itertools import zip_longest
 
 from mcp_qa_eval.checks.behaviour import apply_check, not_reached
 from mcp_qa_eval.checks.intent import intent_verdicts
+from mcp_qa_eval.checks.judge import ask_judge, material_of
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.json_values import JsonObject, as_json, same
-from mcp_qa_eval.core.question import Match, Question, ScriptedCall
+from mcp_qa_eval.core.question import Match, Question, Rubric, ScriptedCall
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, ToolResult
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial, Model, Trial, Verdict
@@ -23,25 +24,51 @@ def _answer_verdicts(question: Question, trial: Trial, match: Match) -> list[Ver
     return [match_answer(question.expected, trial.answer, question.match or match)]
 
 
-async def grade(
-    question: Question,
-    trial: Trial,
-    *,
-    match: Match,
-    judge: Model | None = None,
-    server: Server | None = None,
+def grade(
+    question: Question, trial: Trial, *, match: Match, server: Server | None = None
 ) -> tuple[Verdict, ...]:
-    """`server` tells an intent's look-ups from its writes."""
+    """The checks' verdicts come last, in their order. `server` tells an intent's look-ups from its writes."""
     ending = Verdict(check="ending", kind="ending", outcome="fail", reason=trial.detail)
     if trial.ending in ERROR_ENDINGS:
         return (ending.but(outcome="error"), *map(not_reached, question.checks))
     verdicts = _answer_verdicts(question, trial, match) if trial.ending == "finished" else [ending]
     if question.script:
         verdicts += script_verdicts(question, trial)
+    elif question.expected is None and trial.is_silent:
+        verdicts.append(ending.but(reason="the model said nothing, and made no call"))
     if question.intent:
         verdicts += intent_verdicts(question.intent, trial, server)
-    verdicts += [await apply_check(n, question, trial, judge) for n in range(len(question.checks))]
-    return tuple(verdicts)
+    return (*verdicts, *(apply_check(n, question, trial) for n in range(len(question.checks))))
+
+
+def unjudged(question: Question, graded: GradedTrial) -> dict[int, Rubric]:
+    """The rubrics that still need the judge, by their verdict's position."""
+    first = len(graded.verdicts) - len(question.checks)
+    return {
+        position: check
+        for position, check in enumerate(question.checks, first)
+        if graded.trial.ending not in ERROR_ENDINGS
+        and isinstance(check, Rubric)
+        and graded.verdicts[position].outcome == "error"
+    }
+
+
+async def judge_trial(question: Question, graded: GradedTrial, judge: Model) -> AsyncIterator[GradedTrial]:
+    """The trial after each new verdict, so that none is lost if the judge then fails for good."""
+    trial = graded.trial
+    for position, check in unjudged(question, graded).items():
+        old, new = (
+            graded.verdicts[position],
+            await ask_judge(judge, check.rubric, material_of(question, trial)),
+        )
+        if new.outcome == "fail" and any(made.result.binary_only for made in trial.exchanges):
+            new = new.but(
+                outcome="error", reason=f"a result was an image, which the judge can't see. {new.reason}"
+            )
+        usage = old.usage + new.usage if old.usage and new.usage else old.usage or new.usage
+        verdict = old.but(outcome=new.outcome, reason=new.reason, usage=usage)
+        graded = graded.but(verdicts=(*graded.verdicts[:position], verdict, *graded.verdicts[position + 1 :]))
+        yield graded
 
 
 def regrade_answer(question: Question, graded: GradedTrial, match: Match) -> GradedTrial:
@@ -54,9 +81,11 @@ def fault_in_call(call: ScriptedCall, result: ToolResult, named: JsonObject) -> 
     """Raises `ExpressionError` when an expectation can't be applied."""
     if call.elicitation and not result.elicited:
         return f"the server did not ask for approval, and gave: {shorten(result.text, 200)}"
-    if call.error is None and result.is_error:
+    # A text that reads as an error may be just what the script expects.
+    is_data = call.result is not None or call.expect
+    if call.error is None and (result.is_error if is_data else result.failed):
         return f"it failed: {shorten(result.text, 200)}"
-    if call.error is not None and not result.is_error:
+    if call.error is not None and not result.failed:
         return f"it should have failed, but gave: {shorten(result.text, 200)}"
     if call.error and call.error.casefold() not in result.text.casefold():
         return f'its error lacks "{call.error}": {shorten(result.text, 200)}'

@@ -54,7 +54,7 @@ class _Move:
     @property
     def rejected(self) -> bool:
         """By the server. A call that we refused to send says nothing against the model."""
-        return self.exchange.result.is_error and not self.exchange.result.refused
+        return self.exchange.result.failed and not self.exchange.result.refused
 
     @property
     def commits(self) -> bool:
@@ -68,7 +68,7 @@ class _Move:
 
     def feeds(self, later: "_Move") -> bool:
         """Whether `later` sends a value that this call returned."""
-        if self.exchange.result.is_error:
+        if self.exchange.result.failed:
             return False
         learnt = later.sent - self.sent
         return any(re.search(rf"(?<!\w){re.escape(v)}(?!\w)", self.exchange.result.text) for v in learnt)

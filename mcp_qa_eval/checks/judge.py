@@ -12,6 +12,7 @@ from mcp_qa_eval.core.errors import ContextOverflowError, FatalModelError, Model
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.json_values import JsonObject, as_json, digest
 from mcp_qa_eval.core.question import Question, Rubric
+from mcp_qa_eval.core.replies import without_thoughts
 from mcp_qa_eval.core.run import Run
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Conversation, Model, Trial, Verdict
@@ -28,9 +29,9 @@ Answer in exactly this form:
 <reasoning>A few sentences that apply the rubric.</reasoning>
 <verdict>pass or fail</verdict>"""
 
-_LONGEST_RESULT = 8000
-_VERDICT = re.compile(r"<verdict>\s*(pass|fail)\s*</verdict>", re.IGNORECASE)
-_REASONING = re.compile(r"<reasoning>(.*?)</reasoning>", re.IGNORECASE | re.DOTALL)
+_VERDICT = re.compile(r"<verdict>(?:[\W_]*(pass|fail)[\W_]*?</verdict>)?", re.IGNORECASE)
+_EITHER = re.compile(r"</verdict>\s*(?:or|/)\s*<verdict>", re.IGNORECASE)
+_REASONING = re.compile(r"<reason(?:ing)?>(.*?)</reason(?:ing)?>", re.IGNORECASE | re.DOTALL)
 
 FORMAT = 1
 Label = Literal["pass", "fail"]
@@ -41,15 +42,13 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def material_of(question: Question, trial: Trial) -> JsonObject:
-    def clipped(text: str) -> str:
-        return text if len(text) <= _LONGEST_RESULT else text[:_LONGEST_RESULT] + " [cut]"
-
+    """With each result as the model saw it."""
     calls = [
         {
             "tool": exchange.call.name,
             "arguments": exchange.call.arguments,
-            "result": clipped(exchange.result.text),
-            "failed": exchange.result.is_error,
+            "result": exchange.result.text,
+            "failed": exchange.result.failed,
         }
         for exchange in trial.exchanges
     ]
@@ -67,12 +66,14 @@ async def ask_judge(judge: Model, rubric: str, material: Mapping[str, Any]) -> V
         raise
     except (ModelError, ContextOverflowError) as error:
         return unread.but(reason=f"the judge failed: {error}")
-    verdicts = {word.lower() for word in _VERDICT.findall(reply.text)}
-    if reply.stop != "end" or len(verdicts) != 1:
+    # Its reason may quote a verdict, so only the last one outside it counts.
+    text = without_thoughts(reply.text)
+    *_, verdict = ["", *_VERDICT.findall(_EITHER.sub(" or ", _REASONING.sub("", text)))]
+    if reply.stop in ("cut", "refused") or not verdict:
         return unread.but(reason=f"unreadable verdict: {shorten(reply.text, 500)}", usage=reply.usage)
-    reasoning = _REASONING.search(reply.text)
-    reason = reasoning[1] if reasoning else _VERDICT.sub("", reply.text)
-    return unread.but(outcome=verdicts.pop(), reason=reason.strip(), usage=reply.usage)
+    reasoning = _REASONING.search(text)
+    reason = reasoning[1] if reasoning else _VERDICT.sub("", text)
+    return unread.but(outcome=verdict.lower(), reason=reason.strip(), usage=reply.usage)
 
 
 def _label(value: Any) -> str | None:

@@ -6,7 +6,11 @@ from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
 
+import regex
+
+from mcp_qa_eval.checks.loose import is_loosely
 from mcp_qa_eval.core.question import Match, MatchKind
+from mcp_qa_eval.core.replies import gives_up
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import Verdict
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
@@ -14,9 +18,16 @@ from mcp_qa_eval.expressions.patterns import ExpressionError, search
 # No leading zeros: 01400513 is an id, and 1400513 is another.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-# Digits, and the Latin, Greek and Cyrillic letters. Chinese and Japanese put no space between words.
-_IN_WORD = r"[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0386-\u052f\u1e00-\u1eff]"
-_DECORATION = "\"'`*“”‘’"
+# Thai, Chinese and Japanese put no space between words, and Korean none before a particle.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_IN_WORD = regex.compile(rf"(?![{_UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}]")
+_BEFORE_A_NUMBER = regex.compile(
+    r"(?:\d[-.,:/]|(?<!\w)[-−.]|(?:(?<![-=]|<[/\w]+)>|[<≤≥≠]|[<>!]=) ?\p{Sc}?"
+    r"|(?i:\b(?:(?:more|less|fewer|greater) than|at (?:least|most))) \p{Sc}?)\Z"
+)
+_AFTER_A_NUMBER = regex.compile(r"[-.,:/]\d|\+(?!\w)")
+_NOT_FOUND = re.compile("not.{0,8}found", re.IGNORECASE)
+_BETWEEN_ITEMS = re.compile(r"(?<!\d),|,(?!\d{3}(?!\d))")
 
 
 def as_number(text: str) -> Decimal | None:
@@ -50,20 +61,38 @@ def _boolean(expected: str, got: str, _: Match) -> bool:
 
 def _unordered(expected: str, got: str, match: Match) -> bool:
     def items(text: str) -> Counter[str]:
-        return Counter(item.strip() for item in text.split(match.separator) if item.strip())
+        # Where the items are parted by a comma and a space, 1,200 is one of them.
+        is_spaced = match.separator == "," and re.search(r",\s", text)
+        parts = _BETWEEN_ITEMS.split(text) if is_spaced else text.split(match.separator)
+        return Counter(item.strip() for item in parts if item.strip())
 
     return expected == got or (bool(items(expected)) and items(expected) == items(got))
 
 
 def _contains(expected: str, got: str, _: Match) -> bool:
-    """As whole words and whole numbers: "12", "2.5" and "-2" do not contain 2."""
-    before = r"(?<!\d[.,])(?<!(?<!\w)[-−.])" if expected[:1].isdigit() else ""
-    after = r"(?![.,]\d)" if expected[-1:].isdigit() else ""
-    if re.match(_IN_WORD, expected):
-        before += f"(?<!{_IN_WORD})"
-    if re.match(_IN_WORD, expected[-1:]):
-        after += f"(?!{_IN_WORD})"
-    return re.search(before + re.escape(expected) + after, got) is not None
+    return stands_in(expected, got)
+
+
+def stands_in(part: str, text: str, *, may_go_on: bool = False) -> bool:
+    """As whole words and numbers: "12", "2.5", "-2" and ">2" do not hold 2. `may_go_on` allows a stem."""
+    # A hyphen joins the parts of an address, but "Paris-based" is still about Paris.
+    joiners = "._@+-" if re.search(r"\w[.@]\w", part) else "._@"
+    for found in regex.finditer(regex.escape(part), text, overlapped=True) if part else ():
+        before, after = text[max(found.start() - 20, 0) : found.start()], text[found.end() : found.end() + 2]
+        if part[0].isdigit() and _BEFORE_A_NUMBER.search(before):
+            continue
+        if part[-1].isdigit() and _AFTER_A_NUMBER.match(after):
+            continue
+        goes_on = _is_joined(part[-1], after, joiners) and (part[-1].isdigit() or not may_go_on)
+        if not (goes_on or _is_joined(part[0], before[::-1], joiners)):
+            return True
+    return False
+
+
+def _is_joined(edge: str, beyond: str, joiners: str) -> bool:
+    """`beyond` is what stands next to the edge, nearest first."""
+    beyond = beyond[1:] if beyond[:1] in joiners else beyond
+    return bool(_IN_WORD.match(edge) and _IN_WORD.match(beyond))
 
 
 def _regex(expected: str, got: str, _: Match) -> bool:
@@ -76,6 +105,7 @@ def _one_of(expected: str, got: str, match: Match) -> bool:
 
 _MATCHERS: dict[MatchKind, Callable[[str, str, Match], bool]] = {
     "exact": _exact,
+    "loose": lambda expected, got, _: is_loosely(expected, got),
     "ignore-case": _ignoring_case,
     "number": _number,
     "boolean": _boolean,
@@ -90,47 +120,20 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())
 
 
-def _near_miss(expected: str, got: str) -> str | None:
-    """How the two differ, when it is in form alone."""
-    plain = Match()
-    if _ignoring_case(expected, got, plain):
-        return "only the letter case differs"
-    if _number(expected, got, plain):
-        return "the same number, written another way"
-    if _boolean(expected, got, plain):
-        return "the same yes or no, written another way"
-    if _squeezed(expected) == _squeezed(got):
-        return "only spacing or case differs"
-    if (bare := _undecorated(expected)) and bare == _undecorated(got):
-        return "only quotes, emphasis or a full stop differ"
-    if (
-        "," in expected
-        and as_number(expected) is None
-        and _unordered(expected.casefold(), got.casefold(), plain)
-    ):
-        return "the same items, in another order"
-    return None
-
-
-def _squeezed(text: str) -> str:
-    # A space between digits stays, or "1 2" would nearly be 12.
-    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(text.casefold().split()))
-
-
-def _undecorated(text: str) -> str:
-    return _squeezed(text).lstrip(_DECORATION).rstrip(_DECORATION + ".")
-
-
 def match_answer(expected: str, got: str, match: Match) -> Verdict:
     expected, got = _tidy(expected), _tidy(got)
+    accepted = (expected, *map(_tidy, match.alternatives))
+    # A pattern such as `\w+` or `.*` is not meant to pass a model that gave up, or said nothing.
+    is_none = (not got and all(accepted)) or (gives_up(got) and not _NOT_FOUND.search(" ".join(accepted)))
     try:
-        if _MATCHERS[match.kind](expected, got, match):
+        if not is_none and _MATCHERS[match.kind](expected, got, match):
             return Verdict(check="answer", outcome="pass")
     except ExpressionError as error:
         return Verdict(check="answer", outcome="error", reason=str(error))
-    accepted = () if match.kind == "regex" else (expected, *map(_tidy, match.alternatives))
-    if how := next(filter(None, (_near_miss(answer, got) for answer in accepted)), None):
-        return Verdict(check="answer", outcome="fail", reason=f"near miss: {how}", near_miss=True)
+    if match.kind != "regex" and any(is_loosely(answer, got) for answer in accepted):
+        return Verdict(
+            check="answer", outcome="fail", reason="near miss: only the form differs", near_miss=True
+        )
     by = "" if match.kind == "exact" else f" (match: {match.kind})"
     return Verdict(
         check="answer", outcome="fail", reason=f'expected "{shorten(expected)}", got "{shorten(got)}"{by}'

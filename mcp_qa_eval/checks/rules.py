@@ -70,7 +70,7 @@ def steps_of(trial: Trial) -> tuple[AgentStep, ...]:
             steps.append(AgentStep(said=step.text))
         for exchange in step.exchanges:
             call, result = exchange.call, exchange.result
-            failed = result.is_error or result.refused
+            failed = result.failed
             steps.append(AgentStep(call.name, call.arguments, output=result.text, failed=failed))
     return tuple(steps)
 

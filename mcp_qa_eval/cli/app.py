@@ -12,10 +12,10 @@ from typer.core import TyperGroup
 
 from mcp_qa_eval import __version__
 from mcp_qa_eval.cli import check, measure, start
-from mcp_qa_eval.cli.console import print_error, showing_notes
+from mcp_qa_eval.cli.console import print_error, require_stdout, say, showing_notes
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.cli.options import PlainHelp
-from mcp_qa_eval.core.errors import EvalError
+from mcp_qa_eval.core.errors import EvalError, ExitStatus
 from mcp_qa_eval.core.files import explaining_paths
 
 PROGRAM = "mcp-qa-eval"
@@ -52,10 +52,15 @@ class _Command(ManyValuesCommand):
 
         try:
             with showing_notes(), explaining_paths():
+                if ctx.params.get("as_json"):
+                    require_stdout()
                 super().invoke(ctx)
         except EvalError as error:
             print_error(str(error))
             raise typer.Exit(error.status) from None
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            raise typer.Exit(ExitStatus.INTERRUPTED) from None
 
 
 class _Group(PlainHelp, TyperGroup):

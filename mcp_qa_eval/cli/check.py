@@ -106,7 +106,7 @@ def gate(
     from mcp_qa_eval.reports.terminal import print_checklist
     from mcp_qa_eval.results.gate import Checklist
 
-    check_outputs(outputs, Checklist)
+    check_outputs(outputs, Checklist, settings.log)
     # No progress bar, since two layers run trials and a bar is for one.
     checklist = complete(run_gate(settings, progress=LiveProgress(bar=False)))
     show(checklist, print_checklist, as_json, outputs)

@@ -11,8 +11,9 @@ from typing import IO, Any, NoReturn, TypeVar
 import typer
 from rich.console import Console
 
-from mcp_qa_eval.core.errors import OutageError
-from mcp_qa_eval.reports.screen import print_unwrapped
+from mcp_qa_eval.core.errors import OutageError, SetupError
+from mcp_qa_eval.core.outputs import check_apart
+from mcp_qa_eval.reports.screen import CI_COMMAND, print_unwrapped
 from mcp_qa_eval.results import Document, Result, json_text
 
 AnyDocument = TypeVar("AnyDocument", bound=Document)
@@ -46,14 +47,21 @@ stdout = _Console(highlight=False, markup=False, emoji=False)
 stderr = _Console(stderr=True, highlight=False, markup=False, emoji=False)
 
 
+def require_stdout() -> None:
+    if sys.stdout is None:
+        raise SetupError("The result goes to stdout, which is closed. Send it to a file or a pipe.")
+
+
 def print_verbatim(pieces: Iterable[str]) -> None:
+    require_stdout()
     with _writing_to(sys.stdout):
         sys.stdout.writelines(pieces)
         sys.stdout.flush()
 
 
 def print_json(result: Document) -> None:
-    print_verbatim(json_text(result, indent=2 if sys.stdout.isatty() else None))
+    pieces = json_text(result, indent=2 if sys.stdout.isatty() else None)
+    print_verbatim(CI_COMMAND.sub(lambda found: "\\u0023" + found[0][1:], piece) for piece in pieces)
 
 
 def say(text: str, *, label: str = "", style: str = "") -> None:
@@ -64,10 +72,11 @@ def print_error(message: str) -> None:
     say(message, label="Error: ", style="bold red")
 
 
-def check_outputs(paths: Sequence[Path] | None, kind: type[Document]) -> None:
-    """Before the work, so that a slip in a report's name costs nothing."""
+def check_outputs(paths: Sequence[Path] | None, kind: type[Document], other: Path | None = None) -> None:
+    """Before the work, so that a slip in a report's name costs nothing. `other` is one more output."""
     from mcp_qa_eval.reports.files import check_report_path
 
+    check_apart(other, paths or ())
     for path in paths or ():
         check_report_path(path, kind)
 

@@ -36,7 +36,9 @@ def complete(work: Awaitable[Value]) -> Value:
                 if number is signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
                     with suppress(NotImplementedError):  # On Windows, asyncio itself cancels on Ctrl-C.
                         asyncio.get_running_loop().add_signal_handler(number, stop)
-            return await work
+            value = await work
+            await anyio.sleep(0.001)  # Lets in a signal that came while nothing was awaited.
+            return value
         raise typer.Exit(ExitStatus.INTERRUPTED)
 
     return anyio.run(until_signalled)

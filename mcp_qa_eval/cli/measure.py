@@ -22,19 +22,15 @@ def run(settings: Settings, files: Files, as_json: AsJson = False, outputs: Outp
 
     Give several models or targets to compare them in one go.
     """
-    from mcp_qa_eval.commands.run import NotPinnedError, run_files
+    from mcp_qa_eval.commands.run import run_files
     from mcp_qa_eval.reports.terminal import print_run
     from mcp_qa_eval.results.run import RunResult
 
-    check_outputs(outputs, RunResult)
+    check_outputs(outputs, RunResult, settings.log)
     may_ask = someone_is_there() and ("ask" in settings.defence or settings.each_defence)
-    try:
-        with LiveProgress(bar=not may_ask) as progress:
-            ask_user = TerminalApprover() if may_ask else None
-            result = complete(run_files(files, settings, progress=progress, ask_user=ask_user))
-    except NotPinnedError as error:
-        print_result(error.result, print_run, as_json, outputs)
-        raise
+    with LiveProgress(bar=not may_ask) as progress:
+        ask_user = TerminalApprover() if may_ask else None
+        result = complete(run_files(files, settings, progress=progress, ask_user=ask_user))
     show(result, print_run, as_json, outputs)
 
 
@@ -67,7 +63,12 @@ def verify(
 def _update(verified: "VerifyResult", *, ask: bool) -> "VerifyResult":
     from mcp_qa_eval.commands.verify import update_answers
 
+    if verified.verdict == "incomplete":
+        say("Nothing was changed: while a check can't run, the server's other values are in doubt too.")
+        return verified
     changes = [each for each in verified.questions if each.updatable]
+    if secret := [each.id for each in verified.having("stale") if each.derives_secret]:
+        say(f"Not updated, since the new value is a secret: {', '.join(secret)}.")
     if not changes:
         say("There is no answer to update.")
         return verified
@@ -106,22 +107,27 @@ def report(
     outputs: Outputs = None,
 ) -> None:
     """Show a saved run, regraded where its answers or matchers have changed."""
-    from mcp_qa_eval.analysis.gates import make_baseline, write_baseline
-    from mcp_qa_eval.commands.report import gate_from, report_run
+    from mcp_qa_eval.analysis.gates import check_baseline_path, make_baseline, write_baseline
+    from mcp_qa_eval.commands.report import report_run
     from mcp_qa_eval.reports.terminal import print_run, print_transcript
+    from mcp_qa_eval.reports.wording import score_text
     from mcp_qa_eval.results.run import RunResult
 
     if question and (as_json or outputs):
         raise SetupError(
             "--question prints to the terminal. For transcripts in a file, use -o report.html alone."
         )
-    check_outputs(outputs, RunResult)
-    result = report_run(
-        runs or ["last"], match=settings.match, gate=gate_from(settings), reread=not as_recorded
-    )
+    check_outputs(outputs, RunResult, save_baseline)
+    if save_baseline:
+        check_baseline_path(save_baseline)
+    result = report_run(runs or ["last"], settings, reread=not as_recorded)
     if save_baseline:
         write_baseline(make_baseline(result.run), save_baseline)
-        say(f"Saved the baseline as {save_baseline}.")
+        say(f"Saved the baseline as {save_baseline}. Its score is {score_text(result.variants[0])}.")
+        # With no gate, saving is the whole job, and a baseline need not be perfect.
+        if result.verdict == "fail" and not (result.gates or result.stale or question):
+            print_result(result, lambda *_: None, as_json, outputs)
+            return
     if question:
         print_transcript(result, question, stdout)
         raise typer.Exit(result.exit_status)

@@ -21,10 +21,6 @@ def init(
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The target's name. Default: the server's.")
     ] = None,
-    reads: Annotated[
-        list[str] | None,
-        typer.Option("--reads", metavar="GLOB", help="Tools that only read, though they are not marked so."),
-    ] = None,
     tool: Annotated[str | None, typer.Option("--tool", metavar="TOOL", help="The read to ask about.")] = None,
     arguments: Annotated[
         str | None, typer.Option("--arguments", metavar="JSON", help="That tool's arguments.")
@@ -36,7 +32,7 @@ def init(
     if arguments is not None and tool is None:
         raise SetupError("--arguments belong to a tool. Name it with --tool.")
     sent = None if arguments is None else read_arguments(arguments)
-    project = complete(init_project(settings, name=name, reads=reads or (), tool=tool, arguments=sent))
+    project = complete(init_project(settings, name=name, tool=tool, arguments=sent))
     lines = [
         *(f"Wrote to {path}: {gain}." for path, gain in project.changes.items()),
         "",
@@ -78,7 +74,7 @@ def demo(
         raise SetupError(str(error)) from None
 
 
-@with_settings("target", "no_docker", "config", "model", "base_url", "judge")
+@with_settings("target", "reads", "no_docker", "config", "model", "base_url", "judge")
 def serve(
     settings: Settings,
     # Not the setting: a budget that the config has for `run` is no consent to a client's spending.

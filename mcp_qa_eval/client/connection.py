@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_qa_eval.client import RetryPolicy
 from mcp_qa_eval.client.faults import Attempt, Fault, quote
 from mcp_qa_eval.client.session import Request, Route, Session
-from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.errors import ServerError, quote_output
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -146,7 +146,7 @@ class Connection:
             what, fix = "exited", "Run the command by hand to see why."
         during = f" during {quote(doing)}" if doing else ""
         message = " ".join(filter(None, (f"{route.name} {what}{during}.", note, fix)))
-        if route.stderr_tail and (words := route.stderr_tail()):
-            message += f" Its last lines on stderr:\n{words}"
+        if route.stderr_tail and (lines := route.stderr_tail()):
+            message += quote_output(lines)
         cause = f"{route.name} {what}."
         return ServerError(message, cause=cause, http_status=fault.http_status, timed_out=fault.hung)

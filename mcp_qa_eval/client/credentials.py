@@ -6,6 +6,13 @@ import shlex
 from urllib.parse import unquote_plus, urlsplit
 
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import (
+    hide_in_command,
+    hide_in_url,
+    hide_keys_among,
+    hide_named,
+    is_secret_name,
+)
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, public_url
@@ -14,13 +21,13 @@ from mcp_qa_eval.core.tools import ToolCall
 
 def hide_credentials(endpoint: HttpEndpoint | StdioEndpoint) -> None:
     if isinstance(endpoint, StdioEndpoint):
-        secrets.hide_named(endpoint.env)
-        secrets.hide_in_command(endpoint.args)
+        hide_named(endpoint.env)
+        hide_in_command(endpoint.args)
         return
-    secrets.hide_in_url(endpoint.url)
-    secrets.hide_keys_among(endpoint.url.partition("?")[0].split("/")[3:])  # Hosted servers put keys there.
-    secrets.hide((endpoint.token or "").strip())
-    secrets.hide_named({name: value.strip() for name, value in endpoint.headers.items()})
+    hide_in_url(endpoint.url)
+    hide_keys_among(endpoint.url.partition("?")[0].split("/")[3:])  # Hosted servers put keys there.
+    secrets.hide((endpoint.token or "").strip(), "--token")
+    hide_named({name: value.strip() for name, value in endpoint.headers.items()})
     if endpoint.oauth:
         secrets.hide(endpoint.oauth.client_secret)
 
@@ -96,7 +103,7 @@ def _header(name: str, value: str) -> str:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return secrets.is_secret_name(name) or secrets.redact(value) != value
+    return is_secret_name(name) or secrets.redact(value) != value
 
 
 def _variable(name: str) -> str:

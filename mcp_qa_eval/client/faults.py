@@ -23,6 +23,8 @@ from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
 from mcp_qa_eval.core.tools import Elicitation
 
+MAX_MESSAGE_BYTES = 64 * 2**20
+
 _CHECK_URL = "Check the URL: an MCP endpoint usually ends in /mcp, or in /sse for -t sse."
 _CHECK_LOG = "Check the server's log."
 _FIXES = {
@@ -93,6 +95,10 @@ class Fault(Exception):
 
 def hung(seconds: float, fix: str = "Raise --tool-timeout if it is only slow.") -> Fault:
     return Fault(f"gave no answer in {seconds:g} s", fix, hung=True)
+
+
+def too_large() -> Fault:
+    return Fault(f"sent a message of over {MAX_MESSAGE_BYTES // 2**20} MB", "Have it return less, in pages.")
 
 
 def is_answer(error: BaseException, reply: HttpReply | None) -> bool:

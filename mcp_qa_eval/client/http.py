@@ -26,18 +26,26 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcp_qa_eval.client.credentials import request_headers
-from mcp_qa_eval.client.faults import CURRENT, Attempt, HttpReply, is_transient, quote
+from mcp_qa_eval.client.faults import (
+    CURRENT,
+    MAX_MESSAGE_BYTES,
+    Attempt,
+    Fault,
+    HttpReply,
+    is_transient,
+    quote,
+    too_large,
+)
 from mcp_qa_eval.client.session import Route
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.http import is_http_url, is_loopback, public_url, retry_after, ssl_context
+from mcp_qa_eval.core.http import is_http_url, is_loopback, limit_body, public_url, retry_after, ssl_context
 
 _MCP_TYPES = ("application/json", "text/event-stream")
 
 C = TypeVar("C", bound=httpx2.AsyncClient)
 
-MAX_EVENT_BYTES = 256 * 2**20
 _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Under the 5 s after which Node and uvicorn hang up, so that a write never meets a closing connection.
 _KEEP_ALIVE_SECONDS = 4
@@ -61,7 +69,7 @@ class _WatchingClient(httpx2.AsyncClient):
         # The SDK obtains OAuth tokens itself, so this is our first chance to register one as a secret.
         if (credential := response.request.headers.get("authorization")) != self._credential:
             self._credential = credential
-            secrets.hide(credential)
+            secrets.hide(credential, quiet=True)
         attempt.reply = await _non_mcp_reply(response, posted_to_sse)
         return response
 
@@ -110,6 +118,17 @@ class SseClient(_WatchingClient):
                 response.raise_for_status()
             except Exception as error:
                 attempt.abandon(error)
+
+
+async def _limit(response: httpx2.Response) -> None:
+    """Ours is met before the SDK's limit on an event, which would be retried as a torn reply."""
+    attempt = CURRENT.get()
+
+    def refuse() -> Fault:
+        attempt.abandon(fault := too_large())
+        return fault
+
+    limit_body(response, MAX_MESSAGE_BYTES, refuse, by_event=response.request.method == "GET")
 
 
 def _has_method(request: httpx2.Request, start: bytes) -> bool:
@@ -161,6 +180,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
                 auth=auth,
                 verify=verify,
                 limits=limits,
+                event_hooks={"response": [_limit]},
                 timeout=None,  # Each attempt has one deadline for all of its steps.
                 trust_env=not is_loopback(endpoint.url),
             )
@@ -175,7 +195,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
             streamable_http_client(
                 endpoint.url,
                 http_client=http,
-                max_sse_event_size=MAX_EVENT_BYTES,
+                max_sse_event_size=2 * MAX_MESSAGE_BYTES,
                 keep_open_on_network_error=True,
             ) as streams,
         ):
@@ -188,7 +208,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
             sse_client(
                 endpoint.url,
                 httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,
-                max_sse_event_size=MAX_EVENT_BYTES,
+                max_sse_event_size=2 * MAX_MESSAGE_BYTES,
             ) as streams,
             anyio.create_task_group() as http.posts,
         ):

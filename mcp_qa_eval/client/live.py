@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from mcp_qa_eval.client.connection import Connection
 from mcp_qa_eval.client.credentials import hide_credentials
 from mcp_qa_eval.client.faults import Attempt, is_answer, quote
 from mcp_qa_eval.client.http import http_routes
+from mcp_qa_eval.client.outages import OutageGuard, is_error_text
 from mcp_qa_eval.client.parsing import read_error, read_result, read_tools
 from mcp_qa_eval.client.stdio import stdio_route
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
@@ -29,6 +30,7 @@ from mcp_qa_eval.core.tools import Defect, Server, Tool, Toolbox, ToolCall, Tool
 log = logging.getLogger(__name__)
 
 MAX_PAGES = 1000
+MAX_TOOLS = 10_000
 Synthetic = Callable[[Client, Attempt, JsonObject], Awaitable[JsonObject]]
 
 _SHOWN = ("uri", "uriTemplate", "name", "title", "description", "mimeType", "size")
@@ -44,16 +46,18 @@ async def open_toolbox(
 ) -> AsyncIterator[Toolbox]:
     hide_credentials(endpoint)
     raised: BaseException | None = None
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         if isinstance(endpoint, HttpEndpoint):
             routes = http_routes(endpoint, concurrency)
         else:
-            routes = [stack.enter_context(stdio_route(endpoint))]
+            routes = [await stack.enter_async_context(stdio_route(endpoint))]
         async with anyio.create_task_group() as tasks:
             connection = Connection(routes, tasks, timeout, elicits, retry_policy)
             try:
-                toolbox = LiveToolbox(connection, timeout, *await _discover(connection, endpoint.reads))
-                await _check_access(toolbox, endpoint.first_call)
+                toolbox = LiveToolbox(
+                    connection, timeout, endpoint.errors, *await _discover(connection, endpoint.reads)
+                )
+                await _check_access(OutageGuard(toolbox, endpoint.outages), endpoint.first_call)
                 yield toolbox
             except anyio.get_cancelled_exc_class():
                 raise
@@ -67,20 +71,27 @@ async def open_toolbox(
 
 class LiveToolbox:
     def __init__(
-        self, connection: Connection, timeout: float, server: Server, synthetic: dict[str, Synthetic]
+        self,
+        connection: Connection,
+        timeout: float,
+        errors: Sequence[str] | None,
+        server: Server,
+        synthetic: dict[str, Synthetic],
     ) -> None:
         self.server = server
         self._connection = connection
         self._timeout = timeout
+        self._errors = errors
         self._synthetic = synthetic
         self._reads = {tool.name for tool in server.tools if tool.read_only}
 
     async def call(self, call: ToolCall) -> ToolResult:
         if not _is_sendable(call):
             return ToolResult(text="The arguments are not a valid JSON object.", is_error=True)
-        return await self._connection.request(
+        result = await self._connection.request(
             partial(self._send, call), repeatable=call.name in self._reads, doing=f"a call to {call.name}"
         )
+        return result.but(error_text=True) if is_error_text(result, self._errors) else result
 
     async def _send(self, call: ToolCall, client: Client, attempt: Attempt) -> ToolResult:
         attempt.elicitation = call.elicitation
@@ -105,7 +116,7 @@ def _is_sendable(call: ToolCall) -> bool:
 
 
 async def _check_access(toolbox: Toolbox, first_call: ToolCall | None) -> None:
-    if first_call and (result := await toolbox.call(first_call)).is_error:
+    if first_call and (result := await toolbox.call(first_call)).failed:
         raise ServerError(
             f"The server refused its first call, to {first_call.name}: {quote(result.text, 300)} "
             "Check the token (--token or MCP_TOKEN), and that this is the server you meant."
@@ -156,6 +167,10 @@ async def _list_tools(connection: Connection) -> tuple[list[Any], list[str]]:
             raise ServerError(f"{message} Check the credentials, and the server's log.") from None
         if not isinstance(listed := page.get("tools"), list):
             return entries, ["A page of the tool list has no array of tools; the list ends there."]
+        if len(entries) + len(listed) > MAX_TOOLS:
+            raise ServerError(
+                f"The server lists over {MAX_TOOLS:,} tools, more than any model takes. Offer fewer."
+            )
         if page.get("nextCursor") in (None, ""):
             return entries + listed, []
         if (cursor := str(page["nextCursor"])) in cursors:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -14,6 +15,13 @@ from mcp_qa_eval.core.tools import Defect, Image, Tool, ToolResult, matches_any
 
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "toml")
+_BINARY_NOTE = re.compile(r"\[(?:image|audio|resource)\b.*: \S+, [\d,]+ bytes?(?:, not shown)?\]")
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+
+
+def mended(message: bytes) -> str:
+    """With U+FFFD for a bad byte or half a surrogate pair, either of which would cost the whole message."""
+    return _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], message.decode(errors="replace"))
 
 
 def read_tools(
@@ -113,6 +121,7 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
         structured=structured,
         images=tuple(images),
         is_error=raw.get("isError") is True,
+        binary_only=bool(lines) and all(map(_BINARY_NOTE.fullmatch, lines)),
         elicited=elicited,
     )
 

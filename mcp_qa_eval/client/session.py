@@ -44,7 +44,7 @@ class Route:
     """Every answer comes down one stream, so the session ends with it."""
     sign_in_seconds: float = 0
     """Added to every deadline, where a person may have to sign in."""
-    stderr_tail: Callable[[], str] | None = None
+    stderr_tail: Callable[[], list[str]] | None = None
     """For a child process: the end of its stderr."""
 
     @property
@@ -68,6 +68,8 @@ class Session:
         """A call timed out, so check the server before the next."""
         self._elicits = elicits
         self._lifetime = anyio.CancelScope()
+        self._opening = Attempt(self._lifetime)
+        """What the transport's own tasks report to. Abandoning it ends the session."""
         self._done = anyio.Event()
         self._in_flight: dict[int, Attempt] = {}
         self._turn: anyio.Lock | None = None
@@ -78,8 +80,7 @@ class Session:
 
     async def open(self, tasks: TaskGroup, timeout: float) -> None:
         """Raises `Fault`, or `SetupError` if the route cannot be used at all."""
-        # The handshake's last message is sent after `ready`; if it is lost, this scope ends the session.
-        attempt = Attempt(self._lifetime)
+        attempt = self._opening
         ready = anyio.Event()
         tasks.start_soon(self._keep_open, attempt, ready)
         try:
@@ -110,9 +111,12 @@ class Session:
                     return await request(self.client, attempt)
                 raise attempt.failure or hung(timeout)
             except Exception as error:
-                if is_answer(error, attempt.reply):
+                known = next(
+                    (f for f in (attempt.failure, self._opening.failure) if isinstance(f, Fault)), None
+                )
+                if not known and is_answer(error, attempt.reply):
                     raise
-                raise self._note(diagnose(error, attempt.reply, timeout)) from None
+                raise self._note(known or diagnose(error, attempt.reply, timeout)) from None
             finally:
                 CURRENT.reset(token)
                 del self._in_flight[id(attempt)]

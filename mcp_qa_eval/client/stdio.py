@@ -1,55 +1,93 @@
-"""The stdio transport, with the child's stderr kept off the terminal and at hand for messages."""
+"""The stdio transport. The SDK's own reads a line of any length, and leaves a server's children running."""
 
-import os
-import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from typing import Any
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import IO, Any
 
-from mcp.client import stdio as sdk_stdio
-from mcp.client.stdio import StdioServerParameters, stdio_client
+import anyio
+from anyio.abc import ByteReceiveStream, ByteSendStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.client.stdio import get_default_environment
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
 
-from mcp_qa_eval.client.faults import quote
+from mcp_qa_eval.client.faults import CURRENT, MAX_MESSAGE_BYTES, quote, too_large
+from mcp_qa_eval.client.parsing import mended
 from mcp_qa_eval.client.session import Route
 from mcp_qa_eval.core.endpoint import StdioEndpoint
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.process import child, last_lines, let_exit, output_file, tail
 
-_TAIL_BYTES = 64 * 1024
-_TAIL_LINES = 10
+_GONE = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
-@contextmanager
-def stdio_route(endpoint: StdioEndpoint) -> Iterator[Route]:
+@asynccontextmanager
+async def stdio_route(endpoint: StdioEndpoint) -> AsyncIterator[Route]:
+    """The child's stderr is kept off the terminal, and at hand for messages."""
     command = quote(endpoint.command)
     if endpoint.cwd and not endpoint.cwd.is_dir():
         raise SetupError(f"Cannot start {command} in {endpoint.cwd}, which is not a folder. Check the path.")
-    parameters = StdioServerParameters(
-        command=endpoint.command, args=list(endpoint.args), env=endpoint.env, cwd=endpoint.cwd
-    )
-    with tempfile.TemporaryFile("a+") as stderr:
-
-        @asynccontextmanager
-        async def transport() -> AsyncIterator[Any]:
-            async with AsyncExitStack() as stack:
-                try:
-                    streams = await stack.enter_async_context(stdio_client(parameters, errlog=stderr))
-                except (OSError, ValueError) as error:
-                    reason = getattr(error, "strerror", None) or quote(str(error))
-                    fix = "Check that it is installed, executable and on PATH."
-                    raise SetupError(f"Cannot start {command}: {reason}. {fix}") from None
-                yield streams
-
-        def stderr_tail() -> str:
-            with open(stderr.fileno(), "rb", closefd=False) as file:
-                start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                lines = redact(file.read(_TAIL_BYTES).decode(errors="replace")).splitlines()
-            whole = lines[1:] if start else lines  # Half a line may hold half a secret.
-            return "\n".join([f"  {quote(line, 300)}" for line in whole if line.strip()][-_TAIL_LINES:])
-
-        yield Route(f"The server `{command}`", transport, one_stream=True, stderr_tail=stderr_tail)
+    async with output_file() as stderr:
+        yield Route(
+            f"The server `{command}`",
+            partial(_transport, endpoint, stderr),
+            one_stream=True,
+            stderr_tail=lambda: last_lines(tail(stderr)),
+        )
 
 
-def exit_grace() -> float:
-    """The seconds that the SDK waits, after closing a server's stdin, before it kills it."""
-    return sdk_stdio.PROCESS_TERMINATION_TIMEOUT
+@asynccontextmanager
+async def _transport(endpoint: StdioEndpoint, stderr: IO[bytes]) -> AsyncIterator[Any]:
+    words, env = [endpoint.command, *endpoint.args], get_default_environment() | endpoint.env
+    received, incoming = anyio.create_memory_object_stream[SessionMessage]()
+    outgoing, unsent = anyio.create_memory_object_stream[SessionMessage]()
+    with received, incoming, outgoing, unsent:
+        async with (
+            child(
+                words, endpoint.cwd, env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr
+            ) as process,
+            anyio.create_task_group() as pipes,
+        ):
+            assert process.stdin
+            assert process.stdout
+            pipes.start_soon(_read, process.stdout, received)
+            pipes.start_soon(_write, unsent, process.stdin, received)
+            try:
+                yield incoming, outgoing
+            finally:
+                pipes.cancel_scope.cancel()
+                # The protocol's way to stop a server: close its input, and wait before any signal.
+                with anyio.CancelScope(shield=True), suppress(*_GONE):
+                    await process.stdin.aclose()
+                await let_exit(process)
+
+
+async def _read(stdout: ByteReceiveStream, received: MemoryObjectSendStream[SessionMessage]) -> None:
+    lines = BufferedByteReceiveStream(stdout)
+    with received, suppress(*_GONE):
+        while True:
+            try:
+                line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
+            except anyio.DelimiterNotFound:
+                CURRENT.get().abandon(too_large())
+                return
+            try:
+                message = jsonrpc_message_adapter.validate_json(mended(line), by_name=False)
+            except ValueError:
+                continue  # A banner, or a line of its log.
+            await received.send(SessionMessage(message))
+
+
+async def _write(
+    unsent: MemoryObjectReceiveStream[SessionMessage],
+    stdin: ByteSendStream,
+    received: MemoryObjectSendStream[SessionMessage],
+) -> None:
+    try:
+        async for each in unsent:
+            await stdin.send(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+    except _GONE:
+        received.close()  # Or a request would wait for an answer that can't come.

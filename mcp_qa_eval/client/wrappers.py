@@ -5,7 +5,7 @@ from time import perf_counter
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
-from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolResult, matches_any
+from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolOutageError, ToolResult, matches_any
 
 MAX_CUT_TEXT = 200_000
 
@@ -29,7 +29,11 @@ class Recorder(Wrapper):
         self.exchanges: list[Exchange] = []
 
     async def call(self, call: ToolCall) -> ToolResult:
-        self.exchanges.append(exchange := await timed_call(call, self.inner))
+        try:
+            self.exchanges.append(exchange := await timed_call(call, self.inner))
+        except ToolOutageError as error:
+            self.exchanges.append(error.exchange)
+            raise
         return exchange.result
 
 

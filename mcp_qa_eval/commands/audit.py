@@ -41,7 +41,14 @@ async def audit_file(name: str | Path, settings: Settings, *, strict: bool = Fal
     async with open_models(_model_names(settings), settings) as models:
         if target:
             log.info("Reading from %s, twice.", target.name)
-            await audit_server(questions, lock, partial(open_toolbox, target, settings), found, match=match)
+            await audit_server(
+                questions,
+                lock,
+                partial(open_toolbox, target, settings),
+                found,
+                match=match,
+                ignore=target.lock_ignore,
+            )
         else:
             for rule in LIVE_RULES:
                 found.skip(rule, None, "no target was given")

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from mcp_qa_eval.core.credentials import is_secret_name
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Call, Proof
-from mcp_qa_eval.core.secrets import REDACTED, is_secret_name
+from mcp_qa_eval.core.secrets import REDACTED
 from mcp_qa_eval.core.text import did_you_mean, shorten, words_of
-from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall
+from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolOutageError
 from mcp_qa_eval.expressions.functions import as_text
 from mcp_qa_eval.lint.arguments import sample_arguments
+from mcp_qa_eval.lint.contract import may_write
 from mcp_qa_eval.proofs.derivation import derive
 from mcp_qa_eval.proofs.volatility import may_not_last
 
@@ -147,10 +149,12 @@ async def draft_questions(toolbox: Toolbox, tool: str | None, arguments: JsonObj
             result = await toolbox.call(call)
         except ServerError as error:
             outage = error
+            if isinstance(error, ToolOutageError):
+                continue  # The server is up, and its other tools may work.
             break
-        fit = [] if result.is_error else drafts(call, result.data)
+        fit = [] if result.failed else drafts(call, result.data)
         found += sorted(fit, key=lambda draft: draft.rank)[:_DRAFTS_PER_CALL]
-        fault = f"failed: {shorten(result.text, 200)}" if result.is_error else "gave no short, lasting value"
+        fault = f"failed: {shorten(result.text, 200)}" if result.failed else "gave no short, lasting value"
         faults.append(f"\n  {call.name} {fault}")
         if len({draft.call.name for draft in found}) == _ENOUGH_TOOLS:
             break
@@ -190,7 +194,7 @@ def _calls(server: Server, chosen: str | None, arguments: JsonObject | None) -> 
     calls = [
         ToolCall(name=tool.name, arguments=sent)
         for tool in reads
-        if chosen or not _may_give_secrets(tool.name)
+        if chosen or not (may_write(tool) or _may_give_secrets(tool.name))
         for sent in (_ways_to_call(tool) if arguments is None else [arguments])
     ]
     if not calls:

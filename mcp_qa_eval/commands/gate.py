@@ -20,6 +20,7 @@ from mcp_qa_eval.commands.verify import plan_verify
 from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, GateSettings, Settings, Words
 from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.files import bundled_folder, read_text, user_path
+from mcp_qa_eval.core.process import find_program
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import did_you_mean
@@ -28,7 +29,7 @@ from mcp_qa_eval.lint.rules import read_options
 from mcp_qa_eval.models.api_model import open_model
 from mcp_qa_eval.results.gate import Checklist, LayerResult
 from mcp_qa_eval.suite.skills import find_skill_files
-from mcp_qa_eval.targets.process import find_program, split_command
+from mcp_qa_eval.targets.process import split_command
 from mcp_qa_eval.targets.spec import Command
 
 log = logging.getLogger(__name__)

@@ -63,15 +63,14 @@ def _linted(result: LintResult, look: str) -> LayerResult:
 
 async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -> LayerResult:
     result = await verify_plan(plan, require_proofs=require_proofs)
-    if result.outage:
-        return LayerResult(result.exit_status, result.outage)
-    if result.verdict == "pass" and not result.having("holds"):
-        return LayerResult(None, "Nothing was checked: no answer is backed by a proof or a lock.")
+    if result.outages:
+        return LayerResult(result.exit_status, result.outages[0])
+    shown = [*result.failures, *(each for each in result.changed if not require_proofs)]
     return LayerResult(
         result.exit_status,
         f"{result.target}: {result.summary}",
-        [_unverified(each) for each in result.failures],
-        _command_with(plan.settings, "verify", *names) if result.failures else None,
+        [_unverified(each) for each in shown],
+        _command_with(plan.settings, "verify", *names) if shown else None,
     )
 
 
@@ -79,7 +78,8 @@ def _unverified(each: VerifiedQuestion) -> str:
     why = each.reason
     if each.status == "stale" and each.derived is not None:
         why = f'pinned "{shorten(each.expected or "")}", and now "{shorten(each.derived)}".'
-    return f"{each.file}:{each.case.line}, {each.id}: {each.status}: {why}"
+    status = "changed" if each.verification.is_in_doubt else each.status
+    return f"{each.file}:{each.case.line}, {each.id}: {status}: {why}"
 
 
 async def run(plan: Plan, progress: Progress | None) -> LayerResult:
@@ -87,8 +87,15 @@ async def run(plan: Plan, progress: Progress | None) -> LayerResult:
     sentences = [f"{subject(result)}: {result.passed:,} of {count(result.planned, 'case')} passed."]
     if result.model:
         sentences = [f"{subject(result)}: {score_text(result)}.", *(gate.reason for gate in result.gates)]
+        sentences += [f"The locked evidence of {count(result.changed, 'question')} changed."] * bool(
+            result.changed
+        )
         sentences.append(f"Cost: {cost_text(result.cost)}.")
-    tried = [each for each in result.questions if each.status != "pass" and (each.trials or each.stale)]
+    tried = [
+        each
+        for each in result.questions
+        if each.status != "pass" and (each.trials or each.stale or each.unverified)
+    ]
     details = [*filter(None, [result.run.stopped]), *map(_failure, tried)]
     return LayerResult(
         result.exit_status,

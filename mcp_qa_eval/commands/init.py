@@ -5,17 +5,19 @@ import logging
 import os
 import re
 import shlex
+import shutil
+import subprocess
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
-from mcp_qa_eval.client import connect
 from mcp_qa_eval.commands.first_question import Draft, draft_questions, first_that_holds
 from mcp_qa_eval.commands.tools import one_target
+from mcp_qa_eval.config.dotenv import ENV_FILE
 from mcp_qa_eval.config.loading import CONFIG_FORMAT
 from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings
 from mcp_qa_eval.core.errors import SetupError
@@ -32,8 +34,6 @@ log = logging.getLogger(__name__)
 _EDITOR_CONFIGS = (Path(".mcp.json"), Path(".cursor/mcp.json"), Path(".vscode/mcp.json"))
 _IGNORE_FILE = Path(".gitignore")
 
-ENV_FILE = Path(".env")
-
 
 @dataclass(frozen=True)
 class Project:
@@ -48,7 +48,6 @@ async def init_project(
     settings: Settings,
     *,
     name: str | None = None,
-    reads: Sequence[str] = (),
     tool: str | None = None,
     arguments: JsonObject | None = None,
 ) -> Project:
@@ -59,7 +58,7 @@ async def init_project(
     settings = _with_editor_config(settings)
     target = one_target(settings)
     is_new = is_unnamed(settings)
-    if not is_new and (name or reads):
+    if not is_new and (name or settings.reads):
         raise SetupError(f"{target.name} is already a target, so --name and --reads can't apply. Drop them.")
     if not is_new:
         name = settings.target[0] if settings.target else target.name
@@ -69,14 +68,12 @@ async def init_project(
         _refuse_to_overwrite(name, is_new, settings)
 
     log.info("Reading from %s, twice.", target.name)
-    async with target.start() as endpoint:
-        declared = endpoint.but(reads=(*endpoint.reads, *reads))
-        async with connect(declared, timeout=settings.tool_timeout) as toolbox:
-            name = name or _new_name(target.name if settings.mcp_config else toolbox.server.name)
-            _refuse_to_overwrite(name, is_new, settings)
-            candidates = await draft_questions(toolbox, tool, arguments)
+    async with open_toolbox(target, settings) as toolbox:
+        name = name or _new_name(target.name if settings.mcp_config else toolbox.server.name)
+        _refuse_to_overwrite(name, is_new, settings)
+        candidates = await draft_questions(toolbox, tool, arguments)
 
-    table, variables = render_table(settings, name, reads) if is_new else ("", {})
+    table, variables = render_table(settings, name) if is_new else ("", {})
     additions = _secret_files(variables)
     old = read_text(config) if config.exists() else None
     if old is None or table:
@@ -162,6 +159,11 @@ def _secret_files(variables: dict[str, str]) -> dict[Path, str]:
 
     if not variables:
         return {}
+    if _is_tracked(ENV_FILE):
+        raise SetupError(
+            f"git tracks {ENV_FILE}, so a secret written there would be committed. Run `git rm --cached "
+            f"{ENV_FILE}`, or export the secret, as MCP_TOKEN for one, and run init again."
+        )
     quoted = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in variables.items()}
     text = "".join(f"{name}='{value}'\n" for name, value in quoted.items())
     if dotenv_values(stream=io.StringIO(text)) != variables:
@@ -172,6 +174,15 @@ def _secret_files(variables: dict[str, str]) -> dict[Path, str]:
     if {".env", "/.env", ".env*", "*.env"}.isdisjoint(ignored):
         return {_IGNORE_FILE: f"{ENV_FILE}\n", ENV_FILE: text}
     return {ENV_FILE: text}
+
+
+def _is_tracked(path: Path) -> bool:
+    """By its own name or, if it is a link, by that of the file that would be written."""
+    if not shutil.which("git"):
+        return False
+    real = path.resolve()
+    command = ["git", "ls-files", "--error-unmatch", "--", real.name]
+    return subprocess.run(command, cwd=real.parent, capture_output=True, check=False).returncode == 0
 
 
 def append_all(additions: Mapping[Path, str]) -> None:

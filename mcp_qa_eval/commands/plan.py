@@ -14,20 +14,22 @@ from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
 from mcp_qa_eval.agents.skills import offers_skills
 from mcp_qa_eval.analysis.gates import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
-from mcp_qa_eval.commands.report import gate_from
+from mcp_qa_eval.commands.gating import gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
-from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
+from mcp_qa_eval.config.settings import DEFAULT_MODEL, GateSettings, Settings
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.question import Question, QuestionFile, Rubric, Skill
 from mcp_qa_eval.core.run import Conditions, Defence, Header, Variant
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, did_you_mean
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.models.api_model import require_price
 from mcp_qa_eval.models.routes import has_credentials
-from mcp_qa_eval.runlog.storage import LoggedRun, find_log, load_run, new_log_path
+from mcp_qa_eval.proofs.lockfile import check_lock_path
+from mcp_qa_eval.runlog.storage import LoggedRun, check_log_path, find_log, load_run, new_log_path
 from mcp_qa_eval.suite.skills import read_skills
 from mcp_qa_eval.targets.choose import choose_targets
 
@@ -62,16 +64,22 @@ class Plan:
 def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     """Raises `SetupError` for whatever can be found wrong without a server or a model."""
     questions = select_questions(files, settings.only)
-    _require_scorable(questions)
-    gate = gate_from(settings)
+    asked = {(question.file, question.id) for question in questions}
+    left_out = [q for file in files for q in file.questions if (q.file, q.id) not in asked]
     targets = choose_targets(settings, files)
-    if models := _choose_models(questions, settings, gated=gate is not None):
+    questions = [_unless_secret(question) for question in questions]
+    _require_scorable(questions)
+    limits: GateSettings = settings
+    if models := _choose_models(questions, settings):
         questions = among_skills(questions, files)
         conditions = _conditions(settings, questions, files)
     else:
-        questions = [_without_model(question) for question in questions]
+        limits = without_model(settings, questions)
+        questions = _for_proofs(questions)
         _require_scorable(questions)
         conditions = Conditions(judge=_judge(settings, questions))
+    resumed = load_run(find_log(settings.resume)) if settings.resume else None
+    gate = gate_for(limits, resumed.header.gate, [resumed.path]) if resumed else gate_for(limits, None, [])
     header = Header(
         version=__version__,
         started=datetime.now(UTC),
@@ -83,8 +91,9 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         repeat=settings.repeat,
         shard=settings.shard,
         gate=gate,
+        is_selection=any(not question.script for question in left_out),
     )
-    resumed = load_run(find_log(settings.resume)) if settings.resume else None
+    header.check_size()
     plan = Plan(
         settings=settings,
         files=files,
@@ -107,6 +116,9 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         raise SetupError("--pin keeps the evidence of one server. Give one target.")
     if settings.log and settings.log.resolve() != plan.log.resolve():
         raise SetupError(f"--resume adds to {plan.log}, but --log names {settings.log}. Drop --log.")
+    check_log_path(plan.log)
+    for file in files if settings.pin else ():
+        check_lock_path(file.path)
     return plan
 
 
@@ -116,7 +128,7 @@ def _require_scorable(questions: Sequence[Question]) -> None:
         raise SetupError(f"There is nothing to score in {count(len(questions), 'question')}.{why}")
 
 
-def _choose_models(questions: Sequence[Question], settings: Settings, *, gated: bool) -> tuple[str, ...]:
+def _choose_models(questions: Sequence[Question], settings: Settings) -> tuple[str, ...]:
     asked = [question for question in questions if not question.unscorable and not question.script]
     if settings.no_model or not asked:
         return ()
@@ -125,8 +137,13 @@ def _choose_models(questions: Sequence[Question], settings: Settings, *, gated: 
     if not any(question.proof for question in asked):
         raise SetupError(f"There are no model credentials, and no proofs to answer by. {_ADD_A_MODEL}.")
     # A missing key must never turn a build green.
-    if gated or os.environ.get("CI"):
-        why = "a gate is set" if gated else "CI is set"
+    uncovered = sum(not _proof_covers(question) for question in asked)
+    reasons = {
+        "a gate is set": settings.limits,
+        "CI is set": os.environ.get("CI"),
+        f"no proof covers all of {count(uncovered, 'question')}": uncovered,
+    }
+    if why := next((reason for reason, applies in reasons.items() if applies), None):
         raise SetupError(
             f"There are no model credentials, and {why}. {_ADD_A_MODEL}; "
             "or pass --no-model to answer by the proofs alone."
@@ -137,12 +154,30 @@ def _choose_models(questions: Sequence[Question], settings: Settings, *, gated: 
     return ()
 
 
-def _without_model(question: Question) -> Question:
-    if question.unscorable or question.script:
-        return question
-    if question.proof is None or question.expected is None:
-        return question.but(unscorable="it has no proof, and no model takes part")
-    return question.but(checks=(), writes=False, intent=None, skill=None)
+def _proof_covers(question: Question) -> bool:
+    """A proof derives the answer, and can't stand in for what a model would do."""
+    asks_more = question.checks or question.intent or question.skill or question.writes
+    return bool(question.proof and question.expected is not None and not asks_more)
+
+
+def _for_proofs(questions: Sequence[Question]) -> list[Question]:
+    def for_proof(question: Question) -> Question:
+        if question.unscorable or question.script:
+            return question
+        if question.proof is None or question.expected is None:
+            return question.but(unscorable="it has no proof, and no model takes part")
+        return question.but(checks=(), writes=False, intent=None, skill=None)
+
+    planned = [for_proof(question) for question in questions]
+    if dropped := sum(old.checks != new.checks for old, new in zip(questions, planned, strict=True)):
+        log.warning("With no model, the checks of %s are not applied.", count(dropped, "question"))
+    return planned
+
+
+def _unless_secret(question: Question) -> Question:
+    if question.expected and redact(question.expected) != question.expected:
+        return question.but(unscorable="its answer holds one of your secrets, which no agent is shown")
+    return question
 
 
 def _variants(models: Sequence[str], targets: Sequence[Target], settings: Settings) -> Iterator[Variant]:
@@ -160,6 +195,7 @@ def _variants(models: Sequence[str], targets: Sequence[Target], settings: Settin
             name=name or model or "no model",
             model=model,
             target=target.name,
+            address=target.address,
             defences=defences,
             server=Server(),
         )
@@ -213,7 +249,7 @@ def _check_writes(plan: Plan) -> None:
         if not plan.settings.allow_writes:
             raise SetupError(
                 f"{cases}, and {target.name} is not a throwaway server. "
-                "Use a container, or pass --allow-writes to change its data."
+                "Use a container that can't write to the host, or pass --allow-writes to change its data."
             )
         log.warning("%s to %s, one at a time. State carries over from trial to trial.", cases, target.name)
 

@@ -1,59 +1,39 @@
-"""Opens saved runs and baselines, and regrades a run by today's question files."""
+"""Opens a saved run, and regrades it by today's question files."""
 
-import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mcp_qa_eval.analysis.gates import make_baseline, read_baseline
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.grading import regrade_answer
+from mcp_qa_eval.commands.gating import gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint
-from mcp_qa_eval.config.settings import GateSettings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.question import Match, MatchKind, Question
-from mcp_qa_eval.core.run import Baseline, Gate, Header, Run
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.run import Header, Run
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+from mcp_qa_eval.core.trial import GradedTrial, Outcome, TrialKey
 from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.runlog.identity import merge
-from mcp_qa_eval.runlog.storage import find_log, is_log, load_run
+from mcp_qa_eval.runlog.storage import load_run, logs_in
 from mcp_qa_eval.suite.files import find_files
 from mcp_qa_eval.suite.reader import read_file
 
-log = logging.getLogger(__name__)
-
 
 def open_run(names: Sequence[str | Path]) -> Run:
-    """One log, or the logs of all the shards of one run; a folder stands for the logs in it."""
-    paths = [find_log(name) for name in names]
-    logs = [
-        log
-        for path in paths
-        for log in (sorted(path.rglob("*.jsonl")) or [path] if path.is_dir() else [path])
-    ]
-    return merge([load_run(path) for path in logs])
-
-
-def open_baseline(name: str) -> Baseline:
-    path = find_log(name)
-    return make_baseline(open_run([path])) if path.is_dir() or is_log(path) else read_baseline(path)
-
-
-def gate_from(settings: GateSettings) -> Gate | None:
-    if settings.max_drop is not None and settings.baseline is None:
-        raise SetupError("--max-drop is measured from a baseline. Give one with --baseline RUN.")
-    given = settings.model_dump(include=set(GateSettings.model_fields), exclude_none=True)
-    if settings.baseline is not None:
-        given["baseline"] = open_baseline(settings.baseline)
-    return Gate(**given) if given else None
+    """One log, or the logs of all the shards of one run."""
+    return merge([load_run(path) for path in logs_in(names)])
 
 
 @dataclass(frozen=True)
 class _Regraded:
     recorded: Run
     header: Header
+    flipped: dict[TrialKey, Outcome] = field(default_factory=dict)
+    """The new outcome of each trial that has been read, and has one."""
 
     @property
     def path(self) -> Path:
@@ -75,24 +55,42 @@ class _Regraded:
         question = self.header.questions[position]
         if question is then.questions[position] and self.header.match == then.match:
             return graded
-        return regrade_answer(question, graded, self.header.match)
+        regraded = regrade_answer(question, graded, self.header.match)
+        if regraded.outcome != graded.outcome:
+            self.flipped[graded.key] = regraded.outcome
+        return regraded
 
 
 def report_run(
-    names: Sequence[str | Path],
-    *,
-    match: MatchKind | None = None,
-    gate: Gate | None = None,
-    reread: bool = False,
+    names: Sequence[str | Path], settings: Settings | None = None, *, reread: bool = False
 ) -> RunResult:
-    """A saved run, as it grades under another matcher or gate and, with `reread`, today's pinned answers."""
-    run = open_run(names)
-    header = run.header.but(
-        questions=_as_pinned_today(run.header) if reread else run.header.questions,
-        match=Match(kind=match) if match else run.header.match,
-        gate=gate or run.header.gate,
+    """A saved run, as it grades under the settings' matcher and gate and, with `reread`, today's answers."""
+    run, settings = open_run(names), settings or Settings()
+    recorded = run.header
+    limits = settings if recorded.variants[0].uses_model else without_model(settings, recorded.questions)
+    header = recorded.but(
+        questions=_as_pinned_today(recorded) if reread else recorded.questions,
+        match=settings.default_match if settings.match else recorded.match,
+        gate=gate_for(limits, recorded.gate, logs_in(names), flags_loosen=True),
     )
-    return summarise(_Regraded(run, header))
+    regraded = _Regraded(run, header)
+    result = summarise(regraded)
+    return replace(result, notes=(*result.notes, *_regrading_notes(regraded)))
+
+
+def _regrading_notes(run: _Regraded) -> Iterator[str]:
+    then, now = run.recorded.header, run.header
+    causes = [f"--match {now.match.kind}"] * (now.match != then.match)
+    if edited := sum(new is not old for new, old in zip(now.questions, then.questions, strict=True)):
+        causes.append(
+            f"today's answer or matcher of {count(edited, 'question')} (--as-recorded turns that off)"
+        )
+    if causes:
+        flips = Counter(run.flipped.values())
+        yield (
+            f"Regraded by {' and by '.join(causes)}: {count(flips['pass'], 'trial')} went from fail to pass, "
+            f"and {flips['fail']:,} from pass to fail."
+        )
 
 
 def _as_pinned_today(header: Header) -> tuple[Question, ...]:
@@ -114,10 +112,4 @@ def _as_pinned_today(header: Header) -> tuple[Question, ...]:
         same = (old.expected, old.match) == (new.expected, new.match)
         return old if same else old.but(expected=new.expected, match=new.match)
 
-    questions = tuple(map(repinned, recorded))
-    if changed := sum(new is not old for new, old in zip(questions, recorded, strict=True)):
-        log.info(
-            "Regraded %s whose answer or matcher has changed since the run. --as-recorded turns this off.",
-            count(changed, "question"),
-        )
-    return questions
+    return tuple(map(repinned, recorded))

@@ -2,11 +2,12 @@
 
 import importlib
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -14,19 +15,17 @@ import anyio
 
 from mcp_qa_eval.agents.defences import Approver
 from mcp_qa_eval.analysis.summary import summarise
-from mcp_qa_eval.checks.behaviour import tools_named
-from mcp_qa_eval.checks.intent import LOAD_SKILL
 from mcp_qa_eval.client import connect
-from mcp_qa_eval.client.wrappers import ReadOnly
+from mcp_qa_eval.client.outages import WorkingReads
 from mcp_qa_eval.commands.plan import Plan, plan_run
+from mcp_qa_eval.commands.preflight import check_tools, with_checked_judge
 from mcp_qa_eval.commands.validate import read_files
-from mcp_qa_eval.commands.verify import verify_each
+from mcp_qa_eval.commands.verify import locked_calls, verify_each
 from mcp_qa_eval.config.settings import Settings
+from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError
-from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Run
-from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.core.tools import Toolbox, matches_any
+from mcp_qa_eval.core.tools import Toolbox, ToolCall
 from mcp_qa_eval.core.trial import GradedTrial, Verification
 from mcp_qa_eval.models.api_model import open_models, preload
 from mcp_qa_eval.proofs.pinning import pin
@@ -49,15 +48,6 @@ class Progress(Protocol):
     def advance(self, graded: GradedTrial) -> None: ...
 
 
-class NotPinnedError(OutageError):
-    """The run was measured, and only its evidence could not be kept."""
-
-    def __init__(self, cause: EvalError, result: RunResult) -> None:
-        super().__init__(f"Cannot pin. {cause} The trials are kept. Add: --resume {result.log}")
-        self.status = cause.status
-        self.result = result
-
-
 async def run_files(
     names: Sequence[str | Path],
     settings: Settings,
@@ -65,7 +55,7 @@ async def run_files(
     progress: Progress | None = None,
     ask_user: Approver | None = None,
 ) -> RunResult:
-    """Raises `SetupError` before anything is spent, or `NotPinnedError`. An outage is in the result."""
+    """Raises `SetupError` before anything is spent. An outage is in the result."""
     return await run_plan(plan_run(read_files(names), settings), progress=progress, ask_user=ask_user)
 
 
@@ -83,7 +73,7 @@ async def run_plan(
         try:
             await _pin(plan, run)
         except EvalError as error:
-            raise NotPinnedError(error, summarise(run)) from error
+            return _not_pinned(summarise(run), error)
         except anyio.get_cancelled_exc_class():
             log.warning(_HOW_TO_GO_ON, run.path)
             raise
@@ -105,15 +95,26 @@ async def _start(plan: Plan, ask_user: Approver | None) -> AsyncIterator[Runner]
             toolbox = await stack.enter_async_context(
                 connect(endpoint, timeout=settings.tool_timeout, concurrency=settings.concurrency)
             )
-            _check_tools(plan, toolbox)
-            pools[target.name] = ServerPool(target, endpoint, toolbox, settings, plan.overlay)
-            verified[target.name] = await _verify(plan, toolbox)
+            check_tools(plan, toolbox)
+            working = WorkingReads.of(_calls_that_worked(plan, target))
+            pools[target.name] = pool = ServerPool(target, endpoint, toolbox, settings, plan.overlay, working)
+            verified[target.name] = await _verify(plan, pool.shared, target)
         variants = tuple(
             each.but(server=pools[each.target].shared.server, verifications=verified[each.target])
             for each in plan.header.variants
         )
         header = plan.header.but(started=datetime.now(UTC), variants=variants)
-        yield Runner(header, pools, models, ask_user=ask_user)
+        yield Runner(header, pools, models, plan.resumed, ask_user=ask_user)
+
+
+def _calls_that_worked(plan: Plan, target: Target) -> Iterator[ToolCall]:
+    """In a lock, or before the run was resumed: a failure that was an outage then must be one now."""
+    yield from locked_calls(plan.locks)
+    variants = [n for n, variant in enumerate(plan.header.variants) if variant.target == target.name]
+    if resumed := plan.resumed:
+        for graded in resumed.trials():
+            if graded.key.variant in variants and not resumed.header.questions[graded.key.question].writes:
+                yield from (made.call for made in graded.trial.exchanges if made.succeeded)
 
 
 def _import_sdks(models: Sequence[str]) -> None:
@@ -122,7 +123,7 @@ def _import_sdks(models: Sequence[str]) -> None:
         preload(name)
 
 
-async def _verify(plan: Plan, toolbox: Toolbox) -> dict[int, Verification]:
+async def _verify(plan: Plan, toolbox: Toolbox, target: Target) -> dict[int, Verification]:
     if plan.settings.no_verify:
         return {}
     provable = {
@@ -132,8 +133,13 @@ async def _verify(plan: Plan, toolbox: Toolbox) -> dict[int, Verification]:
         and question.expected is not None
         and (question.proof or plan.locks[question.file])
     }
-    found = await verify_each(list(provable.values()), toolbox, plan.locks, plan.settings)
+    found = await verify_each(list(provable.values()), toolbox, plan.locks, plan.settings, target)
     return dict(zip(provable, found, strict=True))
+
+
+def _not_pinned(result: RunResult, cause: EvalError) -> RunResult:
+    message = f"Cannot pin. {cause} The trials are kept. Add: --resume {result.log}"
+    return replace(result, not_pinned=message, notes=(*result.notes, message))
 
 
 def _never_started(plan: Plan, error: ServerError) -> RunResult:
@@ -142,7 +148,7 @@ def _never_started(plan: Plan, error: ServerError) -> RunResult:
         writer.stop(str(error))
     result = summarise(load_run(plan.log))
     if plan.settings.pin and result.verdict != "incomplete":  # Resumed, with only the pinning left.
-        raise NotPinnedError(error, result) from error
+        return _not_pinned(result, error)
     return result
 
 
@@ -150,9 +156,8 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
     settings, header = plan.settings, runner.header
     keys = pending_trials(header, plan.resumed)
     budget = Budget(settings.budget) if settings.budget and runner.models else None
-    if budget:
-        runner = replace(runner, models={name: budget.metered(each) for name, each in runner.models.items()})
-
+    models = {name: budget.metered(each) if budget else each for name, each in runner.models.items()}
+    runner = replace(runner, models=await with_checked_judge(header, models) if keys else models)
     with _open_log(plan, header) as writer:
         if earlier := plan.replayed:
             if writer.moved_aside and earlier.path.resolve() == plan.log.resolve():
@@ -201,47 +206,5 @@ async def _pin(plan: Plan, run: Run) -> None:
         if not evidence:
             log.warning("No question of %s passed, so there is nothing to pin.", file.name)
             continue
-        await pin(file, evidence, lambda: open_toolbox(target, plan.settings), throwaway=target.throwaway)
-
-
-def _check_tools(plan: Plan, toolbox: Toolbox) -> None:
-    names = [tool.name for tool in toolbox.server.tools]
-    guard = ReadOnly(toolbox, plan.settings.allow_tool)
-    for defect in toolbox.server.defects:
-        log.warning("%s", defect)
-    for glob in plan.settings.allow_tool:
-        if not any(matches_any(name, [glob]) for name in names):
-            log.warning("--allow-tool %s matches no tool.%s", glob, did_you_mean(glob, names))
-    if any(not (question.writes or question.script or question.intent) for question in plan.scorable):
-        guard.require_a_tool()
-    if plan.header.conditions.skills and LOAD_SKILL in names:
-        raise SetupError(
-            f"The server has a tool {LOAD_SKILL}, the name that skills are offered by. Rename it."
-        )
-    faults = [
-        f"{question.file}:{question.line}: case {question.id} {fault}"
-        for question in plan.scorable
-        if (fault := _unknown_tool(question, names) or _undeclared_write(question, guard))
-    ]
-    if faults:
-        raise SetupError("\n".join(faults))
-
-
-def _unknown_tool(question: Question, names: list[str]) -> str | None:
-    named = {name for check in question.checks for name in tools_named(check)}
-    named.update(question.intent.tools if question.intent else ())
-    named.update(call.tool for call in question.script if call.error is None)
-    lacking = [name for name in sorted(named) if name not in names]
-    globs = (*(question.tools or ()), *(question.approve or ()))
-    lacking += [glob for glob in globs if not any(matches_any(name, [glob]) for name in names)]
-    if not lacking:
-        return None
-    hint = did_you_mean(lacking[0], names) or " `tools` lists those that it has."
-    return f"names the tool {lacking[0]}, which the server lacks.{hint}"
-
-
-def _undeclared_write(question: Question, guard: ReadOnly) -> str | None:
-    for call in () if question.writes else question.script:
-        if guard.server.tool(call.tool) and not guard.permits(call.tool):
-            return f"calls {call.tool}, which is not read-only. Declare that the case `writes`."
-    return None
+        reopen = partial(open_toolbox, target, plan.settings)
+        await pin(file, evidence, reopen, throwaway=target.throwaway, ignore=target.lock_ignore)

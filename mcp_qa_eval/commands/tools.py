@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Sequence
 
+from mcp_qa_eval.client import connect
 from mcp_qa_eval.client.credentials import curl_line
 from mcp_qa_eval.client.overlay import described, load_descriptions
 from mcp_qa_eval.client.wrappers import ReadOnly
-from mcp_qa_eval.config.settings import Settings, TargetSettings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.endpoint import HttpEndpoint, Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
@@ -19,7 +20,7 @@ from mcp_qa_eval.targets.choose import choose_targets
 log = logging.getLogger(__name__)
 
 
-def one_target(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> Target:
+def one_target(settings: Settings, files: Sequence[QuestionFile] = ()) -> Target:
     target, *others = choose_targets(settings, files)
     if others:
         raise SetupError("Only `run` takes several targets. Give one.")
@@ -36,7 +37,11 @@ async def list_tools(settings: Settings, *, with_schemas: bool = False) -> Tools
 
 
 async def call_tool(call: ToolCall, settings: Settings) -> CallResult:
-    async with open_toolbox(one_target(settings), settings) as toolbox:
+    """The result is shown as it came, even if it tells of an outage."""
+    async with (
+        one_target(settings).start() as endpoint,
+        connect(endpoint, timeout=settings.tool_timeout) as toolbox,
+    ):
         if toolbox.server.tool(call.name) is None:
             hint = did_you_mean(call.name, (tool.name for tool in toolbox.server.tools))
             raise SetupError(f"The server has no tool {call.name}.{hint or ' `tools` lists them.'}")

@@ -1,9 +1,12 @@
 """Checks pinned answers against the live server, with no model."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+from mcp_qa_eval.client.outages import WorkingReads
 from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.commands.validate import read_files, select_questions
@@ -12,7 +15,7 @@ from mcp_qa_eval.core.concurrency import gather
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.question import Question, QuestionFile
-from mcp_qa_eval.core.tools import Toolbox
+from mcp_qa_eval.core.tools import Toolbox, ToolCall
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.proofs.lockfile import Lock, load_lock
 from mcp_qa_eval.proofs.verification import verify
@@ -28,18 +31,29 @@ def load_locks(files: Sequence[QuestionFile]) -> Locks:
     return {file.name: load_lock(file.path) for file in files}
 
 
+def locked_calls(locks: Locks) -> Iterator[ToolCall]:
+    for lock in filter(None, locks.values()):
+        yield from (ToolCall(name=call.tool, arguments=call.arguments) for call in lock.calls.values())
+
+
 async def verify_each(
-    questions: Sequence[Question], toolbox: Toolbox, locks: Locks, settings: Settings
+    questions: Sequence[Question], toolbox: Toolbox, locks: Locks, settings: Settings, target: Target
 ) -> list[Verification]:
     """An outage is the `error` of the question that met it."""
 
     async def check(question: Question) -> Verification:
-        recorder = Recorder(toolbox)
+        recorder, lock = Recorder(toolbox), locks[question.file]
         try:
-            return await verify(question, recorder, match=settings.default_match, lock=locks[question.file])
+            found = await verify(
+                question, recorder, match=settings.default_match, lock=lock, ignore=target.lock_ignore
+            )
         except ServerError as error:
-            failed = Verification(status="error", reason=str(error), exchanges=tuple(recorder.exchanges))
-            return failed.but(by="proof" if question.proof else "lock")
+            by: Literal["proof", "lock"] = "proof" if question.proof else "lock"
+            found = Verification(
+                status="error", by=by, reason=str(error), exchanges=tuple(recorder.exchanges)
+            )
+        retries = Counter(made.call.name for made in recorder.exchanges for _ in range(made.result.retries))
+        return found.but(retries=dict(retries))
 
     return await gather(questions, check, settings.concurrency)
 
@@ -69,8 +83,9 @@ async def verify_files(
 async def verify_plan(plan: VerifyPlan, *, require_proofs: bool) -> VerifyResult:
     outage = None
     try:
-        async with open_toolbox(plan.target, plan.settings) as toolbox:
-            found = await verify_each(plan.questions, toolbox, plan.locks, plan.settings)
+        working = WorkingReads.of(locked_calls(plan.locks))
+        async with open_toolbox(plan.target, plan.settings, working=working) as toolbox:
+            found = await verify_each(plan.questions, toolbox, plan.locks, plan.settings, plan.target)
     except ServerError as error:
         outage = str(error)
         found = [Verification(status="error", reason=outage)] * len(plan.questions)

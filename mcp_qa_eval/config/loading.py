@@ -1,7 +1,6 @@
 """Reads settings from flags, variables, `.env` and the config, and fills in `${VAR}` references."""
 
 import difflib
-import io
 import logging
 import os
 import re
@@ -10,10 +9,13 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings
+from mcp_qa_eval.config.dotenv import ENV_FILE, load_dotenv, set_by_dotenv
+from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings, Source
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import hide_named
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text, user_path
+from mcp_qa_eval.core.json_values import nests_too_deep
 from mcp_qa_eval.core.validation import check_format, validated
 
 log = logging.getLogger(__name__)
@@ -45,24 +47,12 @@ Sourced = dict[str, tuple[Any, str]]
 """Each setting's value, and what to call it in an error."""
 
 
+def variable_of(setting: str) -> str:
+    return _OWN_VARIABLES.get(setting, _PREFIX + setting.upper())
+
+
 def variable_for(name: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", name.upper())
-
-
-def read_variables(path: Path) -> dict[str, str]:
-    """A file such as `.env`. A line that can't be read is named, but not shown: it may hold a key."""
-    from dotenv import dotenv_values
-    from dotenv.parser import parse_stream
-
-    readable = ""
-    for entry in parse_stream(io.StringIO(read_text(path))):
-        text, line = entry.original
-        if entry.error or (entry.key and entry.value is None):
-            line += text[: len(text) - len(text.lstrip())].count("\n")
-            log.warning("%s:%d was skipped. Write NAME=value, and close any quote.", path, line)
-        else:
-            readable += text
-    return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(readable)).items()}
 
 
 def expand(value: Any, where: str, known: Mapping[str, str] = {}, passwords: Collection[str] = ()) -> Any:
@@ -84,8 +74,8 @@ def expand(value: Any, where: str, known: Mapping[str, str] = {}, passwords: Col
             why = "is a prompt that only an editor can show" if scope == "input" else "is not set"
             raise SetupError(f"{where}: {reference[0]} {why}. Set {variable} in the environment or in .env.")
         if name in passwords:
-            secrets.hide(found)
-        secrets.hide_named({variable: found})
+            secrets.hide(found, name)
+        hide_named({variable: found})
         return found
 
     match value:
@@ -100,28 +90,29 @@ def expand(value: Any, where: str, known: Mapping[str, str] = {}, passwords: Col
 
 def load_settings(**given: Any) -> Settings:
     """`given` are flags or keywords; None means not given. `.env` is loaded into the environment."""
-    load_dotenv(Path(".env"))
+    load_dotenv()
     flags = {
         name: (value, "--" + name.replace("_", "-")) for name, value in given.items() if value is not None
     }
     stronger = _merge(_from_environment(), flags)
+    if "config" in stronger.keys() - flags.keys() and variable_of("config") in set_by_dotenv():
+        raise SetupError(
+            f"{ENV_FILE} sets {variable_of('config')}, but it may start no command, and a config can. "
+            "Name the config with --config."
+        )
     config = Path(stronger["config"][0]) if "config" in stronger else CONFIG_FILE
     chosen = _merge(_from_config(config) if "config" in stronger or config.exists() else {}, stronger)
     for name in chosen.keys() - stronger.keys() - _TABLES:
         chosen[name] = _filled_in(name, *chosen[name], config.parent)
     values = {name: value for name, (value, _) in chosen.items()}
     settings = validated(Settings, values, str(config), name_of=lambda name: chosen[name][1])
-    secrets.hide(settings.token)
-    secrets.hide(settings.client_secret)
-    return settings
-
-
-def load_dotenv(path: Path) -> None:
-    """Into the environment, since the SDKs read their own variables from there."""
-    if path.is_file():
-        for name, value in read_variables(path).items():
-            if value and not os.environ.get(name) and "\0" not in name + value:
-                os.environ[name] = value
+    secrets.hide(settings.token, "--token", quiet=True)
+    secrets.hide(settings.client_secret, "--client-secret", quiet=True)
+    sources: dict[str, Source] = dict.fromkeys(chosen, "config")
+    for name in stronger:
+        from_dotenv = variable_of(name) in set_by_dotenv()
+        sources[name] = "flag" if name in flags else ".env" if from_dotenv else "shell"
+    return settings.with_sources(sources)
 
 
 def _merge(weaker: Sourced, stronger: Sourced) -> Sourced:
@@ -132,7 +123,7 @@ def _merge(weaker: Sourced, stronger: Sourced) -> Sourced:
 
 def _from_environment() -> Sourced:
     names = (name for name in Settings.model_fields if name not in _TABLES)
-    variables = {name: _OWN_VARIABLES.get(name, _PREFIX + name.upper()) for name in names}
+    variables = {name: variable_of(name) for name in names}
     for stray in sorted(os.environ.keys() - variables.values()):
         if stray.startswith(_PREFIX):
             name = stray.removeprefix(_PREFIX).lower()
@@ -148,10 +139,15 @@ def _from_environment() -> Sourced:
 
 def _from_config(path: Path) -> Sourced:
     text = read_text(path)
+    too_large = f"{path} has a value that is too large or too deeply nested. Remove it."
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}. {_toml_advice(text, error)}") from None
+    except (RecursionError, ValueError):
+        raise SetupError(too_large) from None
+    if nests_too_deep(table):
+        raise SetupError(too_large)
     check_format(path, written := table.pop("format", CONFIG_FORMAT), CONFIG_FORMAT)
     if str(written) != str(CONFIG_FORMAT):
         raise SetupError(f"{path} has format {written}. Write format = {CONFIG_FORMAT}.")

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, PrivateAttr
 
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, MatchKind
@@ -16,6 +16,18 @@ CONFIG_FILE = Path("mcp-qa-eval.toml")
 DEFAULT_MODEL = "claude-sonnet-5-5"
 TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
 """The settings that each choose a target."""
+MAX_SHARDS = 10_000
+
+Source = Literal["flag", "shell", ".env", "config"]
+
+_MODEL_KEYS = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"),
+    *("OPENAI_API_KEY", "OPENAI_CUSTOM_HEADERS", "OLLAMA_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
+)
+_CLOUD_KEYS = {
+    "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    "vertex": ("GOOGLE_APPLICATION_CREDENTIALS",),
+}
 
 
 def _share(value: Any) -> float:
@@ -31,9 +43,11 @@ def _share(value: Any) -> float:
 
 def _shard(value: Any) -> tuple[int, int]:
     text = "/".join(map(str, value)) if isinstance(value, tuple) else str(value).strip()
-    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    found = re.fullmatch(r"(\d{1,30})/(\d{1,30})", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise ValueError(f"{text} is not a shard. Write I/N, with I from 1 to N, as in 2/4")
+    if int(found[2]) > MAX_SHARDS:
+        raise ValueError(f"a run may have {MAX_SHARDS:,} shards. Use fewer")
     return int(found[1]), int(found[2])
 
 
@@ -83,7 +97,19 @@ class Price(Table):
 _SECRET = Field(repr=False)
 
 
-class SignInSettings(Table):
+class _Group(Table):
+    _sources: dict[str, Source] = PrivateAttr(default={})
+
+    def with_sources(self, sources: dict[str, Source]) -> Self:
+        self._sources = sources
+        return self
+
+    def source(self, name: str) -> Source:
+        """A keyword in Python counts as a flag."""
+        return self._sources.get(name, "flag")
+
+
+class SignInSettings(_Group):
     token: Annotated[str | None, _SECRET, Flag("TOKEN", "A bearer token. Or set MCP_TOKEN.")] = None
     header: Annotated[Headers, _SECRET, Flag("'NAME: VALUE'...", "HTTP headers.", "-H")] = {}
     oauth: Annotated[bool, Flag(None, "Sign in through a browser.")] = False
@@ -123,6 +149,7 @@ class TargetSettings(SignInSettings):
     port: Annotated[Port | None, Flag("PORT", "Where a container or command listens.")] = None
     path: Annotated[str | None, Flag("PATH", "Its MCP path, if not /mcp.")] = None
     health_path: Annotated[str | None, Flag("PATH", "Its path that answers once it is ready.")] = None
+    reads: Annotated[Words, Flag("GLOB", "Tools that only read, though they are not marked so.")] = ()
     no_docker: Annotated[bool, Flag(None, "Run the bundled target as a child process.")] = False
     config: Annotated[Path | None, Flag("FILE", f"The config, if not {CONFIG_FILE}.")] = None
     targets: Annotated[dict[str, JsonObject], _SECRET] = {}
@@ -133,7 +160,7 @@ class TargetSettings(SignInSettings):
         return any(getattr(self, key) for key in TARGET_KEYS)
 
 
-class ToolSettings(Table):
+class ToolSettings(_Group):
     tool_timeout: Annotated[PositiveFloat, Flag("SECONDS", "How long a call may take.")] = 60
     allow_tool: Annotated[
         Words, Flag("GLOB", "Run these tools too, though they are not marked read-only.")
@@ -144,7 +171,7 @@ class ToolSettings(Table):
     describe: Annotated[Path | None, Flag("FILE", "Overlay tool and argument descriptions.")] = None
 
 
-class ModelSettings(Table):
+class ModelSettings(_Group):
     model: Annotated[Words, Flag("MODEL", f"claude-… or PROVIDER:NAME. Default: {DEFAULT_MODEL}.", "-m")] = ()
     base_url: Annotated[str | None, Flag("URL", "The model's API, such as an OpenAI-compatible server.")] = (
         None
@@ -159,7 +186,7 @@ class ModelSettings(Table):
     prices: dict[str, Price] = {}
 
 
-class AgentSettings(Table):
+class AgentSettings(_Group):
     system_prompt: Annotated[Path | None, Flag("FILE", "Your own system prompt.")] = None
     max_steps: Annotated[PositiveInt, Flag("N", "The most replies in a trial.")] = 20
     max_result_chars: Annotated[PositiveInt, Flag("N", "Longer tool results are cut.")] = 100_000
@@ -176,7 +203,7 @@ class AgentSettings(Table):
     )
 
 
-class RunSettings(Table):
+class RunSettings(_Group):
     only: Annotated[Words, Flag("ID", "Only the questions with this id or category.")] = ()
     match: Annotated[
         MatchKind | None, Flag("KIND", f"exact (default), {', '.join(get_args(MatchKind)[1:])}.")
@@ -204,7 +231,7 @@ class RunSettings(Table):
         return Match(kind=self.match or "exact")
 
 
-class GateSettings(Table):
+class GateSettings(_Group):
     min_score: Annotated[Share | None, Flag("SHARE", "Pass at this score or above: 0.9 or 90%.")] = None
     baseline: Annotated[
         str | None, Flag("RUN", "Pass unless the score drops from this run or saved baseline.")
@@ -214,11 +241,24 @@ class GateSettings(Table):
         Share | None, Flag("SHARE", "Pass if this share of the held-out intents does.")
     ] = None
 
+    @property
+    def limits(self) -> dict[str, Any]:
+        return self.model_dump(include=set(GateSettings.model_fields), exclude_none=True)
+
+    def ungated(self) -> Self:
+        return self.but(**dict.fromkeys(GateSettings.model_fields))
+
 
 class Settings(TargetSettings, ToolSettings, ModelSettings, AgentSettings, RunSettings, GateSettings):
     lint: JsonObject = {}
     """The config's `[lint]` table. It and `[gate]` are read by the commands that use them."""
     gate: JsonObject = {}
+
+    @property
+    def model_keys(self) -> tuple[str, ...]:
+        """The variables that sign in to a model API. A cloud's count only if a model is there."""
+        providers = {name.partition(":")[0].strip().lower() for name in (*self.model, self.judge or "")}
+        return (*_MODEL_KEYS, *(key for provider in providers for key in _CLOUD_KEYS.get(provider, ())))
 
 
 PANELS: dict[str, type[Table]] = {

@@ -23,6 +23,10 @@ class OAuth(Frozen):
 class Endpoint(Frozen):
     reads: tuple[str, ...] = ()
     """Globs of the tools that the target's config declares read-only."""
+    errors: tuple[str, ...] | None = None
+    """Regexes for the results that are errors though they are not marked so. None for our own."""
+    outages: tuple[str, ...] = ()
+    """Regexes for the errors that are outages, beside our own."""
     first_call: ToolCall | None = None
     """Must succeed before anything else, since some servers never answer 401."""
 
@@ -53,6 +57,16 @@ class Target(Protocol):
     @property
     def throwaway(self) -> bool:
         """Every start gives a server of its own in its seeded state, so writing to it harms nothing."""
+        ...
+
+    @property
+    def address(self) -> str | None:
+        """Where a server that we don't start is, without secrets. Its name in a config may stay the same."""
+        ...
+
+    @property
+    def lock_ignore(self) -> tuple[str, ...]:
+        """Field names and regexes for what varies by itself in its results."""
         ...
 
     def start(self) -> AbstractAsyncContextManager[HttpEndpoint | StdioEndpoint]:

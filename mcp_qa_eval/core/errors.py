@@ -62,6 +62,10 @@ class FatalModelError(ModelError):
     """The model API would fail every other request too: a bad key, an unknown model, a spend limit."""
 
 
+class MalformedCallError(ModelError):
+    """The model wrote a tool call that its API could not parse. That is the model's doing, and no outage."""
+
+
 class ContextOverflowError(EvalError):
     """The conversation no longer fits the model. That is the tools' doing, so it is no outage."""
 

@@ -4,6 +4,7 @@ import codecs
 import logging
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -53,6 +54,13 @@ def explaining_paths() -> Iterator[None]:
             raise
         path = shorten(str(error.filename), 200)
         raise SetupError(f"Cannot use {path}: {error.strerror}. Check the path.") from error
+    except UnicodeEncodeError as error:
+        if error.encoding != sys.getfilesystemencoding() or error.encoding == "utf-8":
+            raise
+        raise SetupError(
+            f"A path or a variable has a character that this locale ({error.encoding}) lacks. "
+            "Use a UTF-8 locale, or set PYTHONUTF8=1."
+        ) from None
 
 
 class Encoding(NamedTuple):

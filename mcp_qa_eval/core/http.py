@@ -5,10 +5,11 @@ import math
 import re
 import ssl
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from mcp_qa_eval.core.errors import SetupError
@@ -68,3 +69,21 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None
+
+
+def limit_body(
+    response: Any, most: int, refuse: Callable[[], BaseException], *, by_event: bool = False
+) -> None:
+    """For a response hook of `httpx` or `httpx2`, which have no such limit. It counts the unpacked bytes."""
+    read = response.aiter_bytes
+
+    async def limited(*args: Any, **options: Any) -> AsyncIterator[bytes]:
+        size = 0
+        async with aclosing(read(*args, **options)) as chunks:
+            async for chunk in chunks:
+                ends_event = by_event and (b"\n\n" in chunk or b"\n\r\n" in chunk)
+                if (size := 0 if ends_event else size + len(chunk)) > most:
+                    raise refuse()
+                yield chunk
+
+    response.aiter_bytes = limited

@@ -10,7 +10,9 @@ from mcp_qa_eval.core.tools import Elicitation
 from mcp_qa_eval.core.validation import Frozen
 
 Severity = Literal["error", "warning"]
-MatchKind = Literal["exact", "ignore-case", "number", "boolean", "list", "contains", "regex", "one-of"]
+MatchKind = Literal[
+    "exact", "loose", "ignore-case", "number", "boolean", "list", "contains", "regex", "one-of"
+]
 RuleName = Literal[
     "edited_without_reading",
     "hallucinated_write_claim",

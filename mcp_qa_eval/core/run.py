@@ -8,11 +8,14 @@ from typing import Literal, Protocol
 
 from pydantic import Field, field_serializer
 
+from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, Question, Skill
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey, Verification
 from mcp_qa_eval.core.validation import Frozen
+
+MAX_TRIALS = 1_000_000
 
 AgentKind = Literal["builtin", "proof"]
 """Who answers: our own loop over a model, or each question's proof. A scripted case needs neither."""
@@ -27,6 +30,8 @@ class Variant(Frozen):
     """None when no model took part: the answers came from proofs and scripts."""
     agent: AgentKind = Field(default_factory=lambda given: "builtin" if given["model"] else "proof")
     target: str
+    address: str | None = None
+    """Of a server that we did not start."""
     defences: tuple[Defence, ...] = ()
     server: Server
     """As the model saw it."""
@@ -103,6 +108,8 @@ class Header(Frozen):
     repeat: int = 1
     shard: tuple[int, int] = (1, 1)
     gate: Gate | None = None
+    is_selection: bool = False
+    """`--only` left out some of the files' questions for a model."""
 
     @field_serializer("questions")
     def _without_defaults(self, questions: tuple[Question, ...]) -> list[JsonObject]:
@@ -116,6 +123,12 @@ class Header(Frozen):
     @property
     def is_shard(self) -> bool:
         return self.shard[1] != 1
+
+    def check_size(self) -> None:
+        if (trials := len(self.questions) * len(self.variants) * self.repeat) > MAX_TRIALS:
+            raise SetupError(
+                f"A run may have {MAX_TRIALS:,} trials, and this has {trials:,}. Lower --repeat."
+            )
 
     def is_stale(self, question: int, variant: int) -> bool:
         verification = self.variants[variant].verifications.get(question)

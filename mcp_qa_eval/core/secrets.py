@@ -5,159 +5,151 @@ exchange) and must be hidden everywhere from then on.
 """
 
 import base64
-import json
+import html
+import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+log = logging.getLogger(__name__)
 
 REDACTED = "[redacted]"
-
-# Hiding "x" or "demo" wherever it stands would corrupt results, and with them the score.
-_SHORTEST = 6
-_SECRET_NAME = re.compile(
-    r"auth(?!or(?!i[sz]ation))|token|secret|passw|cookie|credential|signature|session"
-    r"|(?:api|access|private|[_-]|^)key(?![a-z])|(?:[_-]|^)(?:pat|pass|pwd|sig|jwt)(?![a-z])",
-    re.IGNORECASE,
-)
 AUTH_SCHEME = re.compile(r"(?:bearer|basic|token)\s+", re.IGNORECASE)
-URL = re.compile(r"\b[a-zA-Z][\w+.-]{0,30}://\S+")
-_KEY = re.compile(r"\w[\w+/=.~-]{19,}", re.ASCII)
-_RUN = re.compile(r"[A-Za-z0-9]{12,}")
-# An id looks as random as a key, but the model must be able to read it in results and send it back.
-_ID_NAME = re.compile(r"(?i:(?:^|[_-])(?:id|sha|commit|version))$|[a-z]Id$")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+_SHORTEST_TOKEN = 6
+_WORD = re.compile(r"[^\W\d_]{1,15}|\d{1,9}")
+_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}", re.IGNORECASE)
+_LABELS = r"passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|secret)[_ -]?key|authorization"
+_ESCAPED_LETTER = re.compile(r"(?:\\u00|%)(?:3\d|[46][1-9a-fA-F]|[57][\daA])|&#")
 
 
-# Text that is surely a credential, by its issuer's prefix or by its place.
-_CREDENTIAL = re.compile(
-    r"\b(?:(?:xox[a-z]-|glpat-|gh[pousr]_|\w{1,20}_pat_|AKIA|AIza|[spr]k_(?:live|test)_)[\w.-]{12,}"
-    r"|sk-[\w-]{20,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
-    r"|(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}"
-    r"|(?<=://)[\w.-]{1,100}:[^\s/@]{6,200}(?=@)"
-)
-# Text that may be one. It is left out of names and committed files, but never out of a tool's result.
-KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])(?=[\w-]*[^\W_]{12})[\w-]{20,}", re.ASCII)
-_POSSIBLE_CREDENTIAL = re.compile(
-    r"(?P<label>(?i:bearer |(?:passw(?:or)?d|secret|token|api[_ -]?key)[*\"']* ?[:=][*\"' ]*)"
-    r"|://[^\s:/@]+:(?=[^\s/@]+@))[^\s\"'@‹]{6,}"
-    rf"|{_CREDENTIAL.pattern}|\b(?:[spr]k[-_]|eyJ)[\w.-]{{12,}}|[A-Za-z0-9+/]{{64,}}=*"
-)
-_PASSWORD_NAME = re.compile(r"passw|pwd|passphrase|secret(?![a-z])", re.IGNORECASE)
-
-_hidden: list[str] = []
+@dataclass
+class _Secrets:
+    spellings: list[str] = field(default_factory=list)
+    """Of the tokens, longest first."""
+    escaped: dict[str, tuple[str, re.Pattern[str]]] = field(default_factory=dict)
+    """For each token: its longest run of letters and digits, and a pattern for it however it is escaped."""
+    words: dict[str, re.Pattern[str]] = field(default_factory=dict)
+    """For each secret that is also an ordinary word: the places where it stands as a credential."""
+    warned: bool = False
 
 
-def hide(secret: str | None) -> None:
-    """Register a secret, with the spellings in which a server might echo it."""
-    if not secret or len(secret) < _SHORTEST:
+_known = _Secrets()
+
+
+def hide(secret: str | None, name: str = "", *, quiet: bool = False) -> None:
+    """Register a secret. `name` is the header, variable or option that holds it."""
+    secret = after_scheme(secret or "") or secret
+    if not secret or not secret.strip():
         return
-    encoded = secret.encode(errors="replace")
-    spellings = {
-        secret,
-        json.dumps(secret)[1:-1],
-        quote(encoded, safe=""),
-        base64.b64encode(encoded).decode(),
-    }
-    _hidden[:] = sorted(spellings.union(_hidden), key=len, reverse=True)
-    if credential := _after_scheme(secret):
-        hide(credential)
+    if not _is_ordinary(secret):
+        _hide_token(secret)
+        return
+    if secret not in _known.words or name:
+        _known.words[secret] = _as_credential(secret, name)
+    if not (quiet or _known.warned):
+        _known.warned = True
+        log.warning(
+            "%s is short or an ordinary word, so it is hidden only where it stands as a credential, "
+            "and not in data. If it matters, use a generated one.",
+            f"The secret in {name}" if name else "A secret",
+        )
 
 
-def _after_scheme(value: str) -> str | None:
+def after_scheme(value: str) -> str | None:
     """The credential in `Bearer CREDENTIAL`."""
     return value.split()[1] if AUTH_SCHEME.match(value) and len(value.split()) == 2 else None
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+def is_secret_word(text: str) -> bool:
+    """Whether it is one of the secrets that `redact` leaves alone in data."""
+    return text in _known.words
 
 
-def is_password_name(name: str) -> bool:
-    """A secret that a person chose, and so one that could be guessed."""
-    return bool(_PASSWORD_NAME.search(name))
+def _is_ordinary(secret: str) -> bool:
+    """Hiding `postgres` or `2024` wherever it stands would corrupt results, and with them the score."""
+    one_case = secret in (secret.lower(), secret.upper(), secret.capitalize())
+    is_word = one_case and _WORD.fullmatch(secret) and not _UNPRONOUNCEABLE.search(secret)
+    return len(secret) < _SHORTEST_TOKEN or bool(is_word)
 
 
-def hide_named(values: Mapping[str, str]) -> None:
-    """Register those headers or variables that are secret by their name, or by the look of their value."""
-    for name, value in values.items():
-        if is_secret_name(name) or _after_scheme(value):
-            hide(value)
-            hide_keys_among(re.split(r'[\s;,:="]+', value))  # One cookie of several may be echoed alone.
-        elif "://" in value:
-            hide_in_url(value)
-        elif not (_ID_NAME.search(name) or _UUID.fullmatch(value)):
-            hide_keys_among([value])
+def _as_credential(word: str, name: str) -> re.Pattern[str]:
+    label = "|".join(filter(None, [_LABELS, re.escape(name.lstrip("-"))]))
+    assigned = rf"(?:{label})[*\\\"']{{0,4}} ?[:=] ?[*\\\"' ]{{0,4}}(?:(?:basic|token) )?"
+    before = rf"(?i:\bbearer |{assigned}|--[\w-]{{0,30}}(?:{label}) )"
+    word = re.escape(word)
+    return re.compile(rf"({before}){word}(?![\w-]|[./]\w)|([\w/]:){word}(?=@[\w\[])")
 
 
-def hide_keys_among(words: Iterable[str]) -> None:
-    """Register the long words in which letters and digits mix as they do in a generated key."""
-    for word in filter(_KEY.fullmatch, words):
-        if any(not (run.isalpha() or run.isdigit()) for run in _RUN.findall(word)):
-            hide(word)
+def _hide_token(token: str) -> None:
+    if token not in _known.escaped:
+        anchor = max(re.findall("[0-9A-Za-z]*", token), key=len)
+        _known.escaped[token] = anchor, re.compile("".join(map(_any_spelling, token)))
+        _known.spellings = sorted({token, *_encodings(token), *_known.spellings}, key=len, reverse=True)
 
 
-def hide_in_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return
-    hide(parts.password)
-    hide(unquote(parts.password or ""))
-    hide_keys_among([parts.username or ""])
-    hide_named(dict(parse_qsl(parts.query)))
+def _encodings(token: str) -> Iterator[str]:
+    data = token.encode(errors="replace")
+    yield from (data.hex(), data.hex().upper())
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(data).decode()
+        # Inside a longer text, as in `user:token`, it may start at any of three places in a group.
+        for lead in range(3):
+            whole_characters = (lead + len(data)) * 8 // 6
+            yield encode(bytes(lead) + data).decode()[(lead * 8 + 5) // 6 : whole_characters]
 
 
-def secret_arguments(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The names and values in `--token X`, `--api-key=X`, `--env=TOKEN=X` and `Authorization: X`."""
-    for word, following in zip_longest(words, words[1:], fillvalue=""):
-        if re.fullmatch(r"-[\w-]+", word) and is_secret_name(word) and following[:1] not in ("", "-"):
-            yield word, following
-        rest = word
-        while pair := re.fullmatch(r"([\w-]+)(?:=|:(?!//)\s*)(.+)", rest):
-            name, rest = pair.groups()
-            if is_secret_name(name):
-                yield name, rest
-                break
-
-
-def hide_in_command(words: Sequence[str]) -> None:
-    for _, secret in secret_arguments(words):
-        hide(secret)
-    for url in URL.findall(" ".join(words)):
-        hide_in_url(url)
-    for word, following in zip_longest(words, words[1:], fillvalue=""):
-        name, joined, value = word.partition("=")
-        if joined or (name.startswith("-") and not following.startswith("-")):
-            hide_named({name: value if joined else following})
-
-
-def hide_credentials_in(text: str) -> None:
-    for credential in _CREDENTIAL.findall(text):
-        hide(credential)
-
-
-def mask_possible_credentials(text: str, mark: str) -> str:
-    return _POSSIBLE_CREDENTIAL.sub(lambda found: (found["label"] or "") + mark, text)
+def _any_spelling(character: str) -> str:
+    """As JSON, a URL or HTML may escape it, once or twice over."""
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    escapes = [
+        "".join(rf"\\{{1,4}}u{unit}" for unit in units),
+        "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="replace")),
+        f"&#0*{ord(character)};",
+        f"&#x0*{ord(character):x};",
+    ]
+    plain = {character, html.escape(character), *{" ": "+", "+": " "}.get(character, "")}
+    if character in "\n\t\r":
+        plain.add(repr(character)[1:-1])
+    backslashes = "" if character.isalnum() else r"\\{0,7}"
+    spellings = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))
+    return f"(?:(?i:{'|'.join(escapes)})|{backslashes}(?:{spellings}))"
 
 
 def redact(text: str) -> str:
-    for secret in _hidden:
-        text = text.replace(secret, REDACTED)
+    for spelling in _known.spellings:
+        text = text.replace(spelling, REDACTED)
+    if _known.escaped:
+        # The patterns are slow, so each runs only where it could match.
+        any_may_match = _ESCAPED_LETTER.search(text)
+        for anchor, pattern in tuple(_known.escaped.values()):
+            if any_may_match or anchor in text:
+                text = pattern.sub(REDACTED, text)
+    for word, pattern in tuple(_known.words.items()):
+        if word in text:
+            text = pattern.sub(rf"\1\2{REDACTED}", text)
     return text
 
 
-def redact_data(value: Any) -> Any:
-    match value:
-        case str():
-            return redact(value)
-        case list():
-            return [redact_data(item) for item in value]
-        case dict():
-            return {redact_data(key): redact_data(item) for key, item in value.items()}
-    return value
+def redact_data(value: Any, *, keys: bool = True) -> Any:
+    """`keys=False` is for a document whose keys are ours."""
+
+    def walk(value: Any, key: str) -> Any:
+        match value:
+            case str() if value in _known.words:
+                return REDACTED if _known.words[value].search(f"{key}={value}") else value
+            case str():
+                return redact(value)
+            case list():
+                return [walk(item, "") for item in value]
+            case dict():
+                return {redact(name) if keys else name: walk(item, name) for name, item in value.items()}
+        return value
+
+    return walk(value, "")
 
 
 def forget_all() -> None:
-    _hidden.clear()
+    global _known
+    _known = _Secrets()

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from pydantic import model_serializer, model_validator
 
+from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import Frozen
@@ -75,6 +76,8 @@ class ToolCall(Frozen):
     malformed: str | None = None
     """What the model wrote for arguments, when that was not a JSON object."""
     elicitation: Elicitation | None = None
+    expected_error: str | None = None
+    """A script expects it to fail with these words, so such a failure is no outage."""
 
 
 class Image(Frozen):
@@ -90,6 +93,13 @@ class ToolResult(Frozen):
     structured: Any = None
     images: tuple[Image, ...] = ()
     is_error: bool = False
+    """The server said so, or we did. See `failed`."""
+    error_text: bool = False
+    """Its text as a whole is an error, though it is not marked as one."""
+    retries: int = 0
+    """How often the call had failed, and was made again, before it gave this."""
+    binary_only: bool = False
+    """It holds only images or other binary data, which `text` describes."""
     error_code: int | None = None
     """Set when the error came as a JSON-RPC error rather than as a tool result."""
     refused: bool = False
@@ -100,6 +110,10 @@ class ToolResult(Frozen):
     """How much of an oversized `text` was left out."""
     cut_text: str = ""
     """The start of what was left out, which the model never saw, as evidence for blame."""
+
+    @property
+    def failed(self) -> bool:
+        return self.is_error or self.error_text
 
     @property
     def data(self) -> Any:
@@ -125,7 +139,15 @@ class Exchange(Frozen):
 
     @property
     def succeeded(self) -> bool:
-        return self.sent and not self.result.is_error
+        return self.sent and not self.result.failed
+
+
+class ToolOutageError(ServerError):
+    """The server answered a call, and said that what stands behind it is down."""
+
+    def __init__(self, message: str, exchange: Exchange) -> None:
+        super().__init__(message)
+        self.exchange = exchange
 
 
 class Toolbox(Protocol):

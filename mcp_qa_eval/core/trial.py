@@ -6,15 +6,16 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import Field
 
+from mcp_qa_eval.core.replies import told_to_user
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall
 from mcp_qa_eval.core.validation import Frozen
 
-Stop = Literal["end", "tools", "cut", "refused"]
+Stop = Literal["end", "tools", "cut", "refused", "unknown"]
 
 VerificationStatus = Literal["holds", "stale", "unproven", "error"]
 Outcome = Literal["pass", "fail", "error"]
 ErrorEnding = Literal["reply_cut", "refusal", "server_error", "model_error", "proof_error", "budget"]
-Ending = Literal["finished", "step_limit", "overflow"] | ErrorEnding
+Ending = Literal["finished", "step_limit", "overflow", "malformed_call"] | ErrorEnding
 ERROR_ENDINGS: frozenset[Ending] = frozenset(get_args(ErrorEnding))
 
 
@@ -50,6 +51,10 @@ class Reply:
     usage: Usage = Usage.model_construct()  # noqa: RUF009 - frozen, so sharing it is safe
     state: Any = None
     """The provider's own form of this reply, thinking included, to be sent back untouched."""
+    detail: str = ""
+    """The API's own words for an unusual stop."""
+    withheld: str = ""
+    """A result that this API could not be shown."""
 
 
 class Step(Frozen):
@@ -98,6 +103,13 @@ class Verification(Frozen):
     """A lock's evidence differs from what the server now returns."""
     exchanges: tuple[Exchange, ...] = ()
     """The calls behind any status but `holds`."""
+    retries: dict[str, int] = {}
+    """By tool."""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """The evidence changed beside the answer, which is not the same as having none."""
+        return self.status == "unproven" and self.changed
 
 
 class Trial(Frozen):
@@ -107,6 +119,8 @@ class Trial(Frozen):
     """Why it ended other than `finished`."""
     answer: str | None = None
     """What stood in `<response>`; None when the reply had no such tag."""
+    withheld: str = ""
+    """What the model was not shown, and may have needed. It makes a failure an error."""
     summary: str | None = None
     feedback: str | None = None
     seconds: float = 0
@@ -127,6 +141,12 @@ class Trial(Frozen):
     def reply(self) -> str:
         """The text of the last reply."""
         return self.steps[-1].text if self.steps else ""
+
+    @property
+    def is_silent(self) -> bool:
+        """It finished with no call, and told the user nothing."""
+        said = self.answer or told_to_user(self.reply).strip()
+        return self.ending == "finished" and not said and not any(self.exchanges)
 
 
 class Verdict(Frozen):
@@ -161,7 +181,9 @@ class GradedTrial(Frozen):
         outcomes = {verdict.outcome for verdict in self.verdicts}
         if self.trial.ending in ERROR_ENDINGS or "error" in outcomes or not outcomes:
             return "error"
-        return "fail" if "fail" in outcomes else "pass"
+        if "fail" in outcomes:
+            return "error" if self.trial.withheld else "fail"
+        return "pass"
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import anyio
 
 from mcp_qa_eval.client import RetryPolicy
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import hide_credentials_in
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject, properties, required
-from mcp_qa_eval.core.secrets import hide_credentials_in, redact
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
 from mcp_qa_eval.lint import arguments
@@ -61,7 +62,8 @@ def shown(call: ToolCall) -> str:
 
 
 def reads_as_error(result: ToolResult) -> bool:
-    return result.is_error or bool(_SAYS_ERROR.match(result.text))
+    """A probe is meant to fail, so a weaker sign will do than for a call that should work."""
+    return result.failed or bool(_SAYS_ERROR.match(result.text))
 
 
 class Prober:

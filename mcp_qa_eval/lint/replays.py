@@ -16,6 +16,7 @@ from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Server, Toolbox, ToolCall, matches_any
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.lint.arguments import sample_arguments
+from mcp_qa_eval.lint.contract import may_write
 from mcp_qa_eval.lint.rules import Collector
 from mcp_qa_eval.lint.side_effects import Watcher
 from mcp_qa_eval.proofs.evidence import key_of, leaves
@@ -47,12 +48,14 @@ class Replay:
 
 
 async def replay(
-    question: Question, toolbox: Toolbox, lock: Lock | None, match: Match
+    question: Question, toolbox: Toolbox, lock: Lock | None, match: Match, ignore: Sequence[str]
 ) -> Replay | ServerError:
     """An outage is returned, since it spoils only this question's rules."""
     recorder = Recorder(toolbox)
     try:
-        verification = await verify(question, recorder, match=match, lock=None if question.proof else lock)
+        verification = await verify(
+            question, recorder, match=match, lock=None if question.proof else lock, ignore=ignore
+        )
     except ServerError as error:
         return error
     return Replay(verification, recorder.exchanges)
@@ -94,13 +97,14 @@ async def audit_server(
     found: Collector,
     *,
     match: Match,
+    ignore: Sequence[str] = (),
 ) -> None:
     pinned = [question for question in questions if question.expected is not None]
     proven = [each for each in pinned if each.proof or (lock and each.identity in lock.questions)]
     _skip_unproven(pinned, proven, found)
 
     async def replay_all(toolbox: Toolbox) -> list[Replay | ServerError]:
-        return [await replay(question, toolbox, lock, match) for question in proven]
+        return [await replay(question, toolbox, lock, match, ignore) for question in proven]
 
     undone: Sequence[str] = LIVE_RULES
     try:
@@ -147,7 +151,7 @@ def _skip_unproven(pinned: Sequence[Question], proven: Sequence[Question], found
 async def _probe(toolbox: Toolbox, watcher: Watcher, known: JsonObject) -> ServerError | None:
     """Call the reads that have not been watched yet, up to the first outage."""
     for tool in watcher.server.own_tools:
-        if not tool.read_only or tool.name in watcher.watched:
+        if not tool.read_only or may_write(tool) or tool.name in watcher.watched:
             continue
         if (arguments := sample_arguments(tool, known.get)) is not None:
             try:
@@ -160,7 +164,7 @@ async def _probe(toolbox: Toolbox, watcher: Watcher, known: JsonObject) -> Serve
 def _known_values(exchanges: Sequence[Exchange]) -> JsonObject:
     """By name: the arguments that have worked, and failing that, the fields of results."""
     known: dict[str, Any] = {}
-    worked = [exchange for exchange in exchanges if not exchange.result.is_error]
+    worked = [exchange for exchange in exchanges if not exchange.result.failed]
     for exchange in worked:
         known = exchange.call.arguments | known
     for exchange in worked:
@@ -173,15 +177,17 @@ def _known_values(exchanges: Sequence[Exchange]) -> JsonObject:
 def _side_effects(watcher: Watcher, outage: ServerError | None, found: Collector) -> None:
     for name, evidence in watcher.writers.items():
         found.find(READ_WRITES, name, evidence)
-    reads = [tool.name for tool in watcher.server.own_tools if tool.read_only]
+    reads = [tool for tool in watcher.server.own_tools if tool.read_only]
     if outage:
         found.outage(str(outage))
     if not reads:
         found.skip(READ_WRITES, None, "no tool is marked read-only")
     reason = "the server failed" if outage else "no proof or lock has arguments that work for them"
-    for name in reads:
-        if name not in watcher.watched:
-            found.skip(READ_WRITES, name, reason)
+    for tool in reads:
+        if tool.name not in watcher.watched:
+            found.skip(
+                READ_WRITES, tool.name, "its name or hints say that it writes" if may_write(tool) else reason
+            )
 
 
 def audit_reach(questions: Sequence[Question], lock: Lock | None, server: Server, found: Collector) -> None:

@@ -6,9 +6,11 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import anyio
 
 from mcp_qa_eval.client import RetryPolicy, connect
+from mcp_qa_eval.core.credentials import is_secret_name
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target
 from mcp_qa_eval.core.errors import OutageError, ServerError
-from mcp_qa_eval.core.secrets import is_secret_name, redact
+from mcp_qa_eval.core.process import GRACE_SECONDS
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall
 from mcp_qa_eval.lint.contract import SERVER, check_contract
@@ -68,13 +70,12 @@ async def _visit(endpoint: HttpEndpoint | StdioEndpoint, timeout: float) -> floa
 
 
 def _check_exit(seconds: float, found: Collector) -> None:
-    """The SDK hides the process. It closes stdin, and kills it only after a grace period, so time that."""
-    from mcp_qa_eval.client.stdio import exit_grace
-
-    grace = exit_grace()
+    """Its stdin is closed, and it is killed only after a grace period, so time that."""
     found.checked(_SHUTDOWN)
-    if seconds >= grace:
-        found.find(_SHUTDOWN, SERVER, f"It was still running {grace:g} s after stdin closed, and was killed.")
+    if seconds >= GRACE_SECONDS:
+        found.find(
+            _SHUTDOWN, SERVER, f"It was still running {GRACE_SECONDS} s after stdin closed, and was killed."
+        )
 
 
 async def _check_next_client(endpoint: HttpEndpoint, timeout: float, found: Collector) -> None:

@@ -14,6 +14,7 @@ from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.lint.contract import may_write
 from mcp_qa_eval.proofs.evidence import Path, evidence_of, key_of
 from mcp_qa_eval.proofs.times import TIMES
 from mcp_qa_eval.proofs.volatility import is_rate_limit, is_volatile
@@ -122,14 +123,20 @@ class Watcher(Wrapper):
 
     async def call(self, call: ToolCall) -> ToolResult:
         alike = [tried for tried in self._tried if tried.name == call.name]
-        if call in alike or len(alike) >= _WATCHED_PER_TOOL or call.name in self.writers:
+        tool = self.server.tool(call.name)
+        if (
+            (tool and may_write(tool))
+            or call in alike
+            or len(alike) >= _WATCHED_PER_TOOL
+            or call.name in self.writers
+        ):
             return await self.inner.call(call)
         self._tried.append(call)
         controls = self._controls_for(call)
         before = [await self._read(control.call) for control in controls]
         started = time.monotonic()
         result = await self.inner.call(call)
-        if result.is_error:
+        if result.failed:
             return result
         readings = [reading_of(result)]
         is_quick = time.monotonic() - started < _SLOW_SECONDS

@@ -83,8 +83,8 @@ class Folder:
         return path
 
     def check_log_home(self) -> None:
-        """A run writes these, and would write through a link."""
-        for path in (HOME, HOME / "last", HOME / ".gitignore"):
+        """A link here would lead a run to another folder's logs."""
+        for path in (HOME, HOME / "last", HOME / "earlier"):
             self.confine(path)
 
     def relative(self, text: str) -> str:

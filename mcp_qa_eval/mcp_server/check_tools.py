@@ -90,6 +90,7 @@ class CheckedAnswer(Selection):
     expected: str | None = None
     derived: str | None = None
     reason: str | None = None
+    changed: bool
 
 
 class CheckedAnswers(Frozen):
@@ -97,6 +98,7 @@ class CheckedAnswers(Frozen):
     holds: int
     stale: int
     unproven: int
+    changed: int
     errors: int
     questions: list[CheckedAnswer]
     next_cursor: str | None = None
@@ -127,6 +129,7 @@ async def verify_answers(
         holds=len(verified.having("holds")),
         stale=len(verified.having("stale")),
         unproven=len(verified.having("unproven")),
+        changed=len(verified.changed),
         errors=len(verified.having("error")),
         questions=page.take(answers),
         next_cursor=page.next_cursor,

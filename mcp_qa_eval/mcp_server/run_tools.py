@@ -21,6 +21,7 @@ from mcp_qa_eval.mcp_server.toolset import PAGE, READS_FILES, SPENDS, Cursor, Li
 from mcp_qa_eval.reports.wording import findings, shown_answer
 from mcp_qa_eval.results.questions import Cost, QuestionResult, Status
 from mcp_qa_eval.results.run import RunResult
+from mcp_qa_eval.runlog.storage import recent_logs
 
 _MOST_NOTES = 10
 _MOST_CALLS = 20
@@ -87,7 +88,7 @@ async def run_questions(
         summary = await access.budget.run(paths, settings)
         note = f"${access.budget.left:.4f} of the budget is left."
     else:
-        summary = await run_files(paths, settings.but(no_model=True, judge=None))
+        summary = await run_files(paths, settings.ungated().but(no_model=True, judge=None))
         note = "Nothing was spent." if access.budget else "To use a model, start this server with --budget."
     report = _report(summary, Page(PAGE, ""))
     return report.but(notes=[*report.notes, note])
@@ -101,7 +102,10 @@ def _confine(settings: Settings, files: Sequence[QuestionFile], folder: Folder) 
     for file in files:
         if any(question.skill or (question.intent and question.intent.skills) for question in file.questions):
             folder.skills(settings.skills or file.path.parent / "skills")
-    if settings.baseline:
+    if settings.baseline == "last":
+        for path in recent_logs():
+            folder.confine(path)
+    elif settings.baseline:
         folder.run_logs(settings.baseline)
 
 
@@ -167,7 +171,7 @@ def _calls(summary: RunResult, result: QuestionResult) -> list[Call]:
     worst = min(result.trials, key=lambda trial: ("fail", "error", "pass").index(trial.outcome), default=None)
     graded = summary.run.trial(worst.key) if worst else None
     return [
-        Call(call=call_text(made.call), result=made.result.text, is_error=made.result.is_error)
+        Call(call=call_text(made.call), result=made.result.text, is_error=made.result.failed)
         for made in islice(graded.trial.exchanges if graded else (), _MOST_CALLS)
     ]
 

@@ -3,8 +3,10 @@
 import importlib
 import json
 import os
+import re
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import anthropic
@@ -16,7 +18,16 @@ from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.models.faults import Fault, Kind, broken_connection, http_fault, json_reply, reading_reply
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.models.faults import (
+    Fault,
+    Kind,
+    broken_connection,
+    http_fault,
+    json_reply,
+    reading_reply,
+    reply_limit,
+)
 from mcp_qa_eval.models.messages import MessagesWire
 from mcp_qa_eval.models.routes import (
     NO_KEY,
@@ -25,11 +36,15 @@ from mcp_qa_eval.models.routes import (
     hide_custom_headers,
     key_in,
     may_send,
+    refuse_redirected_key,
     url_in,
 )
 from mcp_qa_eval.models.wire import CONNECT_SECONDS, SILENT_SECONDS, Wire, encode
 
 Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+
+Guard = Callable[[str | None], None]
+"""Refuses to send the key in this variable where `.env` points."""
 
 _PATH = "/v1/messages"
 _CLOUD_SIGN_IN = ("google.auth", "botocore")
@@ -137,23 +152,28 @@ async def connect(
     }[route.provider]
     url = route.base_url or url_in(url_variable)
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
-    async with DefaultAsyncHttpxClient(limits=limits) as pool:
+    async with DefaultAsyncHttpxClient(
+        limits=limits, event_hooks={"response": [reply_limit(settings.max_tokens)]}
+    ) as pool:
         timeout = httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS, pool=None)
         options = {"base_url": url, "http_client": pool, "timeout": timeout, "max_retries": 0}
-        client, key_advice = await build(route, options)
+        guard = partial(refuse_redirected_key, route, url or "https://", url_variable=url_variable)
+        client, key_advice = await build(route, options, guard)
         async with client:
             yield [MessagesWire(MessagesTransport(client), route, settings)], key_advice
 
 
-async def _direct(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
+async def _direct(route: Route, options: dict[str, Any], guard: Guard) -> tuple[Client, str]:
     if options["base_url"]:
         options["base_url"] = options["base_url"].removesuffix("/v1")  # The SDK adds it.
     keys = {name: key_in(name) for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
     for variable, key in keys.items():
         if key and may_send(key, route, home="api.anthropic.com", url_variable="ANTHROPIC_BASE_URL"):
+            guard(variable)
             return AsyncAnthropic(api_key=key, **options), f"Check {variable}."
     signed_in = has_anthropic_credentials()
     if route.base_url and not (signed_in and route.is_vendors_model):
+        guard("ANTHROPIC_CUSTOM_HEADERS")
         advice = "No key was sent. Set ANTHROPIC_AUTH_TOKEN to this server's key."
         return AsyncAnthropic(api_key=NO_KEY, **options), advice
     try:
@@ -164,12 +184,14 @@ async def _direct(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
         raise SetupError(
             f"The model {route.name} needs credentials. Set ANTHROPIC_API_KEY, or put it in .env."
         )
+    guard(None)
     return client, "Sign in again, or set ANTHROPIC_API_KEY."
 
 
-async def _bedrock(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
+async def _bedrock(route: Route, options: dict[str, Any], guard: Guard) -> tuple[Client, str]:
     boto3 = _require("boto3", route, "anthropic[bedrock]")
     key = key_in("AWS_BEARER_TOKEN_BEDROCK")
+    guard(next(filter(os.environ.get, ("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY")), None))
 
     def look_up() -> str:
         session = boto3.Session()
@@ -184,7 +206,7 @@ async def _bedrock(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
                 )
             for secret in found.get_frozen_credentials()[:3]:
                 secrets.hide(secret)
-        return str(region)
+        return _checked_region(str(region))
 
     errors = importlib.import_module("botocore.exceptions")
     try:
@@ -197,9 +219,11 @@ async def _bedrock(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
     return client, f"Check the AWS credentials, and that they may invoke this model in {region}."
 
 
-async def _vertex(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
+async def _vertex(route: Route, options: dict[str, Any], guard: Guard) -> tuple[Client, str]:
     auth = _require("google.auth", route, "anthropic[vertex]")
     transport = _require("google.auth.transport.requests", route, "anthropic[vertex]")
+
+    guard(next(filter(os.environ.get, ["GOOGLE_APPLICATION_CREDENTIALS"]), None))
 
     def sign_in() -> tuple[Any, str | None]:
         found, project = auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])
@@ -218,9 +242,16 @@ async def _vertex(route: Route, options: dict[str, Any]) -> tuple[Client, str]:
     project = os.environ.get("ANTHROPIC_VERTEX_PROJECT_ID") or project
     if not project:
         raise SetupError(f"The model {route.name} needs a project. Set ANTHROPIC_VERTEX_PROJECT_ID.")
-    region = os.environ.get("CLOUD_ML_REGION") or "global"
+    region = _checked_region(os.environ.get("CLOUD_ML_REGION") or "global")
     client = anthropic.AsyncAnthropicVertex(region=region, project_id=project, credentials=found, **options)
     return client, f"Check the Google credentials, and that the project {project} may use this model."
+
+
+def _checked_region(region: str) -> str:
+    """It becomes part of a host name, so anything more could lead elsewhere."""
+    if not re.fullmatch(r"[\w-]+", region):
+        raise SetupError(f"{shorten(region)} is not a region. Write one such as us-east-1.")
+    return region
 
 
 def _require(module: str, route: Route, package: str) -> Any:

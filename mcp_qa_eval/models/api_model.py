@@ -71,16 +71,15 @@ class ApiModel:
         missing = []
         for wire in tuple(self._wires):
             try:
-                reply = await wire.send(
-                    Attempt(conversation, self._catalogue(wire, conversation), stream, on_start)
-                )
+                attempt = Attempt(conversation, self._catalogue(wire, conversation), stream, on_start, [])
+                reply = await wire.send(attempt)
             except Fault as fault:
                 if fault.kind is not Kind.NOT_FOUND:
                     raise
                 missing.append(fault)
             else:
                 self._wires = [wire]
-                return reply
+                return dataclasses.replace(reply, withheld=attempt.withheld[0]) if attempt.withheld else reply
         raise missing[0]
 
     async def _wait_for_prompt_cache(self, conversation: Conversation) -> anyio.Event | None:

@@ -7,7 +7,7 @@ from typing import Any
 from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import Tool, ToolCall
-from mcp_qa_eval.core.trial import Conversation, Reply, Stop
+from mcp_qa_eval.core.trial import Reply, Stop
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
 from mcp_qa_eval.models.wire import (
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _SMALLEST_CONTEXT = 2048
 _MOST_CHARACTERS_PER_TOKEN = 6
 _STOPS: dict[str, Stop] = {"length": "cut", "content_filter": "refused"}
+_ENDS = ("stop", "tool_calls", "function_call", "end_turn", "stop_sequence", "eos", "eos_token")
 # Some servers refuse a history that lacks the reasoning which they sent.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 _THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
@@ -51,7 +52,7 @@ class ChatWire:
         return Catalogue(tools, _declare, plain=True)
 
     async def send(self, attempt: Attempt) -> Reply:
-        body = {"model": self._route.model, "messages": _history(attempt.conversation, attempt.catalogue)}
+        body = {"model": self._route.model, "messages": _history(attempt)}
         options: JsonObject = {}
         if attempt.catalogue.declarations:
             options["tools"] = attempt.catalogue.declarations
@@ -92,8 +93,9 @@ def _declare(name: str, description: str, schema: JsonObject) -> JsonObject:
     return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
 
 
-def _history(conversation: Conversation, catalogue: Catalogue) -> list[JsonObject]:
-    presenter = ResultPresenter(takes_images=False)
+def _history(attempt: Attempt) -> list[JsonObject]:
+    conversation, catalogue = attempt.conversation, attempt.catalogue
+    presenter = ResultPresenter(takes_images=False, withheld=attempt.withheld)
     messages: list[JsonObject] = (
         [{"role": "system", "content": conversation.system}] if conversation.system else []
     )
@@ -104,7 +106,7 @@ def _history(conversation: Conversation, catalogue: Catalogue) -> list[JsonObjec
         calls = [_tool_call(call_id, exchange.call, catalogue) for call_id, exchange in exchanges]
         messages += sent_back or [_assistant(step.text, calls)]
         for call_id, exchange in exchanges:
-            text = with_error_prefix(presenter.present(exchange.result)[0], exchange.result)
+            text = with_error_prefix(presenter.present(exchange)[0], exchange.result)
             messages.append({"role": "tool", "tool_call_id": call_id, "content": text})
         if not exchanges:
             messages.append({"role": "user", "content": GO_ON})
@@ -134,6 +136,8 @@ def _text(content: Any) -> str:
 def _reply(completion: JsonObject, catalogue: Catalogue) -> Reply:
     choice, counts = completion["choices"][0], completion.get("usage") or {}
     message, reason = choice["message"], choice.get("finish_reason")
+    if "malformed_function_call" in f"{reason} {choice.get('native_finish_reason')}".lower():
+        raise Fault(Kind.MALFORMED_CALL, "a reply that stopped with MALFORMED_FUNCTION_CALL")
     if reason in ("error", "abort"):
         raise Fault(Kind.TRANSIENT, f"a reply that stopped with '{reason}'")
     usage = usage_within(
@@ -152,4 +156,5 @@ def _reply(completion: JsonObject, catalogue: Catalogue) -> Reply:
         signature = {"extra_content": raw["extra_content"]} if raw.get("extra_content") else {}
         echoed.append(_tool_call(call.id, call, catalogue) | signature)
     sent_back = _assistant(written, echoed) | {key: message[key] for key in _REASONING if message.get(key)}
-    return Reply(text, tuple(calls), "tools" if calls else "end", usage, RawReply(ChatWire, [sent_back]))
+    stop = "tools" if calls else "end" if str(reason).lower() in _ENDS else "unknown"
+    return Reply(text, tuple(calls), stop, usage, RawReply(ChatWire, [sent_back]), repr(reason))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import random
 import re
 from collections import deque
@@ -12,8 +13,14 @@ from typing import Any, TypeVar
 
 import anyio
 
-from mcp_qa_eval.core.errors import ContextOverflowError, EvalError, FatalModelError, ModelError
-from mcp_qa_eval.core.http import retry_after
+from mcp_qa_eval.core.errors import (
+    ContextOverflowError,
+    EvalError,
+    FatalModelError,
+    MalformedCallError,
+    ModelError,
+)
+from mcp_qa_eval.core.http import limit_body, retry_after
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
 
@@ -38,6 +45,7 @@ log = logging.getLogger(__name__)
 
 BACKOFF_SECONDS: tuple[float, ...] = (0.5, 1, 2, 4, 8, 8, 8)
 LONGEST_WAIT_SECONDS = 60.0
+LONGEST_REPLY_SECONDS = 3600
 _MOST_TRIES = 60
 _FAILED_PROMPTS = 3
 """When this many different prompts fail in a row, the API is taken to be down."""
@@ -49,6 +57,8 @@ class Kind(Enum):
     TRANSIENT = auto()
     RATE_LIMIT = auto()
     OVERFLOW = auto()
+    MALFORMED_CALL = auto()
+    ENDLESS = auto()
     THIS_REQUEST = auto()
     SETTINGS = auto()
     CREDENTIALS = auto()
@@ -70,13 +80,17 @@ def _words(*phrases: str) -> re.Pattern[str]:
 _SPENT = _words(
     "spend.limit", "insufficient_quota", "credit balance", "billing_(error|hard_limit)", "API usage limits"
 )
+_OVERFLOW_CODE = _words("context_length_exceeded", "exceed_context_size_error", "request_too_large")
+# In a rejection of the request. A crash may well mention the context too.
 _OVERFLOW = _words(
     "(prompt|input) is too long",
-    "context.(length|window|size|limit)",
-    "maximum model length",
-    "request_too_large",
+    "maximum (context|model) length",
+    "(exceed|larger than|longer than|greater than).{0,80}context.(length|window|size|limit)",
+    "context.(length|window|size|limit).{0,40}(exceed|is only|too small)",
     "too many total text bytes",
+    "input token count.{0,40}exceeds",
 )
+_MALFORMED_CALL = _words("tool_use_failed", "(error parsing|failed to parse) tool call")
 _NO_SUCH_MODEL = _words(
     "model_not_found", "model identifier is invalid", "(invalid|unknown|not a valid) model"
 )
@@ -96,14 +110,30 @@ def http_fault(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
         f"HTTP {status}: {_message(body)}" if status != 200 else f"an error in its reply: {_message(body)}"
     )
     if status == 200:
-        status = next((meant for name, meant in _STATUS_OF_TYPE.items() if name in text), 500)
+        inner = re.search(r'"code": "?([45]\d\d)\b', text)
+        by_type = (meant for name, meant in _STATUS_OF_TYPE.items() if name in text)
+        status = int(inner[1]) if inner else next(by_type, 500)
     return Fault(_kind(status, text), cause.rstrip(": "), retry_after(headers))
 
 
 def broken_connection(error: BaseException) -> Fault:
     while error.__cause__ and str(error.__cause__):
         error = error.__cause__
+    if isinstance(error, Fault):  # Ours, from inside the SDK.
+        return error
     return Fault(Kind.TRANSIENT, f"the connection failed: {str(error) or type(error).__name__}")
+
+
+def reply_limit(max_tokens: int) -> Callable[[Any], Awaitable[None]]:
+    """A response hook that refuses a reply without end. In a stream, one token may take a whole event."""
+    megabytes = max(16, math.ceil(max_tokens * 400 / 2**20))
+
+    async def limit(response: Any) -> None:
+        limit_body(
+            response, megabytes * 2**20, lambda: Fault(Kind.ENDLESS, f"a reply of over {megabytes} MB")
+        )
+
+    return limit
 
 
 def json_reply(content: bytes) -> dict[str, Any]:
@@ -130,6 +160,9 @@ def reading_reply() -> Iterator[None]:
 
 
 def _kind(status: int, text: str) -> Kind:
+    # First, since such an error quotes what the model wrote, which could hold any of the words below.
+    if status in (400, 422, 500) and _MALFORMED_CALL.search(text):
+        return Kind.MALFORMED_CALL
     if status == 402 or (status < 500 and _SPENT.search(text)):
         return Kind.SPEND_LIMIT
     if status == 429:
@@ -138,7 +171,7 @@ def _kind(status: int, text: str) -> Kind:
         return Kind.CREDENTIALS
     if status in (404, 405, 410, 501) or status < 400 or _NO_SUCH_MODEL.search(text):
         return Kind.NOT_FOUND
-    if status == 413 or _OVERFLOW.search(text):
+    if _OVERFLOW_CODE.search(text) or (status < 500 and _OVERFLOW.search(text)):
         return Kind.OVERFLOW
     if status >= 500 or status in (408, 409, 424, 499):
         return Kind.TRANSIENT
@@ -242,7 +275,10 @@ class Retrier:
         while True:
             sent_at = await self._limiter.turn()
             try:
-                result = await send(previous)
+                with anyio.fail_after(LONGEST_REPLY_SECONDS):
+                    result = await send(previous)
+            except TimeoutError:
+                previous = Fault(Kind.ENDLESS, f"one reply took over {LONGEST_REPLY_SECONDS // 60} minutes")
             except Fault as fault:
                 previous = fault
             else:
@@ -273,9 +309,12 @@ class Retrier:
         subject = redact(self._subject())
         if fault.kind is Kind.OVERFLOW:
             return ContextOverflowError(f"The conversation no longer fits the model ({fault}).")
+        if fault.kind is Kind.MALFORMED_CALL:
+            return MalformedCallError(f"{subject} gave {fault}.")
         what, advice = {
             Kind.TRANSIENT: ("kept failing", "Check that it is up, and that the address is right."),
             Kind.RATE_LIMIT: ("stayed over its rate limit", "Try again later, or lower --concurrency."),
+            Kind.ENDLESS: ("did not stop", ""),
             Kind.THIS_REQUEST: ("rejected the request", ""),
             Kind.SETTINGS: ("rejected the request", "Check that the model takes these tools and options."),
             Kind.CREDENTIALS: ("refused the credentials", self._key_advice),

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Conversation, Reply, Step, Stop, Usage
+from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall
+from mcp_qa_eval.core.trial import Reply, Step, Stop, Usage
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
 from mcp_qa_eval.models.wire import (
@@ -27,6 +27,7 @@ _LOOK_BACK_BLOCKS = 20
 _MOST_TOKENS_UNSTREAMED = 21_333
 _MOST_ROUNDS = 6
 _STOPS: dict[str, Stop] = {"max_tokens": "cut", "refusal": "refused"}
+_ENDS = ("end_turn", "stop_sequence", "tool_use")
 
 
 class Transport(Protocol):
@@ -49,7 +50,7 @@ class MessagesWire:
         return Catalogue(tools, _declare, plain=not self._route.is_vendors_model)
 
     async def send(self, attempt: Attempt) -> Reply:
-        history = self._history(attempt.conversation, attempt.catalogue)
+        history = self._history(attempt)
         content: list[JsonObject] = []
         usage = Usage()
         for _ in range(_MOST_ROUNDS):
@@ -64,7 +65,7 @@ class MessagesWire:
                     continue  # Its calls must not run, so the reply is paid for and asked for again.
                 content = content + [block for block in message["content"] if not _is_blank(block)]
                 if reason != "pause_turn":
-                    return _reply(content, _STOPS.get(reason or ""), usage, attempt.catalogue)
+                    return _reply(content, reason, usage, attempt.catalogue)
         raise Fault(Kind.THIS_REQUEST, f"{_MOST_ROUNDS} replies in a row stopped with {reason}")
 
     def _request(self, attempt: Attempt, history: list[JsonObject], paused: list[JsonObject]) -> JsonObject:
@@ -94,14 +95,15 @@ class MessagesWire:
             body["stream"] = True
         return body
 
-    def _history(self, conversation: Conversation, catalogue: Catalogue) -> list[JsonObject]:
-        presenter = ResultPresenter(takes_images=self._route.is_vendors_model)
+    def _history(self, attempt: Attempt) -> list[JsonObject]:
+        conversation, catalogue = attempt.conversation, attempt.catalogue
+        presenter = ResultPresenter(takes_images=self._route.is_vendors_model, withheld=attempt.withheld)
         prompt = conversation.prompt if conversation.prompt.strip() else NO_TEXT
         messages: list[JsonObject] = [{"role": "user", "content": prompt}]
         for position, step in enumerate(conversation.steps):
             sent_back = raw_reply(step, MessagesWire)
             exchanges = list(with_call_ids(step, position, own=sent_back is not None))
-            results = [_result(call_id, exchange.result, presenter) for call_id, exchange in exchanges]
+            results = [_result(call_id, exchange, presenter) for call_id, exchange in exchanges]
             calls = [
                 _tool_use(call_id, exchange.call, catalogue)
                 for call_id, exchange in exchanges
@@ -149,17 +151,15 @@ def _tool_use(call_id: str, call: ToolCall, catalogue: Catalogue) -> JsonObject:
     return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
 
 
-def _result(call_id: str, result: ToolResult, presenter: ResultPresenter) -> JsonObject:
-    if result.is_error and result.images:
-        presenter = ResultPresenter(takes_images=False)  # An error result may hold only text.
-    text, images = presenter.present(result)
+def _result(call_id: str, exchange: Exchange, presenter: ResultPresenter) -> JsonObject:
+    text, images = presenter.present(exchange)
     block: JsonObject = {"type": "tool_result", "tool_use_id": call_id, "content": text}
     if images:
         sources = [
             {"type": "base64", "media_type": image.media_type, "data": image.base64} for image in images
         ]
         block["content"] = ([_text(text)] if text else []) + [{"type": "image", "source": s} for s in sources]
-    return block | {"is_error": True} if result.is_error else block
+    return block | {"is_error": True} if exchange.result.is_error else block
 
 
 def _usage(message: JsonObject) -> Usage:
@@ -171,9 +171,9 @@ def _usage(message: JsonObject) -> Usage:
     )
 
 
-def _reply(content: list[JsonObject], stop: Stop | None, usage: Usage, catalogue: Catalogue) -> Reply:
+def _reply(content: list[JsonObject], reason: str | None, usage: Usage, catalogue: Catalogue) -> Reply:
     text = "\n".join(block["text"] for block in content if block["type"] == "text")
-    if stop:
+    if stop := _STOPS.get(reason or ""):
         return Reply(text, stop=stop, usage=usage)
     calls = []
     for block in content:
@@ -182,4 +182,5 @@ def _reply(content: list[JsonObject], stop: Stop | None, usage: Usage, catalogue
             block["id"] = call.id
             if call.malformed is not None or not isinstance(block.get("input"), dict):
                 block["input"] = catalogue.shown(call)[1]
-    return Reply(text, tuple(calls), "tools" if calls else "end", usage, RawReply(MessagesWire, content))
+    stop = "tools" if calls else "end" if reason in _ENDS else "unknown"
+    return Reply(text, tuple(calls), stop, usage, RawReply(MessagesWire, content), repr(reason))

@@ -13,7 +13,7 @@ from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.models.chat import ChatWire
-from mcp_qa_eval.models.faults import broken_connection, http_fault, json_reply
+from mcp_qa_eval.models.faults import broken_connection, http_fault, json_reply, reply_limit
 from mcp_qa_eval.models.responses import ResponsesWire
 from mcp_qa_eval.models.routes import (
     NO_KEY,
@@ -22,6 +22,7 @@ from mcp_qa_eval.models.routes import (
     hide_custom_headers,
     key_in,
     may_send,
+    refuse_redirected_key,
     url_in,
 )
 from mcp_qa_eval.models.wire import CONNECT_SECONDS, SILENT_SECONDS, Wire, encode
@@ -36,7 +37,7 @@ async def connect(
     """Yields the wires, and what to tell a user whose credentials are refused."""
     url = urlsplit(_url(route))
     at_openai = url.hostname == _OPENAI_HOST
-    key, key_advice = _key(route, at_openai)
+    key, key_advice = _key(route, url.geturl())
     hide_custom_headers("OPENAI_CUSTOM_HEADERS")
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
     path = url.path.removesuffix("/chat/completions").removesuffix("/responses")
@@ -44,7 +45,9 @@ async def connect(
         api_key=key,
         base_url=url._replace(path=path, query="").geturl(),
         default_query=dict(parse_qsl(url.query)),
-        http_client=DefaultAsyncHttpxClient(limits=limits),
+        http_client=DefaultAsyncHttpxClient(
+            limits=limits, event_hooks={"response": [reply_limit(settings.max_tokens)]}
+        ),
         timeout=httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS, pool=None),
         max_retries=0,
     ) as client:
@@ -91,12 +94,15 @@ def _ollama_host() -> str:
     return url if urlsplit(url).port else f"{url}:11434"
 
 
-def _key(route: Route, at_openai: bool) -> tuple[str, str]:
+def _key(route: Route, url: str) -> tuple[str, str]:
     variable = "OLLAMA_API_KEY" if route.provider == "ollama" else "OPENAI_API_KEY"
+    url_variable = "OLLAMA_HOST" if route.provider == "ollama" else "OPENAI_BASE_URL"
     key = key_in(variable)
     if key and may_send(key, route, home=_OPENAI_HOST, url_variable="OPENAI_BASE_URL"):
+        refuse_redirected_key(route, url, variable, url_variable)
         return key, f"Check {variable}."
-    if at_openai:
+    refuse_redirected_key(route, url, "OPENAI_CUSTOM_HEADERS", url_variable)
+    if urlsplit(url).hostname == _OPENAI_HOST:
         raise SetupError(f"The model {route.name} needs credentials. Set {variable}, or put it in .env.")
     why = f", as {variable} holds a vendor's own" if key else ""
     return NO_KEY, f"No key was sent{why}. Set {variable} to this server's key."

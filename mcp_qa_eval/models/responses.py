@@ -2,8 +2,8 @@
 
 from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.tools import Tool, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Conversation, Reply, Stop
+from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall
+from mcp_qa_eval.core.trial import Reply, Stop
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
 from mcp_qa_eval.models.wire import (
@@ -41,7 +41,7 @@ class ResponsesWire:
             "model": self._route.model,
             "max_output_tokens": self._settings.max_tokens,
             "store": False,
-            "input": self._history(conversation, catalogue),
+            "input": self._history(attempt),
         }
         if conversation.system:
             body["instructions"] = conversation.system
@@ -55,8 +55,9 @@ class ResponsesWire:
         with reading_reply():
             return _reply(response, catalogue)
 
-    def _history(self, conversation: Conversation, catalogue: Catalogue) -> list[JsonObject]:
-        presenter = ResultPresenter(takes_images=self._route.is_vendors_model)
+    def _history(self, attempt: Attempt) -> list[JsonObject]:
+        conversation, catalogue = attempt.conversation, attempt.catalogue
+        presenter = ResultPresenter(takes_images=self._route.is_vendors_model, withheld=attempt.withheld)
         items: list[JsonObject] = [{"role": "user", "content": conversation.prompt}]
         for position, step in enumerate(conversation.steps):
             sent_back = raw_reply(step, ResponsesWire)
@@ -66,7 +67,7 @@ class ResponsesWire:
                 sent_back += [
                     _function_call(call_id, exchange.call, catalogue) for call_id, exchange in exchanges
                 ]
-            outputs = [_output(call_id, exchange.result, presenter) for call_id, exchange in exchanges]
+            outputs = [_output(call_id, exchange, presenter) for call_id, exchange in exchanges]
             items += sent_back + (outputs or [{"role": "user", "content": GO_ON}])
         return items
 
@@ -92,9 +93,9 @@ def _function_call(call_id: str, call: ToolCall, catalogue: Catalogue) -> JsonOb
     }
 
 
-def _output(call_id: str, result: ToolResult, presenter: ResultPresenter) -> JsonObject:
-    text, images = presenter.present(result)
-    text = with_error_prefix(text, result)
+def _output(call_id: str, exchange: Exchange, presenter: ResultPresenter) -> JsonObject:
+    text, images = presenter.present(exchange)
+    text = with_error_prefix(text, exchange.result)
     parts = [{"type": "input_text", "text": text}] if text else []
     parts += [{"type": "input_image", "image_url": f"data:{i.media_type};base64,{i.base64}"} for i in images]
     return {"type": "function_call_output", "call_id": call_id, "output": parts if images else text}

@@ -4,14 +4,17 @@ import functools
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from mcp_qa_eval.config.dotenv import holds, refuse_redirect
+from mcp_qa_eval.config.loading import variable_of
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, ModelSettings, Price
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import hide_in_url, hide_named
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import is_file, user_path
 from mcp_qa_eval.core.http import is_http_url
@@ -46,6 +49,8 @@ class Route:
     """As the API knows it."""
     base_url: str | None = None
     """From `--base-url`. Without one, the SDK's own variable or default applies."""
+    base_url_variable: str | None = None
+    """The variable that gave it, if it is from `.env`."""
 
     @property
     def speaks_messages(self) -> bool:
@@ -64,7 +69,8 @@ def route_to(name: str, settings: ModelSettings) -> Route:
         others = [*settings.model, *filter(None, [settings.judge])]
         if not all(_parse(other, route.base_url).is_vendors_model for other in others):
             return Route(name, route.provider, route.model)
-    return route
+    from_dotenv = settings.source("base_url") == ".env"
+    return replace(route, base_url_variable=variable_of("base_url")) if from_dotenv else route
 
 
 def url_in(variable: str) -> str | None:
@@ -75,7 +81,7 @@ def url_in(variable: str) -> str | None:
 
 
 def checked_url(url: str, source: str) -> str:
-    secrets.hide_in_url(url)
+    hide_in_url(url)
     if not is_http_url(url := url.strip()):
         raise SetupError(f"{source} is not a URL: {secrets.redact(url)}. Write it as http://HOST:PORT/PATH.")
     return url.rstrip("/")
@@ -120,7 +126,7 @@ def has_anthropic_credentials() -> bool:
 def key_in(variable: str) -> str | None:
     """A variable's key, registered as a secret and fit for a header."""
     key = os.environ.get(variable, "").strip()
-    secrets.hide(key)
+    secrets.hide(key, variable, quiet=True)
     if not (key.isascii() and key.isprintable()):
         raise SetupError(f"{variable} holds a character that no key has. Copy the key again.")
     return key or None
@@ -133,9 +139,20 @@ def may_send(key: str, route: Route, *, home: str, url_variable: str) -> bool:
     return urlsplit(route.base_url).netloc in (home, urlsplit(os.environ.get(url_variable, "")).netloc)
 
 
+def refuse_redirected_key(route: Route, url: str, variable: str | None, url_variable: str) -> None:
+    """`variable` holds the key that is about to go to `url`. It is None for a profile's or a cloud's."""
+    headers = "ANTHROPIC_CUSTOM_HEADERS" if route.speaks_messages else "OPENAI_CUSTOM_HEADERS"
+    foreign = [
+        name for name in (variable, headers) if name and os.environ.get(name) and not holds(os.environ[name])
+    ]
+    key = next(iter(foreign), None) if variable else "your sign-in"
+    chosen_by = route.base_url_variable if route.base_url else url_variable
+    refuse_redirect(url, [chosen_by] if chosen_by else [], key, "--base-url")
+
+
 def hide_custom_headers(variable: str) -> None:
     lines = (line.partition(":") for line in os.environ.get(variable, "").splitlines())
-    secrets.hide_named({name.strip(): value.strip() for name, _, value in lines})
+    hide_named({name.strip(): value.strip() for name, _, value in lines})
 
 
 def _has_profile() -> bool:

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import pydantic_core
 
 from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Reply, Step, Usage
 from mcp_qa_eval.models.tool_schemas import (
@@ -107,6 +108,8 @@ class Attempt:
     stream: bool
     """Ask for a stream: other requests wait for this one to start, or an earlier try was cut off."""
     on_start: Callable[[], None]
+    withheld: list[str]
+    """For the wire to fill, with each result that it could show nothing of."""
 
 
 class Wire(Protocol):
@@ -170,19 +173,24 @@ class ResultPresenter:
     """Made for one request and given its results in order, so that earlier turns never change."""
 
     takes_images: bool
+    withheld: list[str]
     _count: int = 0
     _size: int = 0
 
-    def present(self, result: ToolResult) -> tuple[str, list[Image]]:
+    def present(self, exchange: Exchange) -> tuple[str, list[Image]]:
+        result = exchange.result
         lines = [result.text] if result.text.strip() else []
-        images = []
+        images, why = [], "no model API takes it"
         for image in result.images:
-            outcome = self._admit(image)
+            outcome = "an error may hold only text" if result.is_error else self._admit(image)
             if isinstance(outcome, Image):
                 images.append(outcome)
             else:
-                size = len(image.base64) * 3 // 4
+                size, why = len(image.base64) * 3 // 4, outcome
                 lines.append(f"[An image ({image.media_type}, {size:,} bytes) is not shown: {outcome}.]")
+        if result.binary_only and not images:
+            gave = f"{exchange.call.name} gave only {shorten(result.text)}"
+            self.withheld.append(f"{gave}, which the model was not shown: {why}.")
         return "\n".join(lines) or ("" if images else EMPTY), images
 
     def _admit(self, image: Image) -> Image | str:

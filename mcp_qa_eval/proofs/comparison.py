@@ -8,9 +8,11 @@ from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.expressions.functions import as_text, preview
 from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, is_number, leaves
-from mcp_qa_eval.proofs.templates import ANY_NUMBER, filled, fit, readable_part, shared_start
+from mcp_qa_eval.proofs.templates import ANY_NUMBER, VARIES, filled, fit, readable_part, shared_start
 from mcp_qa_eval.proofs.times import Reading, moment
 from mcp_qa_eval.proofs.volatility import pair_items, with_the_rest
+
+_SHORTEST_ID = 8
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,18 @@ class Comparison:
     """What stands at each mark."""
     values: dict[Path, Any] = field(default_factory=dict)
     """What stands at each leaf."""
-    moved: set[Path] = field(default_factory=set)
-    """Items that are no longer at their position."""
+    positions: dict[Path, int] = field(default_factory=dict)
+    """Where each item is now, if it is still there."""
+    lists: dict[Path, list[Any]] = field(default_factory=dict)
+    """What each list holds now."""
 
     def add(self, other: "Comparison") -> None:
         self.differences += other.differences
         self.readings += other.readings
         self.parts |= other.parts
         self.values |= other.values
-        self.moved |= other.moved
+        self.positions |= other.positions
+        self.lists |= other.lists
 
     def differ(self, path: Path, what: str) -> None:
         self.differences.append(Difference(path, what))
@@ -98,7 +103,7 @@ class _Comparer:
         for key, wanted in pattern.items():
             if key in actual:
                 found.add(self.compare(wanted, actual[key], (*path, key)))
-            else:
+            elif wanted != VARIES:
                 found.differ((*path, key), "is gone")
         for key, value in actual.items():
             if key in pattern or not any(leaf for _, leaf in leaves(value)):
@@ -116,7 +121,9 @@ class _Comparer:
         if not same_length or any(each.differences for each in in_place):
             pairs = pair_items(pattern, actual)
             pairs = with_the_rest(pairs, pattern, actual) if same_length else dict(sorted(pairs.items()))
-        found = Comparison()
+        found = Comparison(
+            positions={(*path, ours): theirs for ours, theirs in pairs.items()}, lists={path: actual}
+        )
         if not same_length:
             found.differ(path, f"had {count(len(pattern), 'item')}, and now has {len(actual):,}")
         elif ordered and list(pairs.values()) != sorted(pairs.values()):
@@ -126,14 +133,16 @@ class _Comparer:
                 found.add(in_place[ours])
             else:
                 found.add(self.compare(pattern[ours], actual[theirs], (*path, ours)))
-                found.moved.add((*path, ours))
         return found
 
 
 def _leaf(pattern: Any, actual: Any, path: Path) -> Comparison:
     found = Comparison(values={path: actual})
     times: list[tuple[Any, Any]]
-    if pattern == ANY_NUMBER and is_number(actual):
+    if pattern == VARIES:
+        # An ignored field may be an id that a later call needs. A timing is too short to be taken for one.
+        parts, times = [actual] * (isinstance(actual, str) and len(actual) >= _SHORTEST_ID), []
+    elif pattern == ANY_NUMBER and is_number(actual):
         parts, times = [as_text(actual)], []
     elif isinstance(pattern, str) and isinstance(actual, str) and (fitted := fit(pattern, actual)):
         parts, times = list(fitted.parts), list(fitted.times)

@@ -42,7 +42,7 @@ class Reader(Recorder):
         if len(self.exchanges) >= MAX_CALLS:
             raise ReadError(f"It needs over {MAX_CALLS:,} calls. Ask for larger pages or fewer items.")
         result = await self.call(ToolCall(name=name, arguments=arguments))
-        if result.is_error:
+        if result.failed:
             raise ReadError(f"{name} failed: {shorten(result.text, 200)}")
         return result
 

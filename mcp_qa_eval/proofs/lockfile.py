@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from mcp_qa_eval.core.files import PACKAGE, write_whole
 from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.outputs import check_output
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.validation import Frozen, read_versioned
 
@@ -68,6 +69,11 @@ def lock_path(question_file: Path) -> Path:
     name = question_file.name + ".lock"
     installed = question_file.resolve().is_relative_to(PACKAGE.resolve())
     return Path(name) if installed else question_file.with_name(name)
+
+
+def check_lock_path(question_file: Path) -> None:
+    """What stands there is checked by `load_lock`."""
+    check_output(lock_path(question_file), "lock", "")
 
 
 def load_lock(question_file: Path) -> Lock | None:

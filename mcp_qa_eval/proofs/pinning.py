@@ -1,28 +1,26 @@
-"""Writes a lock from passing trials, short and free of secrets."""
+"""Writes a lock from passing trials."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import anyio
+from anyio.lowlevel import checkpoint
 
+from mcp_qa_eval.core.files import explaining_paths
 from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.outputs import one_writer
 from mcp_qa_eval.core.question import Question, QuestionFile
-from mcp_qa_eval.core.secrets import (
-    is_password_name,
-    is_secret_name,
-    mask_possible_credentials,
-    redact,
-    redact_data,
-)
+from mcp_qa_eval.core.secrets import redact, redact_data
+from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.proofs.comparison import compare
+from mcp_qa_eval.proofs.condensing import condense
 from mcp_qa_eval.proofs.derivation import Reader, ReadError, omitted_fields
-from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, evidence_of, reference, substitute
+from mcp_qa_eval.proofs.evidence import evidence_of, reference, substitute
 from mcp_qa_eval.proofs.lockfile import (
     FORMAT,
     Entry,
@@ -33,8 +31,8 @@ from mcp_qa_eval.proofs.lockfile import (
     wording,
     write_lock,
 )
-from mcp_qa_eval.proofs.places import CONTEXT, Answer
-from mcp_qa_eval.proofs.templates import ANY_WORD, ANY_WORDS, digested, has_marks
+from mcp_qa_eval.proofs.noise import without_noise
+from mcp_qa_eval.proofs.places import Answer
 from mcp_qa_eval.proofs.times import today
 from mcp_qa_eval.proofs.volatility import UnstableError, generalise, renamings
 
@@ -43,11 +41,9 @@ log = logging.getLogger(__name__)
 SECONDS_APART = 1.1
 """So that times given to the second differ."""
 
+_NO_ANSWER = Answer("", "")
+
 OpenToolbox = Callable[[], AbstractAsyncContextManager[Toolbox]]
-
-LONG = 100
-
-_OPENING = 40
 
 
 @dataclass(frozen=True)
@@ -60,43 +56,93 @@ class _Replayed:
     """What the model was shown."""
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """A question that was replayed twice, with the pattern of each of its calls."""
+
+    question: Question
+    answer: Answer
+    first: list[_Replayed]
+    second: list[_Replayed]
+    patterns: list[Any]
+
+
 async def pin(
     file: QuestionFile,
     passed: Sequence[tuple[Question, Trial]],
     open_toolbox: OpenToolbox,
     *,
     throwaway: bool,
-) -> Path:
+    ignore: Sequence[str] = (),
+) -> None:
     """Keeps the other questions' entries. On a `SetupError` or `ServerError`, nothing is written."""
-    old = load_lock(file.path)
-    entries, calls = (dict(old.questions), dict(old.calls)) if old else ({}, {})
     trials = {question.identity: (question, trial) for question, trial in reversed(passed)}
-    questions = {question.identity: question for question in file.questions}
-    answers = [Answer(question.expected, question.prompt) for question in file.questions if question.expected]
-
     first = await _replay_all(trials, open_toolbox)
     if first:
         await anyio.sleep(SECONDS_APART)
     second = await _replay_all({identity: trials[identity] for identity in first}, open_toolbox)
+    advice = "Make the seed the same at every start" if throwaway else "Pin while nothing changes the data"
+
+    @asynccontextmanager
+    async def unless_unstable(question: Question) -> AsyncIterator[None]:
+        await checkpoint()  # For Ctrl-C.
+        try:
+            yield
+        except (UnstableError, RecursionError) as error:
+            log.warning(
+                "Question %s is not pinned: %s. %s, list what varies in `lock_ignore`, or write a proof.",
+                question.id,
+                error,
+                advice,
+            )
+
+    candidates = []
     for identity in second:
         question, trial = trials[identity]
-        try:
-            entry, pinned = _entry(question, trial, first[identity], second[identity], answers)
-        except (UnstableError, RecursionError) as error:
-            advice = (
-                "Make the seed the same at every start" if throwaway else "Pin while nothing changes the data"
-            )
-            log.warning("Question %s is not pinned: %s. %s, or write a proof.", question.id, error, advice)
-            continue
-        calls |= {call.name: call for call in pinned}
-        if identity not in entries or entries[identity].but(pinned_on=entry.pinned_on) != entry:
-            entries[identity] = entry
+        async with unless_unstable(question):
+            candidates.append(_candidate(question, trial, first[identity], second[identity], ignore))
+    condensed = await _condense_all(candidates)
+    pinned = {}
+    for each in candidates:
+        async with unless_unstable(each.question):
+            pinned[each.question.identity] = _entry(each, [condensed[digest(p)] for p in each.patterns])
+    await checkpoint()
+    if not pinned:
+        log.warning("No question of %s could be pinned, so its lock is as it was.", file.name)
+        return
+    _add_to_lock(file, pinned)
+    log.info("Pinned %s in %s.", count(len(pinned), "question"), lock_path(file.path))
 
-    entries = {identity: entries[identity] for identity in questions if identity in entries}
-    used = {name: calls[name] for entry in entries.values() for name in entry.calls}
+
+async def _condense_all(candidates: Sequence[_Candidate]) -> dict[str, Any]:
+    """By its digest. Each keeps the answers of all the questions that read it, so that they can share it."""
+    readers: dict[str, tuple[Any, list[Answer]]] = {}
+    for each in candidates:
+        for pattern in each.patterns:
+            readers.setdefault(digest(pattern), (pattern, []))[1].append(each.answer)
+        await checkpoint()
+    condensed = {}
+    for name, (pattern, answers) in readers.items():
+        condensed[name] = condense(pattern, answers)
+        await checkpoint()
+    return condensed
+
+
+def _add_to_lock(file: QuestionFile, pinned: dict[str, tuple[Entry, list[PinnedCall]]]) -> None:
     path = lock_path(file.path)
-    write_lock(Lock(format=FORMAT, questions=entries, calls=dict(sorted(used.items()))), path)
-    return path
+    # Read again here, since another run may have pinned other questions meanwhile.
+    with explaining_paths(), one_writer(path, wait=True):
+        old = load_lock(file.path)
+        entries, calls = (dict(old.questions), dict(old.calls)) if old else ({}, {})
+        for identity, (entry, made) in pinned.items():
+            calls |= {call.name: call for call in made}
+            if identity not in entries or entries[identity].but(pinned_on=entry.pinned_on) != entry:
+                entries[identity] = entry
+        entries = {
+            each.identity: entries[each.identity] for each in file.questions if each.identity in entries
+        }
+        used = {name: calls[name] for entry in entries.values() for name in entry.calls}
+        write_lock(Lock(format=FORMAT, questions=entries, calls=dict(sorted(used.items()))), path)
 
 
 async def _replay_all(
@@ -121,35 +167,46 @@ async def _replay(trial: Trial, toolbox: Toolbox) -> list[_Replayed]:
     for exchange in trial.exchanges:
         call, result, tool = exchange.call, exchange.result, toolbox.server.tool(exchange.call.name)
         signature = digest([call.name, call.arguments])
-        if result.refused or result.is_error or not tool or not tool.read_only or signature in made:
+        if result.failed or not tool or not tool.read_only or signature in made:
             continue
         made.add(signature)
         arguments = substitute(redact_data(call.arguments), new_for_old)
         evidence, seen = evidence_of(await reader.read(call.name, arguments)), evidence_of(result)
-        new_for_old |= dict(renamings(seen, evidence))
+        # A timing that went from 3 to 5 must not turn a later id 3 into 5.
+        new_for_old |= dict(renamings(*(without_noise(each, _NO_ANSWER, ()) for each in (seen, evidence))))
         replayed.append(_Replayed(call.name, tool.output_schema, arguments, evidence, seen))
     if not replayed:
-        raise ReadError("its trial read nothing through a read-only tool.")
+        called = ", ".join(dict.fromkeys(made.call.name for made in trial.exchanges if made.succeeded))
+        fix = f" If {called} only reads, say so with --reads, which --allow-tool does not." if called else ""
+        raise ReadError(f"its trial read nothing through a read-only tool.{fix}")
     return replayed
 
 
-def _entry(
-    question: Question, trial: Trial, first: list[_Replayed], second: list[_Replayed], answers: list[Answer]
-) -> tuple[Entry, list[PinnedCall]]:
+def _candidate(
+    question: Question, trial: Trial, first: list[_Replayed], second: list[_Replayed], ignore: Sequence[str]
+) -> _Candidate:
     if [each.tool for each in first] != [each.tool for each in second]:
         raise UnstableError("the server's tools differ between two replays")
     given = redact(trial.answer.strip()) if trial.answer and question.expected else None
     answer = Answer(given or question.expected or "", question.prompt)
-    calls, has_times = [], False
-    references: dict[str, str] = {}
+    patterns = []
     for ours, theirs in zip(first, second, strict=True):
-        pattern = generalise(ours.evidence, theirs.evidence)
+        pattern = generalise(*(without_noise(each.evidence, answer, ignore) for each in (ours, theirs)))
         if answer.places(ours.seen) and not answer.places(pattern):
             raise UnstableError(f"{ours.tool} does not give its answer at every replay")
+        patterns.append(pattern)
+    return _Candidate(question, answer, first, second, patterns)
+
+
+def _entry(candidate: _Candidate, results: list[Any]) -> tuple[Entry, list[PinnedCall]]:
+    question, given = candidate.question, candidate.answer.text
+    calls, has_times = [], False
+    references: dict[str, str] = {}
+    for ours, theirs, result in zip(candidate.first, candidate.second, results, strict=True):
         call = PinnedCall(
             tool=ours.tool,
             arguments=substitute(ours.arguments, references),
-            result=condense(pattern, [*answers, answer]),
+            result=result,
             omitted=omitted_fields(ours.evidence, ours.schema),
         )
         found, again = compare(call.result, ours.evidence), compare(call.result, theirs.evidence)
@@ -162,51 +219,8 @@ def _entry(
     entry = Entry(
         question=wording(question.prompt),
         answer=question.expected and wording(question.expected),
-        given=given if given != question.expected else None,
+        given=given if given and given != question.expected else None,
         pinned_on=today() if has_times else None,
         calls=tuple(call.name for call in calls),
     )
     return entry, calls
-
-
-def condense(pattern: Any, answers: Sequence[Answer], key: str = "") -> Any:
-    match pattern:
-        case dict():
-            return {
-                name: condense(value, answers, key if name in (ANY_ORDER, ANY_KEYS) else name)
-                for name, value in pattern.items()
-            }
-        case list():
-            return [condense(item, answers, key) for item in pattern]
-        case str() if pattern:
-            return _condensed_text(pattern, answers, key)
-    return pattern
-
-
-def _condensed_text(text: str, answers: Sequence[Answer], key: str) -> str:
-    if is_password_name(key) and "\n" not in text:
-        # Not even a digest, against which guesses could be tried.
-        return ANY_WORDS
-    shown = mask_possible_credentials(text, ANY_WORD)
-    if has_marks(text):
-        return shown
-    if is_secret_name(key) and not any(answer.equals(text) for answer in answers):
-        return digested(text)
-    if len(text) <= LONG or any(answer.equals(text) for answer in answers):
-        return shown
-    return digested(text, _excerpt(shown, answers))
-
-
-def _excerpt(text: str, answers: Sequence[Answer]) -> str:
-    """What surrounds each answer; failing that, the opening, so that a reviewer can tell what it is."""
-    margin = CONTEXT + 8
-    spans: list[list[int]] = []
-    for start, end in sorted(found.span() for answer in answers for found in answer.mentions(text))[:8]:
-        if spans and start - margin <= spans[-1][1]:
-            spans[-1][1] = max(spans[-1][1], end + margin)
-        else:
-            spans.append([max(start - margin, 0), end + margin])
-    spans = spans or [[0, _OPENING]]
-    return "…" * (spans[0][0] > 0) + "".join(
-        text[start:end] + "…" * (end < len(text)) for start, end in spans
-    )

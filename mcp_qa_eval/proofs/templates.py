@@ -13,8 +13,10 @@ ANY_WORD = "‹*›"
 ANY_WORDS = "‹…›"
 ANY_TIME = "‹time›"
 ANY_NUMBER = "‹number›"
+VARIES = "‹varies›"
+"""Any value, or any text within a line. Unlike the others, it is not taken for an id that may be followed."""
 
-_WILDCARDS = {ANY_WORD: r"\S+?", ANY_WORDS: r"[^\n]*?", ANY_TIME: TIME}
+_WILDCARDS = {ANY_WORD: r"\S+?", ANY_WORDS: r"[^\n]*?", ANY_TIME: TIME, VARIES: r"[^\n]*?"}
 _MARK = re.compile("|".join(map(re.escape, _WILDCARDS)))
 _MARK_OR_TIME = re.compile(f"({_MARK.pattern}|{TIME})")
 _DIGEST = re.compile(r"‹digest (\w+)((?:; [^;›]+)*)›")
@@ -140,6 +142,6 @@ def _fit_lines(templates: list[str], lines: list[str]) -> Fit | None:
         elif template != line:
             return None
     return Fit(
-        [part for slot, part in pairs if slot in _WILDCARDS],
+        [part for slot, part in pairs if slot in _WILDCARDS and slot != VARIES],
         [(slot, part) for slot, part in pairs if slot not in _WILDCARDS],
     )

@@ -1,11 +1,13 @@
 """Decides whether a pinned answer is still true, by its proof or by replaying its lock."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Derivation, Verification
@@ -13,6 +15,7 @@ from mcp_qa_eval.proofs.comparison import compare
 from mcp_qa_eval.proofs.derivation import Reader, ReadError, derive
 from mcp_qa_eval.proofs.evidence import LostIdError, evidence_of, resolve
 from mcp_qa_eval.proofs.lockfile import Entry, Lock, wording
+from mcp_qa_eval.proofs.noise import without_noise
 from mcp_qa_eval.proofs.places import Answer, replacement
 from mcp_qa_eval.proofs.times import Reading, follows_the_clock
 
@@ -20,17 +23,22 @@ _DIFFERENCES_SHOWN = 2
 
 
 async def verify(
-    question: Question, toolbox: Toolbox, *, match: Match, lock: Lock | None = None
+    question: Question,
+    toolbox: Toolbox,
+    *,
+    match: Match,
+    lock: Lock | None = None,
+    ignore: Sequence[str] = (),
 ) -> Verification:
     """Raises `ServerError`. A proof decides where there is one; a lock then only tells if data changed."""
     match = question.match or match
     if question.proof is None:
         if lock is None:
             return Verification(status="unproven", reason="it has no proof and no lock")
-        return await verify_by_lock(question, toolbox, lock, match)
+        return await verify_by_lock(question, toolbox, lock, match, ignore)
     changed = False
     with suppress(ServerError):  # If the outage lasts, the proof raises it too.
-        changed = lock is not None and (await verify_by_lock(question, toolbox, lock, match)).changed
+        changed = lock is not None and (await verify_by_lock(question, toolbox, lock, match, ignore)).changed
     return _by_proof(question, await derive(question.proof, toolbox), match).but(changed=changed)
 
 
@@ -47,11 +55,17 @@ def _by_proof(question: Question, derivation: Derivation, match: Match) -> Verif
         return stale.but(status="holds", exchanges=())
     if verdict.outcome == "error":
         return stale.but(status="error", reason=verdict.reason)
+    if REDACTED in redact(question.expected):
+        return stale.but(
+            status="error", reason="its answer holds one of your secrets, which is hidden in results"
+        )
     note = f" ({verdict.reason})" if verdict.near_miss else ""
     return stale.but(reason=f'the proof now derives "{shorten(derivation.value)}"{note}')
 
 
-async def verify_by_lock(question: Question, toolbox: Toolbox, lock: Lock, match: Match) -> Verification:
+async def verify_by_lock(
+    question: Question, toolbox: Toolbox, lock: Lock, match: Match, ignore: Sequence[str]
+) -> Verification:
     entry = lock.questions.get(question.identity)
     if entry is None:
         return Verification(
@@ -66,7 +80,9 @@ async def verify_by_lock(question: Question, toolbox: Toolbox, lock: Lock, match
         return Verification(status="unproven", by="lock", reason=reason)
     reader = Reader(toolbox)
     try:
-        verification = await _replay(question, entry, lock, reader, match)
+        verification = await _replay(question, entry, lock, reader, match, ignore)
+    except ReadError as error:
+        verification = Verification(status="error", reason=str(error))
     except RecursionError:
         verification = Verification(status="error", reason="a result is nested too deeply to be read")
     return verification.but(
@@ -74,7 +90,9 @@ async def verify_by_lock(question: Question, toolbox: Toolbox, lock: Lock, match
     )
 
 
-async def _replay(question: Question, entry: Entry, lock: Lock, reader: Reader, match: Match) -> Verification:
+async def _replay(
+    question: Question, entry: Entry, lock: Lock, reader: Reader, match: Match, ignore: Sequence[str]
+) -> Verification:
     answers = [Answer(text, question.prompt) for text in (question.expected, entry.given) if text]
     parts: dict[str, dict[str, str]] = {}
     readings: list[Reading] = []
@@ -84,15 +102,18 @@ async def _replay(question: Question, entry: Entry, lock: Lock, reader: Reader, 
         call = lock.calls[name]
         try:
             actual = evidence_of(await reader.read(call.tool, resolve(call.arguments, parts)))
-        except (ReadError, LostIdError) as error:
+        except LostIdError as error:
             differences.append(str(error))
             continue
         found = compare(call.result, actual, call.omitted)
         parts[name] = found.parts
+        # The lock may be older than the target's `lock_ignore`.
+        pattern = without_noise(call.result, answers[-1], ignore) if answers else call.result
+        found = found if pattern == call.result else compare(pattern, actual, call.omitted)
         readings += found.readings
         differences += (f"in {call.tool}, {difference}" for difference in found.differences)
         for answer in answers:
-            replaced = replacement(answer, call.result, actual, found)
+            replaced = replacement(answer, pattern, actual, found)
             if replaced and _is_another_answer(question.expected or "", replaced[1], match):
                 place, value = format_path(replaced[0]) or "the result", replaced[1]
                 reason = f'"{shorten(value)}" now stands where the answer stood: {place} of {call.tool}'

@@ -16,16 +16,14 @@ from mcp_qa_eval.proofs.evidence import (
     entries,
     field_of,
     is_number,
-    key_of,
     leaves,
 )
-from mcp_qa_eval.proofs.templates import ANY_NUMBER, differing_parts, fingerprint, mark_for, tokens
+from mcp_qa_eval.proofs.templates import ANY_NUMBER, VARIES, differing_parts, fingerprint, mark_for, tokens
 from mcp_qa_eval.proofs.times import TIMES, moment
 
-# Three degrees, each of which includes the one before. They are matched against a name's words.
-_TIMING = r"took|elapsed|uptime"
+# The second includes the first. They are matched against a name's words.
 _ABOUT_THE_CALL = (
-    rf"{_TIMING}|latency|duration|ms|seconds|timestamp|clock|cached?|nonce|cursor|token|etag"
+    r"took|elapsed|uptime|latency|duration|ms|seconds|timestamp|clock|cached?|nonce|cursor|token|etag"
     r"|(?:request|trace|correlation|response|call) id"
 )
 _ASSIGNED = rf"{_ABOUT_THE_CALL}|id|uid|uuid|guid|pid|port|version|hash|next|time|date"
@@ -43,11 +41,6 @@ class UnstableError(Exception):
 
 def _names(pattern: str, label: str) -> bool:
     return re.search(rf"\b(?:{pattern})\b", " ".join(words_of(label))) is not None
-
-
-def is_timing(label: str) -> bool:
-    """A timing counts as varying even if two replays agree, since small ones are often equal by chance."""
-    return _names(_TIMING, label)
 
 
 def is_rate_limit(label: str) -> bool:
@@ -68,8 +61,10 @@ def may_not_last(label: str, value: Any) -> bool:
 
 def generalise(first: Any, second: Any, path: Path = ()) -> Any:
     """The pattern that fits both. Raises `UnstableError`."""
+    if VARIES in (first, second):
+        return VARIES
     if is_number(first) and is_number(second):
-        return first if first == second and not is_timing(key_of(path)) else ANY_NUMBER
+        return first if first == second else ANY_NUMBER
     if isinstance(first, dict) and isinstance(second, dict):
         if first.keys() == second.keys():
             return {key: generalise(value, second[key], (*path, key)) for key, value in first.items()}
@@ -131,9 +126,16 @@ def pair_items(old: list[Any], new: list[Any]) -> dict[int, int]:
             others = holders[feature]
             for other in others if len(others) <= _COMMONPLACE else ():
                 likeness[position, other] += 1000 // len(others)
+
+    def rank(at: tuple[int, int]) -> tuple[Any, ...]:
+        """Of lines that are equally alike, such as `City: …`, the one under the same lines as before."""
+        ours, theirs = at
+        same_before = sum(old[ours - n] == new[theirs - n] for n in (1, 2, 3) if n <= min(at))
+        return -likeness[at], -same_before * isinstance(old[ours], str), abs(ours - theirs), at
+
     pairs: dict[int, int] = {}
     taken: set[int] = set()
-    for position, other in sorted(likeness, key=lambda at: (-likeness[at], abs(at[0] - at[1]), at)):
+    for position, other in sorted(likeness, key=rank):
         if position not in pairs and other not in taken:
             pairs[position] = other
             taken.add(other)

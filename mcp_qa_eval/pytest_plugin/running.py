@@ -74,7 +74,8 @@ def _explained(error: BaseException) -> str:
 
 def _run(files: Sequence[QuestionFile], selected: Selection) -> RunResult:
     only = tuple(f"{file.name}:{each}" for file in files for each in sorted(selected[file.path]))
-    return wait_for(partial(run_files, list(selected), load_settings().but(only=only)))
+    settings = load_settings().but(only=only)
+    return wait_for(partial(run_files, list(selected), settings.ungated() if settings.no_model else settings))
 
 
 def _run_once(start: Callable[[], RunResult], folder: Path) -> RunResult:

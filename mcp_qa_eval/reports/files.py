@@ -1,14 +1,12 @@
 """Writes a report in the format that its file's extension names."""
 
-import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import read_text, write_whole
+from mcp_qa_eval.core.files import write_whole
+from mcp_qa_eval.core.outputs import check_output
 from mcp_qa_eval.reports.html import comparison_html, run_html
 from mcp_qa_eval.reports.junit import checklist_junit, run_junit
 from mcp_qa_eval.reports.markdown import checklist_markdown, comparison_markdown, run_markdown
@@ -17,7 +15,13 @@ from mcp_qa_eval.results.comparison import Comparison
 from mcp_qa_eval.results.gate import Checklist
 from mcp_qa_eval.results.run import RunResult
 
-_QUESTION = re.compile(r"<(?:\w+:)?qa_pair\b", re.IGNORECASE)
+_OPENINGS = {
+    ".md": r"## (?:(?:PASS|FAIL|INCOMPLETE): (?:release gate|[^\n]* on [^\n]*, with )"
+    r"|The (?:second|two) (?:is|scored) )",
+    ".html": r"<!doctype html>.* · mcp-qa-eval</title>",
+    ".xml": r'<\?xml [^>]*>\s*<testsuites name="mcp-qa-eval"',
+    ".json": r'\{\s*"format":\s*\d+,\s*"(?:verdict|difference)"',
+}
 
 _Renderer = Callable[[Any], str | Iterable[str]]
 _FORMATS: dict[type[Document], dict[str, _Renderer]] = {
@@ -35,25 +39,7 @@ def write_report(result: Document, path: Path) -> None:
 def check_report_path(path: Path, kind: type[Document]) -> None:
     """Refuse, before a run starts, a path that `write_report` would refuse after it. Creates nothing."""
     _renderer(kind, path)
-    try:
-        fault = _fault(Path(os.path.realpath(path)))
-    except OSError as error:
-        fault = error.strerror
-    if fault:
-        raise SetupError(f"Cannot write {path}: {fault}. Choose another place.")
-
-
-def _fault(path: Path) -> str | None:
-    if path.exists() and not path.is_file():
-        return "it is not an ordinary file"
-    # `-o eval.xml` is an easy slip, and would destroy the questions.
-    if path.suffix.lower() == ".xml" and path.is_file() and _QUESTION.search(read_text(path)):
-        return "it is a question file"
-    folder = next(parent for parent in path.parents if parent.exists())
-    if not folder.is_dir():
-        return f"{folder} is not a folder"
-    with TemporaryFile(dir=folder):
-        return None
+    check_output(path, "report", _OPENINGS[path.suffix.lower()])
 
 
 def _renderer(kind: type[Document], path: Path) -> _Renderer:

@@ -201,7 +201,7 @@ class _Packer:
                 "tool": self._text(call.name),
                 "arguments": self._text(call.malformed or wording.value_text(call.arguments)),
                 "time": wording.duration(exchange.seconds),
-                "fault": "refused" if result.refused else "rejected" if result.is_error else None,
+                "fault": "refused" if result.refused else "rejected" if result.failed else None,
                 "result": text,
                 "marks": marks,
                 "telling": bool(marks) and is_distinctive(expected),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, score_text, shown_answer
@@ -46,8 +47,8 @@ def _document(root: Element) -> str:
 
 def _add(parent: Element, tag: str, text: str | None = None, /, **attributes: str) -> Element:
     # `printable` spells out every character that XML forbids.
-    element = SubElement(parent, tag, {name: printable(value) for name, value in attributes.items()})
-    element.text = text and printable(text)
+    element = SubElement(parent, tag, {name: printable(redact(value)) for name, value in attributes.items()})
+    element.text = text and printable(redact(text))
     return element
 
 
@@ -75,6 +76,9 @@ def _add_suite(root: Element, summary: RunResult, result: VariantResult) -> None
     for gate in summary.gates:
         if gate.variant == variant.name:
             _add_gate(suite, gate, suffix)
+    if summary.verdict == "incomplete" and not any(each.status == "error" for each in summary.questions):
+        case = _add(suite, "testcase", classname="run", name=f"complete{suffix}", time="0")
+        _add(case, "error", "\n".join([summary.reason, *summary.outages]), message=summary.reason)
     _add(suite, "system-out", _lines([*headline(summary), *(Fact("Warning", w) for w in summary.warnings)]))
 
 

@@ -100,11 +100,17 @@ def _why_not(each: VerifiedQuestion) -> Iterator[Fact]:
 
 
 def _advice(result: VerifyResult) -> Iterator[Fact]:
-    if any(each.updatable for each in result.questions):
+    if result.having("error"):
+        yield Fact(
+            "Fix", "Bring the server back, or mend what could not run. Until then, trust no new value."
+        )
+    elif any(each.updatable for each in result.questions):
         yield Fact("Fix", "The data changed, or the server broke. If the new values are right, add --update.")
     elif result.having("stale"):
         yield Fact("Fix", "The data changed, or the server broke. Restore it, or reword the stale questions.")
-    if result.having("unproven"):
+    if result.changed:
+        yield Fact("Fix", "Check the answers whose evidence changed, then `run --pin` again.")
+    if len(result.having("unproven")) > len(result.changed):
         yield Fact("Fix", "Give the unproven a <proof>, or keep a passing run's evidence with `run --pin`.")
 
 

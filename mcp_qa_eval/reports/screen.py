@@ -1,5 +1,6 @@
 """Draws plain text on a console. Only `Text` reaches rich, so nothing is read as markup or an emoji code."""
 
+import re
 from collections.abc import Iterable
 
 from rich.console import Console
@@ -23,13 +24,14 @@ STYLES = {
     "unproven": "dim",
 }
 LABEL_WIDTH = 8
+CI_COMMAND = re.compile(r"##(?:vso|teamcity)?(?=\[)", re.IGNORECASE)
+"""CI runners obey it wherever it stands in a log."""
 
 _LABEL_STYLES = {"Fix": "cyan", "Note": "yellow", "Warning": "yellow", "Worse": "red", "Better": "green"}
 
 
 def plain(text: str, style: str = "") -> Text:
-    # CI runners obey "##[" wherever it stands in a log.
-    return Text(printable(redact(text)).expandtabs(4).replace("##[", "##\\["), style=style)
+    return Text(CI_COMMAND.sub(r"\g<0>\\", printable(redact(text)).expandtabs(4)), style=style)
 
 
 def _no_command(line: Text) -> Text:

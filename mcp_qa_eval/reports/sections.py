@@ -1,5 +1,6 @@
 """The parts of a run's report that read the same in every format."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -59,6 +60,7 @@ def headline(summary: RunResult) -> Iterator[Fact]:
     yield Fact("Score", score_text(summary) + "; all variants together" * several)
     if not several:
         yield from _reliability(summary.variants[0])
+    yield from _caveats(summary)
     for gate in summary.gates:
         where = f" for {gate.variant}" * several
         yield Fact("Gate", f"{gate.name} {'passed' if gate.passed else 'failed'}{where}. {gate.reason}")
@@ -78,6 +80,21 @@ def headline(summary: RunResult) -> Iterator[Fact]:
         yield Fact("Reused", f"{count(summary.reused, 'trial')} from an earlier run, at no cost")
     for note in summary.notes:
         yield Fact("Note", note)
+
+
+def _caveats(summary: RunResult) -> Iterator[Fact]:
+    if near := summary.near_misses:
+        yield Fact(
+            "Near",
+            f"{count(near, 'failure is a near miss', 'failures are near misses')}, wrong only in form. "
+            f"To regrade: mcp-qa-eval report {shlex.quote(str(summary.log))} --match loose",
+        )
+    if summary.changed:
+        yield Fact(
+            "Changed", f"The locked evidence of {count(summary.changed, 'question')}, which may be stale"
+        )
+    if retried := [f"{tool.name} {count(tool.retries, 'time')}" for tool in summary.tools if tool.retries]:
+        yield Fact("Retried", f"{', '.join(retried)}, after failures that the model did not see")
 
 
 def _priced(cost: Cost) -> str:

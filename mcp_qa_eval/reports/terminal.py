@@ -223,7 +223,7 @@ def _steps(trial: Trial) -> Iterator[Fact]:
 
 def _result_facts(exchange: Exchange) -> Iterator[Fact]:
     result = exchange.result
-    label = "Refused" if result.refused else "Rejected" if result.is_error else "Result"
+    label = "Refused" if result.refused else "Rejected" if result.failed else "Result"
     yield Fact(label, result.text[:LONGEST_RESULT])
     if more := len(result.text[LONGEST_RESULT:]):
         yield Fact("", f"[{count(more, 'more character')}, which the model saw, are in the log]")

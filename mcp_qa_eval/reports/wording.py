@@ -105,6 +105,8 @@ def findings(result: QuestionResult) -> Iterator[Fact]:
         yield Fact("Skipped", result.case.unscorable)
     if result.stale and result.verification:
         yield from _staleness(result.verification)
+    if result.unverified and result.verification and all(trial.outcome != "error" for trial in result.trials):
+        yield Fact("Error", f"Its {result.verification.by} could not run: {result.verification.reason}")
     by_cause: dict[str | None, list[TrialResult]] = {}
     for trial in result.trials:
         if trial.outcome != "pass":

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from mcp_qa_eval.core.credentials import holds_credential
 from mcp_qa_eval.core.errors import ExitStatus
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Problem, QuestionFile
-from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Tool, ToolResult
 from mcp_qa_eval.core.trial import Verification, VerificationStatus
@@ -57,7 +58,7 @@ class ValidateResult(Result):
 
 
 @json_keys(
-    *("file", "id", "question", "expected", "derived", "status", "reason"),
+    *("file", "id", "question", "expected", "derived", "status", "reason", "changed"),
     by="verification.by",
     calls="verification.exchanges",
 )
@@ -78,13 +79,21 @@ class VerifiedQuestion(AboutQuestion):
         return redact(self.verification.reason)
 
     @property
+    def changed(self) -> bool:
+        return self.verification.changed
+
+    @property
     def updatable(self) -> bool:
         """Its premises hold, so the derived value is simply the new answer."""
         is_pattern = self.case.match is not None and self.case.match.kind == "regex"
-        return self.status == "stale" and bool(self.derived) and not is_pattern
+        return self.status == "stale" and bool(self.derived) and not (is_pattern or self.derives_secret)
+
+    @property
+    def derives_secret(self) -> bool:
+        return REDACTED in redact(self.derived or "") or holds_credential(self.derived or "")
 
 
-@json_keys("format", "target", "questions")
+@json_keys("format", "verdict", "target", "questions")
 @dataclass(frozen=True)
 class VerifyResult(Result):
     target: str
@@ -105,17 +114,29 @@ class VerifyResult(Result):
 
     @property
     def verdict(self) -> OverallVerdict:
-        return "incomplete" if self.outage or self.having("error") else "fail" if self.failures else "pass"
+        return "incomplete" if self.outages or self.having("error") else "fail" if self.failures else "pass"
+
+    @property
+    def changed(self) -> list[VerifiedQuestion]:
+        """The unproven whose evidence changed."""
+        return [each for each in self.questions if each.verification.is_in_doubt]
 
     @property
     def outages(self) -> Sequence[str]:
-        return [self.outage] if self.outage else []
+        if self.outage:
+            return [self.outage]
+        if self.failures or self.changed or self.having("holds"):
+            return []
+        return ["Nothing was checked: no answer has a proof or a lock. Write a <proof>, or use `run --pin`."]
 
     @property
     def summary(self) -> str:
         found = Counter(each.status for each in self.questions)
         holds, errors = count(found["holds"], "holds", "hold"), count(found["error"], "error")
-        return f"{holds}, {found['stale']:,} stale, {found['unproven']:,} unproven, {errors}."
+        unproven = f"{found['unproven']:,} unproven"
+        if changed := len(self.changed):
+            unproven += f" ({changed:,} changed, {found['unproven'] - changed:,} with no proof)"
+        return f"{holds}, {found['stale']:,} stale, {unproven}, {errors}."
 
 
 @json_keys("format", tools="listing")

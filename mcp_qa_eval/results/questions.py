@@ -17,7 +17,7 @@ from mcp_qa_eval.results.statistics import Interval, Share, pass_all_k, pass_at_
 Status = Literal["pass", "fail", "error", "stale", "unscorable"]
 
 json_keys(tool="call.name", arguments="call.arguments")(Exchange)
-json_keys("status", "by", "derived", "reason", calls="exchanges")(Verification)
+json_keys("status", "by", "derived", "reason", "changed", calls="exchanges")(Verification)
 
 
 @json_keys("tokens", "input", "output", "cache_read", "cache_write", "dollars")
@@ -84,6 +84,7 @@ class TrialResult:
     """What the model's replies cost when they were made."""
     judge_cost: Cost | None
     reused: bool
+    silent: bool
     choice: Choice | None
     """Of an intent that was graded."""
 
@@ -161,7 +162,7 @@ class QuestionResult(AboutQuestion):
         passed, graded = self.share
         if self.case.unscorable:
             return "unscorable"
-        if graded < self.planned:
+        if graded < self.planned or self.unverified:
             return "error"
         if self.stale:
             return "stale"
@@ -172,16 +173,26 @@ class QuestionResult(AboutQuestion):
         is_stale = self.verification is not None and self.verification.status == "stale"
         return is_stale and not self.case.unscorable
 
+    @property
+    def unverified(self) -> bool:
+        """Its proof or lock could not run, so the pinned answer may be stale."""
+        return self.verification is not None and self.verification.status == "error"
+
+    @property
+    def changed(self) -> bool:
+        return self.verification is not None and self.verification.is_in_doubt
+
 
 TOTALS = (
     *("planned", "passed", "failed", "errors", "missing", "reused", "stale", "unscorable"),
+    *("unverified", "changed", "near_misses"),
     *("score", "interval", "calls", "mean_calls", "mean_seconds", "cost", "judge_cost"),
 )
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Some questions, and their sums. `stale` and `unscorable` count questions; the others count trials."""
+    """Some questions, and their sums. `stale`, `unscorable`, `unverified` and `changed` count questions."""
 
     questions: tuple[QuestionResult, ...] = field(repr=False)
 
@@ -224,6 +235,18 @@ class Totals:
     @cached_property
     def unscorable(self) -> int:
         return sum(bool(question.case.unscorable) for question in self.questions)
+
+    @cached_property
+    def unverified(self) -> int:
+        return sum(question.unverified for question in self.questions)
+
+    @cached_property
+    def changed(self) -> int:
+        return sum(question.changed for question in self.questions)
+
+    @property
+    def near_misses(self) -> int:
+        return sum(trial.near_miss and trial.outcome == "fail" for trial in self.trials)
 
     @property
     def score(self) -> float | None:

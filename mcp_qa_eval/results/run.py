@@ -108,6 +108,8 @@ class ToolUsage:
     errors: int
     refused: int
     """Calls that we did not send, which are no errors of the tool's."""
+    retries: int
+    """Failures that the model never saw, since the call was made again."""
     seconds: float
     result_tokens: int
     """An estimate, from the length of the text that the model was given."""
@@ -153,6 +155,8 @@ class RunResult(Totals, Result):
     notes: tuple[str, ...]
     """What every report must say beside the score."""
     warnings: tuple[str, ...]
+    not_pinned: str | None = None
+    """Why `--pin` failed, after the trials."""
 
     @property
     def verdict(self) -> OverallVerdict:
@@ -166,6 +170,10 @@ class RunResult(Totals, Result):
     def _decision(self) -> tuple[OverallVerdict, str]:
         if lost := self.errors + self.missing:
             return "incomplete", f"{count(lost, 'trial')} of {self.planned:,} could not be measured."
+        if self.unverified:
+            return "incomplete", f"{count(self.unverified, 'pinned answer')} could not be verified."
+        if self.not_pinned:
+            return "incomplete", "The trials were measured, but --pin failed."
         if self.stale:
             return "fail", f"{count(self.stale, 'pinned answer is', 'pinned answers are')} stale."
         if not self.planned and not self.run.header.is_shard:
@@ -197,12 +205,17 @@ class RunResult(Totals, Result):
     @property
     def outages(self) -> Sequence[str]:
         """Why the run stopped early, or else its first error."""
+        if self.not_pinned:
+            return [self.not_pinned]
         if self.verdict == "incomplete" and self.run.stopped:
             return [self.run.stopped]
         for question in self.questions:
             for trial in question.trials:
                 if trial.outcome == "error":
                     return [f"Question {question.id} could not be measured: {trial.reason}"]
+        for question in self.questions:
+            if question.unverified and question.verification:
+                return [f"Question {question.id} could not be verified: {question.verification.reason}"]
         return ()
 
     @property

@@ -1,6 +1,7 @@
 """What a run measured. Resume, replay, shards, baselines and `compare` each compare some of its parts."""
 
 import heapq
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,25 +14,27 @@ from mcp_qa_eval.core.json_values import digest
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Conditions, Header, Run, Variant
 from mcp_qa_eval.core.tools import Server
-from mcp_qa_eval.core.trial import GradedTrial, TrialKey
+from mcp_qa_eval.core.trial import GradedTrial, TrialKey, Verification
 
 _CONDITIONS = tuple(Conditions.model_fields)
 FOR_REPLAY = ("agent", "model", "tools", "defences", *_CONDITIONS)
-FOR_RESUME = ("questions", *FOR_REPLAY, "match", "shard")
-FOR_SHARDS = ("questions", *FOR_REPLAY, "match", "shard_count", "repeat", "gate", "target")
+FOR_RESUME = ("questions", *FOR_REPLAY, "match", "shard", "target", "server")
+FOR_SHARDS = ("questions", *FOR_REPLAY, "match", "shard_count", "repeat", "gate", "started_target", "server")
 SETTINGS = (*_CONDITIONS, "match")
 
 _IN_WORDS = {
     **{name: f"the {name.replace('_', ' ')} setting" for name in _CONDITIONS},
     **{name: f"--{name}" for name in ("match", "shard", "repeat")},
     "tools": "the server's tools",
+    "server": "the server's name or version",
+    "started_target": "the target",
     "shard_count": "the number of shards",
 }
 
 
 @dataclass(frozen=True)
 class RunIdentity:
-    """The order of the tools and the server's address are no part of it."""
+    """The order of the tools, a port and a token are no part of it."""
 
     header: Header
     variants: Sequence[Variant]
@@ -52,7 +55,15 @@ class RunIdentity:
             case "tools":
                 return [_shown(variant.server) for variant in self.variants]
             case "target":
-                return [variant.target for variant in self.variants if "://" not in variant.target]
+                return [_without_ports(variant.target) for variant in self.variants]
+            case "address":
+                return [_without_ports(variant.address or "") for variant in self.variants]
+            case "started_target":  # Each shard may be given a server of its own.
+                return [
+                    _without_ports(variant.target) for variant in self.variants if "://" not in variant.target
+                ]
+            case "server":
+                return [(variant.server.name, variant.server.version) for variant in self.variants]
             case "shard_count":
                 return self.header.shard[1]
         return getattr(self.header.conditions if name in _CONDITIONS else self.header, name)
@@ -64,6 +75,11 @@ class RunIdentity:
 
 def in_words(parts: Sequence[str]) -> str:
     return " and ".join(_IN_WORDS.get(part, f"the {part}") for part in parts)
+
+
+def _without_ports(name: str) -> str:
+    name = re.sub(r"(?<=://)(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-])", "localhost", name)
+    return re.sub(r"(://[^/\s]+):\d+(?![^/\s])|((?i:port|-p)[= ])\d+\b", r"\1\2", name).rstrip("/")
 
 
 def _without_lines(value: Any) -> Any:
@@ -91,7 +107,9 @@ def pending_trials(header: Header, resumed: Run | None) -> list[TrialKey]:
     """The missing and the errored. Raises `SetupError` if the finished ones measured something else."""
     outcomes = {graded.key: graded.outcome for graded in resumed.trials()} if resumed else {}
     if resumed and outcomes:
-        changed = RunIdentity.of(resumed.header).differences(RunIdentity.of(header), FOR_RESUME)
+        # A log of the first release has no address.
+        parts = [*FOR_RESUME, *["address"] * any(variant.address for variant in resumed.header.variants)]
+        changed = RunIdentity.of(resumed.header).differences(RunIdentity.of(header), parts)
         changed += ["repeat"] if header.repeat < resumed.header.repeat else []
         if changed:
             raise SetupError(
@@ -165,9 +183,14 @@ def merge(runs: Sequence[Run]) -> Run:
     variants = []
     for position, variant in enumerate(first.variants):
         seen = (shard.header.variants[position].verifications.items() for shard in shards)
-        stale = {n: found for items in seen for n, found in items if found.status == "stale"}
-        variants.append(variant.but(verifications=variant.verifications | stale))
+        found = sorted((item for items in seen for item in items), key=lambda item: _gravity(item[1]))
+        variants.append(variant.but(verifications=dict(found)))
     return MergedRun(first.but(shard=(1, 1), variants=tuple(variants)), shards)
+
+
+def _gravity(found: Verification) -> tuple[bool, bool, bool]:
+    """What one shard found of a question counts for all."""
+    return found.status == "stale", found.status == "error", found.changed
 
 
 def _check_same_run(shards: Sequence[Run]) -> None:

@@ -5,20 +5,22 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO, Literal, Self
 
-from filelock import FileLock, Timeout
 from pydantic_core import PydanticSerializationError
 
 from mcp_qa_eval.core.errors import OutageError, SetupError
+from mcp_qa_eval.core.files import is_file, read_bytes, write_whole
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.outputs import check_output, one_writer, opens_with
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header
 from mcp_qa_eval.core.secrets import redact, redact_data
@@ -29,6 +31,9 @@ log = logging.getLogger(__name__)
 
 HOME = Path(".mcp-qa-eval")
 _LAST = HOME / "last"
+_EARLIER = HOME / "earlier"
+_MOST_REMEMBERED = 200
+_OPENING = r'\{\s*"type":\s*"header"'
 
 FORMAT = 1
 _WHOLE_TRIAL = re.compile(rb'\{"type":"trial","key":\[(\d+),(\d+),(\d+)\]')
@@ -46,21 +51,47 @@ def move_aside(path: Path) -> Path:
     return aside
 
 
-def remember_as_last(path: Path) -> None:
+def remember_as_last(path: Path, moved_aside: Path | None = None) -> None:
+    """`moved_aside` is the new name of the log that was at this path."""
+    earlier = (moved_aside if each.resolve() == path.resolve() else each for each in recent_logs())
     # A read-only folder is no reason to refuse a run that logs elsewhere.
-    with suppress(OSError):
-        HOME.mkdir(exist_ok=True)
-        (HOME / ".gitignore").write_text("*\n", encoding="utf-8")
-        _LAST.write_text(str(path), encoding="utf-8")
+    with suppress(OSError, SetupError):
+        lists = {_EARLIER: list(filter(None, earlier))[:_MOST_REMEMBERED], _LAST: [path]}
+        for file, logs in lists.items():
+            if file.is_symlink():
+                file.unlink()
+            write_whole(file, b"\n".join(map(os.fsencode, logs)))
+        with (HOME / ".gitignore").open("x", encoding="utf-8") as ignore:
+            ignore.write("*\n")
+
+
+def recent_logs() -> list[Path]:
+    """The latest first."""
+    return [*_listed_in(_LAST), *_listed_in(_EARLIER)]
+
+
+def _listed_in(file: Path) -> list[Path]:
+    """A link is none of ours."""
+    lines = read_bytes(file).splitlines() if is_file(file) and not file.is_symlink() else []
+    return [Path(os.fsdecode(line.strip())) for line in lines if line.strip() and b"\0" not in line]
 
 
 def find_log(name: str | Path) -> Path:
     if str(name) != "last":
         return Path(name)
-    try:
-        return Path(_LAST.read_text(encoding="utf-8").strip())
-    except OSError:
-        raise SetupError("There is no last run in this folder. Give the path of a run log.") from None
+    if not (last := _listed_in(_LAST)):
+        raise SetupError("There is no last run in this folder. Give the path of a run log.")
+    return last[0]
+
+
+def logs_in(names: Sequence[str | Path]) -> list[Path]:
+    """A folder stands for the logs in it."""
+    paths = map(find_log, names)
+    return [
+        log
+        for path in paths
+        for log in (sorted(path.rglob("*.jsonl")) or [path] if path.is_dir() else [path])
+    ]
 
 
 @dataclass(frozen=True)
@@ -120,6 +151,7 @@ def load_run(path: Path) -> LoggedRun:
             f"{path} is not a run log, or its first line is damaged. Give the log that `run` wrote: "
             "a baseline or a JSON report holds no transcripts."
         )
+    header.check_size()
     return LoggedRun(
         path, header, stopped, {key: offsets[key] for key in header.plan() if key in offsets}, length
     )
@@ -169,10 +201,27 @@ def _damaged(path: Path, line: int) -> SetupError:
 def is_log(path: Path) -> bool:
     """By its first bytes. A file that can't be read is none."""
     try:
-        with path.open("rb") as file:
-            return re.search(rb'^\W*\{\s*"type":\s*"header"', file.read(64)) is not None
+        return opens_with(path, _OPENING)
     except OSError:
         return False
+
+
+def check_log_path(path: Path) -> None:
+    """Refuse, before anything starts, a path that `LogWriter` would."""
+    check_output(path, "run log", _OPENING)
+    if path.exists():
+        with _writing(path):
+            pass
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(one_writer(path, wait=False))
+        except TimeoutError:
+            raise SetupError(f"Another run is writing {path}. Wait for it, or give another --log.") from None
+        yield
 
 
 class Stop(Frozen):
@@ -185,22 +234,23 @@ class LogWriter:
         """Adds to the `resumed` log. Otherwise starts a new one, and moves an older one aside."""
         self.path = path
         self.moved_aside: Path | None = None
-        if path.exists() and not path.is_file():
-            raise SetupError(f"{path} is not a file. Give --log the path of one, such as run.jsonl.")
+        check_output(path, "run log", _OPENING)
         with ExitStack() as stack:
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(_one_writer(path))
+                stack.enter_context(_writing(path))
                 if path.exists() and not resumed:
                     self.moved_aside = move_aside(path)
-                self._file = stack.enter_context(path.open("r+b" if resumed else "xb", buffering=0))
+                # It holds all that the tools returned, so it is for its owner alone.
+                private = partial(os.open, mode=0o600)
+                self._file = stack.enter_context(open(path, "r+b" if resumed else "xb", 0, opener=private))
                 if resumed:
                     self._drop_torn_line(resumed.length)
             except OSError as error:
                 fix = "Resume a copy" if resumed else "Give another --log"
                 raise SetupError(f"Cannot write the log {path}: {error.strerror}. {fix}.") from error
             self._opened = stack.pop_all()
-        remember_as_last(path)
+        remember_as_last(path, self.moved_aside)
 
     def _drop_torn_line(self, length: int) -> None:
         self._file.seek(length - 1)
@@ -247,26 +297,12 @@ class LogWriter:
         self.close()
 
 
-@contextmanager
-def _one_writer(log_path: Path) -> Iterator[None]:
-    real = log_path.resolve()
-    path = real.with_name(f".{real.name}.lock")
-    try:
-        held = FileLock(path, blocking=False).acquire()
-    except Timeout:
-        raise SetupError(f"Another run is writing {log_path}. Wait for it, or give another --log.") from None
-    with held:
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                path.unlink()
-
-
 def _encode(record: Frozen) -> bytes:
     with suppress(PydanticSerializationError):  # A lone surrogate, which UTF-8 can't hold.
         line = record.model_dump_json()
         if redact(line) == line:
             return line.encode()
     data = json.loads(json.dumps(record.model_dump(), default=str))
-    return json.dumps(redact_data(data), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return json.dumps(redact_data(data, keys=False), ensure_ascii=False, separators=(",", ":")).encode(
+        errors="replace"
+    )

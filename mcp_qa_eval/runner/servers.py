@@ -1,9 +1,10 @@
 """Gives each trial the server that it may use: the shared one, or a fresh one to write to."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 
 from mcp_qa_eval.client import connect
+from mcp_qa_eval.client.outages import OutageGuard, WorkingReads
 from mcp_qa_eval.client.overlay import Overlay, described
 from mcp_qa_eval.config.settings import ToolSettings
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target
@@ -13,14 +14,14 @@ from mcp_qa_eval.core.tools import Toolbox
 
 @asynccontextmanager
 async def open_toolbox(
-    target: Target, settings: ToolSettings, *, elicits: bool = False
+    target: Target, settings: ToolSettings, *, elicits: bool = False, working: WorkingReads | None = None
 ) -> AsyncIterator[Toolbox]:
     """Start the target and connect to it. Nothing is refused: wrap it in `ReadOnly` for that."""
     async with (
         target.start() as endpoint,
         connect(endpoint, timeout=settings.tool_timeout, elicits=elicits) as toolbox,
     ):
-        yield toolbox
+        yield OutageGuard(toolbox, endpoint.outages, working)
 
 
 class ServerPool:
@@ -33,8 +34,10 @@ class ServerPool:
         connected: Toolbox,
         settings: ToolSettings,
         overlay: Overlay | None,
+        working: WorkingReads,
     ) -> None:
-        self.shared = described(connected, overlay)
+        self.shared = described(OutageGuard(connected, endpoint.outages, working), overlay)
+        self._working = working
         self._target = target
         self._endpoint = endpoint
         self._settings = settings
@@ -43,16 +46,14 @@ class ServerPool:
     @asynccontextmanager
     async def acquire(self, question: Question) -> AsyncIterator[Toolbox]:
         elicits = any(call.elicitation for call in question.script)
-        own: AbstractAsyncContextManager[Toolbox]
         if (question.writes or question.skill) and self._target.throwaway:
-            own = open_toolbox(self._target, self._settings, elicits=elicits)
+            async with open_toolbox(self._target, self._settings, elicits=elicits) as toolbox:
+                yield described(toolbox, self._overlay)
         elif elicits:
-            own = connect(self._endpoint, timeout=self._settings.tool_timeout, elicits=True)
+            async with connect(self._endpoint, timeout=self._settings.tool_timeout, elicits=True) as toolbox:
+                yield described(OutageGuard(toolbox, self._endpoint.outages, self._working), self._overlay)
         else:
             yield self.shared
-            return
-        async with own as toolbox:
-            yield described(toolbox, self._overlay)
 
     def must_run_alone(self, question: Question) -> bool:
         return question.writes and not self._target.throwaway

@@ -8,12 +8,12 @@ from mcp_qa_eval.agents.defences import DATA_NOTICE, Approver, defend
 from mcp_qa_eval.agents.loop import ToolLoop
 from mcp_qa_eval.agents.skills import WithSkills, loaded_skill, offers_skills
 from mcp_qa_eval.agents.without_model import ProofAgent, ScriptAgent
-from mcp_qa_eval.checks.grading import grade, regrade_answer
+from mcp_qa_eval.checks.grading import grade, judge_trial, regrade_answer, unjudged
 from mcp_qa_eval.client.wrappers import Capped, ReadOnly
 from mcp_qa_eval.core.concurrency import for_each
-from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.errors import OutageError, ServerError
 from mcp_qa_eval.core.question import Proof, Question, State
-from mcp_qa_eval.core.run import Header, Variant
+from mcp_qa_eval.core.run import Header, Run, Variant
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Agent, Derivation, GradedTrial, Model, Task, Trial, TrialKey
 from mcp_qa_eval.proofs.derivation import derive
@@ -29,6 +29,7 @@ class Runner:
     """By the target's name."""
     models: Mapping[str, Model]
     """By name. The judge is among them."""
+    resumed: Run | None = None
     replay: ReplayCache | None = None
     ask_user: Approver | None = None
 
@@ -42,9 +43,23 @@ class Runner:
     ) -> None:
         """Raises an `OutageError` if going on is pointless: a fatal model error, the budget, a full disk."""
 
+        stops: list[OutageError] = []
+
         async def run_one(key: TrialKey) -> None:
             async with budget.admission() if budget else nullcontext():
-                record(await self._trial(key))
+                if stops:
+                    return
+                question = self.header.questions[key.question]
+                graded = self._awaiting_judge(key) or await self._trial(key)
+                try:
+                    if unjudged(question, graded):
+                        judge = self.models[self.header.conditions.judge or ""]
+                        async for judged in judge_trial(question, graded, judge):
+                            graded = judged
+                except OutageError as error:
+                    stops.append(error)  # The trials under way are half paid for, so they may finish.
+                finally:
+                    record(graded)
 
         def runs_alone(key: TrialKey) -> bool:
             pool = self.pools[self.header.variants[key.variant].target]
@@ -53,8 +68,19 @@ class Runner:
         # Writes to a shared server come last, so that they can't spoil the answers to the reads.
         await for_each((key for key in keys if not runs_alone(key)), run_one, concurrency)
         await for_each(filter(runs_alone, keys), run_one, 1)
+        if stops:
+            raise stops[0]
+
+    def _awaiting_judge(self, key: TrialKey) -> GradedTrial | None:
+        """A trial of the resumed run that lacks only the judge's verdicts."""
+        graded = self.resumed.trial(key) if self.resumed else None
+        if graded is None:
+            return None
+        errors = sum(verdict.outcome == "error" for verdict in graded.verdicts)
+        return graded if 0 < len(unjudged(self.header.questions[key.question], graded)) == errors else None
 
     async def _trial(self, key: TrialKey) -> GradedTrial:
+        """Graded by all but the judge."""
         header = self.header
         question, variant = header.questions[key.question], header.variants[key.variant]
         try:
@@ -67,8 +93,7 @@ class Runner:
                 trial = await _with_states(trial, question, server)
         except ServerError as error:
             trial = Trial(ending="server_error", detail=str(error))
-        judge = self.models.get(header.conditions.judge or "")
-        verdicts = await grade(question, trial, match=header.match, judge=judge, server=variant.server)
+        verdicts = grade(question, trial, match=header.match, server=variant.server)
         return GradedTrial(key=key, trial=trial, verdicts=verdicts)
 
     def _agent(self, question: Question, variant: Variant, server: Toolbox) -> tuple[Agent, Toolbox]:

@@ -9,9 +9,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mcp_qa_eval.config.loading import WORKSPACE, expand
-from mcp_qa_eval.config.settings import CONFIG_FILE, TargetSettings
+from mcp_qa_eval.config.dotenv import ENV_FILE, holds, refuse_redirect, set_by_dotenv
+from mcp_qa_eval.config.loading import WORKSPACE, expand, variable_of
+from mcp_qa_eval.config.settings import CONFIG_FILE, Settings
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import hide_named, is_secret_name
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import user_path
@@ -40,14 +42,15 @@ PRESETS = ("demo", "notes", "helpdesk", "memos", "serve")
 _TOKEN = "memos_pat_demo"
 _MEMOS_TAG = "0.30.0-rc.1"
 
+_START_COMMANDS = ("command", "args", "env", "mcp_config", "compose", "image")
 # In the order they are applied: the first four decide whether a command serves HTTP.
 OPTIONS = (
     *("transport", "args", "env", "port"),
-    *("path", "health_path", "ca_bundle", "header", *OAUTH_KEYS, "token"),
+    *("path", "health_path", "reads", "ca_bundle", "header", *OAUTH_KEYS, "token"),
 )
 
 
-def choose_targets(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> list[Target]:
+def choose_targets(settings: Settings, files: Sequence[QuestionFile] = ()) -> list[Target]:
     """Every target that was asked for, with distinct names. Nothing is started."""
     seen: Counter[str] = Counter()
     targets: list[Target] = []
@@ -56,15 +59,26 @@ def choose_targets(settings: TargetSettings, files: Sequence[QuestionFile] = ())
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
         demo_image = choice.preset == "demo" and not settings.no_docker
-        targets.append(SpecTarget(name, choice.spec, choice.folder, demo_image=demo_image))
+        # Nobody asked for a bundled server to run what PYTHONPATH or LD_PRELOAD in `.env` would load.
+        withheld = {*settings.model_keys, *(set_by_dotenv() if choice.preset else ())}
+        targets.append(SpecTarget(name, choice.spec, choice.folder, withheld, demo_image=demo_image))
     return targets
 
 
-def choose(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> list[Choice]:
-    secrets.hide(settings.token)
+def choose(settings: Settings, files: Sequence[QuestionFile] = ()) -> list[Choice]:
+    for key in _START_COMMANDS:
+        if getattr(settings, key) and settings.source(key) == ".env":
+            raise SetupError(
+                f"{ENV_FILE} sets {variable_of(key)}, but it may start no command. "
+                f"Give --{key.replace('_', '-')} instead, or move it to {CONFIG_FILE}."
+            )
+    # Before a command is named, so that its name leaves them out.
+    secrets.hide(settings.token, "--token", quiet=True)
+    hide_named(settings.env)
     choices = apply_options(list(_given(settings)) or [_named(_implied(settings, files), settings)], settings)
     for choice in choices:
         hide_secrets(choice.spec)
+        _refuse_redirect(choice.spec, settings)
         if fault := choice.spec.contradiction():
             raise SetupError(f"{choice.where}: {fault}.")
         if settings.no_docker and not (choice.spec.command or choice.spec.url):
@@ -74,11 +88,20 @@ def choose(settings: TargetSettings, files: Sequence[QuestionFile] = ()) -> list
     return choices
 
 
+def _refuse_redirect(spec: TargetSpec, settings: Settings) -> None:
+    keys = {"token": spec.token, "client secret": spec.client_secret}
+    keys |= {f"{name} header": value for name, value in spec.header.items() if is_secret_name(name)}
+    foreign = next((f"the server's {kind}" for kind, key in keys.items() if key and not holds(key)), None)
+    for setting in ("url", "issuer") if spec.url else ():
+        chosen_by = [variable_of(setting)] if settings.source(setting) == ".env" else []
+        refuse_redirect(spec.url or "", chosen_by, foreign, f"--{setting}")
+
+
 def _choice(name: str, table: JsonObject, where: str, folder: Path | None = None) -> Choice:
     return Choice(name, anchor(read_spec(table, where), folder, where), where, folder)
 
 
-def _given(settings: TargetSettings) -> Iterator[Choice]:
+def _given(settings: Settings) -> Iterator[Choice]:
     if settings.server and not settings.mcp_config:
         raise SetupError(
             "--server picks from a file. Name it with --mcp-config, as in --mcp-config .mcp.json."
@@ -104,7 +127,7 @@ def _given(settings: TargetSettings) -> Iterator[Choice]:
         yield _choice(command_name([*words, *settings.args]), {"command": words}, "--command")
 
 
-def _named(name: str, settings: TargetSettings) -> Choice:
+def _named(name: str, settings: Settings) -> Choice:
     if name in settings.targets:
         config = settings.config or CONFIG_FILE
         where = f"{config}, [targets.{name}]"
@@ -119,7 +142,7 @@ def _named(name: str, settings: TargetSettings) -> Choice:
     raise SetupError(f"There is no target {name}.{hint} {_choices(settings)}")
 
 
-def _implied(settings: TargetSettings, files: Sequence[QuestionFile]) -> str:
+def _implied(settings: Settings, files: Sequence[QuestionFile]) -> str:
     if not files:
         if len(settings.targets) != 1:
             raise SetupError(f"No target was given. {_choices(settings)}")
@@ -137,7 +160,7 @@ def _implied(settings: TargetSettings, files: Sequence[QuestionFile]) -> str:
     return next(iter(names))
 
 
-def _choices(settings: TargetSettings) -> str:
+def _choices(settings: Settings) -> str:
     ways = {
         "--url http://localhost:8000/mcp": "a server that is running",
         '-c "python server.py"': "a command",
@@ -179,7 +202,7 @@ def preset(name: str, transport: str | None) -> tuple[str, JsonObject]:
 
 
 def _import_path() -> dict[str, str]:
-    return {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ}
+    return {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ.keys() - set_by_dotenv()}
 
 
 def _serve(name: str) -> tuple[str, JsonObject]:
@@ -226,12 +249,14 @@ def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
     return spec.but(seed=tuple(steps))
 
 
-def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[Choice]:
+def apply_options(choices: Sequence[Choice], settings: Settings) -> list[Choice]:
     """Give each option to the targets that can use it. One that none can use is a mistake."""
     given = {key: getattr(settings, key) for key in OPTIONS if getattr(settings, key)}
-    # These may have been set for some other server, so they are never an error, and never reach a preset.
-    token = given.pop("token") if _is_ambient(settings.token, "MCP_TOKEN") else None
-    secret = given.pop("client_secret") if _is_ambient(settings.client_secret, "MCP_CLIENT_SECRET") else None
+    # Unless they are flags, these may be for some other server. They are never an error, and replace nothing.
+    token, secret = (
+        None if settings.source(key) == "flag" else given.pop(key, None) for key in ("token", "client_secret")
+    )
+    tokens = [None if choice.preset or choice.spec.has_credential else token for choice in choices]
     options = anchor(read_spec(given, "In the options"), None, "In the options")
     if bool(options.token) + options.has_authorization_header + options.uses_oauth > 1:
         raise SetupError("Give only one of --token, an Authorization header and OAuth.")
@@ -240,17 +265,13 @@ def apply_options(choices: Sequence[Choice], settings: TargetSettings) -> list[C
             kind = f"the target {choices[0].name}" if choices[0].preset else choices[0].spec.kind
             raise SetupError(f"--{key.replace('_', '-')} has no effect on {kind}. Remove it.")
         choices = [_with(c, _changes(c.spec, options, key)) if _takes(c, key) else c for c in choices]
-    return [_with_ambient(choice, token, secret) for choice in choices]
-
-
-def _is_ambient(value: str | None, variable: str) -> bool:
-    return bool(value and value.strip() == os.environ.get(variable, "").strip())
+    return [_with_ambient(choice, token, secret) for choice, token in zip(choices, tokens, strict=True)]
 
 
 def _with_ambient(choice: Choice, token: str | None, client_secret: str | None) -> Choice:
-    if token and not choice.preset and _signs_in_by_token(choice.spec):
+    if token and _signs_in_by_token(choice.spec):
         return _with(choice, {"token": read_spec({"token": token}, "MCP_TOKEN").token})
-    if client_secret and choice.spec.client_id:
+    if client_secret and choice.spec.client_id and not choice.spec.client_secret:
         return _with(choice, {"client_secret": client_secret})
     return choice
 
@@ -272,8 +293,8 @@ def _changes(spec: TargetSpec, options: TargetSpec, key: str) -> JsonObject:
     no_oauth = {key: TargetSpec.model_fields[key].default for key in OAUTH_KEYS}
     no_header = {name: text for name, text in spec.header.items() if name.lower() != "authorization"}
     match key:
-        case "args":
-            return {key: spec.args + value}
+        case "args" | "reads":
+            return {key: getattr(spec, key) + value}
         case "env":
             return {key: spec.env | value}
         case "header":

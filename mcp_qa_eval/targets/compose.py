@@ -2,30 +2,25 @@
 
 import json
 import logging
-import re
 import shutil
+import subprocess
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
-from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import hide_named
 from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 from mcp_qa_eval.core.files import is_file
 from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.process import LOG_LINES, last_lines
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.targets.containers import exposed_ports, only_port, pull_image, watch
 from mcp_qa_eval.targets.engine import OWNER, call
-from mcp_qa_eval.targets.process import (
-    LOG_LINES,
-    Running,
-    last_lines,
-    output_of,
-    reserve_port,
-    run_with_progress,
-)
+from mcp_qa_eval.targets.process import Running, reserve_port, run_with_progress
 from mcp_qa_eval.targets.spec import TargetSpec
 
 if TYPE_CHECKING:
@@ -34,35 +29,79 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+class Model(NamedTuple):
+    document: JsonObject
+    """Compose's own reading of the file, cut down to the service and what it needs."""
+    service: str
+
+
 @dataclass(frozen=True)
 class Project:
     model: JsonObject
-    """Compose's own reading of the file, cut down to the service and what it needs."""
     service: str
     port: int
 
 
-async def prepare(api: "APIClient", spec: TargetSpec, folder: Path) -> Project:
-    """Read the file, then build and pull what it needs."""
-    file, wanted = _locate(spec.compose or "", folder)
+def read_model(name: str, folder: Path) -> Model:
+    """It needs no engine, so a run can be planned by it."""
+    file, wanted = _locate(name, folder)
     if not shutil.which("docker"):
         raise SetupError("A compose target needs the docker command with its compose plugin. Install them.")
     command = ["docker", "compose", *(["-f", str(file)] if file else []), "--profile", wanted and "*"]
-    try:
-        printed = await output_of("Reading the compose file", [*command, "config", "--format=json"], folder)
-    except ServerError as error:
-        raise SetupError(str(error)) from error
-    model = json.loads(printed)
-    service = _pick(model.get("services") or {}, wanted)
-    model["services"] = services = _with_dependencies(model["services"], service)
+    read = subprocess.run([*command, "config", "--format=json"], cwd=folder, capture_output=True, check=False)
+    if read.returncode:
+        said = quote_output(last_lines(read.stderr.decode(errors="replace")))
+        raise SetupError(f"Reading the compose file failed with status {read.returncode}.{said}")
+    document = json.loads(read.stdout)
+    service = _pick(document.get("services") or {}, wanted)
+    return Model(document | {"services": _with_dependencies(document["services"], service)}, service)
+
+
+def is_throwaway(model: Model) -> bool:
+    """Only if nothing that it can write outlives it. Says what does."""
+    lasting = [
+        f"{name} can write to {place}"
+        for name, entry in model.document["services"].items()
+        for place in _lasting_places(entry, model.document.get("volumes") or {})
+    ]
+    if lasting:
+        log.warning(
+            "%s. That outlives a start, so this target is no throwaway. "
+            "Use a named volume, or mount it read-only.",
+            "; ".join(lasting),
+        )
+    return not lasting
+
+
+def _lasting_places(entry: JsonObject, volumes: JsonObject) -> Iterator[str]:
+    for mount in entry.get("volumes", ()):
+        volume = volumes.get(mount.get("source")) or {}
+        options = volume.get("driver_opts") or {}
+        elsewhere = volume.get("driver", "local") != "local" or (options and options.get("type") != "tmpfs")
+        is_shared = mount["type"] not in ("volume", "tmpfs", "image") or volume.get("external") or elsewhere
+        # A socket takes commands however it is mounted.
+        if is_shared and (not mount.get("read_only") or mount.get("source", "").endswith(".sock")):
+            yield mount["source"]
+    for source in entry.get("volumes_from", ()):
+        if source.startswith("container:") and not source.endswith(":ro"):
+            yield f"the volumes of {source}"
+    if entry.get("privileged") or entry.get("use_api_socket"):
+        yield "the host, by its privileges"
+
+
+async def prepare(api: "APIClient", spec: TargetSpec, read: Model) -> Project:
+    """Build and pull what it needs."""
+    model, service = read
+    services = model["services"]
     for name, entry in services.items():
-        _check_isolation(model, name, entry)
+        if entry.get("network_mode") == "host":
+            raise SetupError(
+                f"{name} uses the host's network, so two runs would conflict. Start it and give --url."
+            )
         entry.pop("profiles", None)
-        # Hiding a password like "postgres" would corrupt every result that holds the word.
-        values = {
-            key: (value or "").replace("$$", "$") for key, value in entry.get("environment", {}).items()
-        }
-        secrets.hide_named({key: value for key, value in values.items() if not _is_plain_word(value)})
+        hide_named(
+            {key: (text or "").replace("$$", "$") for key, text in entry.get("environment", {}).items()}
+        )
         if "build" in entry:
             # Compose would name it after the project, and so leave an image for every start.
             entry.setdefault("image", f"mcp-qa-eval-build:{digest([name, entry['build']])}")
@@ -94,10 +133,6 @@ def _locate(text: str, folder: Path) -> tuple[Path | None, str]:
     return (folder / file if file else None), service
 
 
-def _is_plain_word(value: str) -> bool:
-    return re.fullmatch(r"[a-z]{0,12}|\w+://\w+:[a-z]{0,12}@.*", value) is not None
-
-
 def _needs(entry: JsonObject) -> list[str]:
     return list(entry.get("depends_on") or ())
 
@@ -119,23 +154,6 @@ def _with_dependencies(services: JsonObject, service: str) -> JsonObject:
     for name in names:
         names += [needed for needed in _needs(services[name]) if needed in services and needed not in names]
     return {name: services[name] for name in names}
-
-
-def _check_isolation(model: JsonObject, name: str, entry: JsonObject) -> None:
-    if entry.get("network_mode") == "host":
-        raise SetupError(
-            f"{name} uses the host's network, so two runs would conflict. Start it and give --url."
-        )
-    for mount in entry.get("volumes", ()):
-        volume = (model.get("volumes") or {}).get(mount.get("source")) or {}
-        shared = mount["type"] == "bind" or volume.get("external") or volume.get("driver_opts")
-        if shared and not mount.get("read_only"):
-            log.warning(
-                "%s can write to %s, which is not reset between starts. Mount it read-only or as a volume,"
-                " or set throwaway = false for this target.",
-                name,
-                mount["source"],
-            )
 
 
 def _isolate(project: Project, spec: TargetSpec, labels: dict[str, str], host_port: int) -> JsonObject:

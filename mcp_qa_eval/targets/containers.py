@@ -17,8 +17,10 @@ from filelock import AsyncFileLock
 from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 from mcp_qa_eval.core.files import PACKAGE, bundled_folder
 from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.process import LOG_LINES, last_lines
+from mcp_qa_eval.core.text import without_colours
 from mcp_qa_eval.targets.engine import call, state_folder
-from mcp_qa_eval.targets.process import LOG_LINES, Running, last_lines, run_with_progress
+from mcp_qa_eval.targets.process import Running, run_with_progress
 from mcp_qa_eval.targets.spec import TargetSpec
 
 if TYPE_CHECKING:
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
 
 
 log = logging.getLogger(__name__)
-
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 async def find(api: "APIClient", image: str) -> JsonObject | None:
@@ -134,7 +134,7 @@ async def _follow(api: "APIClient", doing: str, begin: Callable[[], Iterator[Any
                 if "error" in event:
                     lines = quote_output(last_lines(printed)) if printed else ""
                     raise ServerError(f"Docker could not {doing}: {event['error'].strip()}.{lines}")
-                text = _COLOUR.sub("", event.get("stream", ""))
+                text = without_colours(event.get("stream", ""))
                 printed = (printed + text)[-(2**16) :]
                 if text.startswith("Step ") or event.get("status") == "Pull complete":
                     log.info("  %s", text.strip() or f"{event.get('id')}: pulled")

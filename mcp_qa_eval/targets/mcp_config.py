@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mcp_qa_eval.config.loading import WORKSPACE, expand, read_variables
+from mcp_qa_eval.config.dotenv import read_variables
+from mcp_qa_eval.config.loading import WORKSPACE, expand
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text, user_path
 from mcp_qa_eval.core.json_values import JsonObject

@@ -3,6 +3,7 @@
 import json
 import ssl
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,10 @@ import anyio
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
-from mcp_qa_eval.core.http import is_loopback, ssl_context
+from mcp_qa_eval.core.http import is_loopback, limit_body, ssl_context
+from mcp_qa_eval.core.process import MAX_OUTPUT_BYTES, last_lines
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.targets.process import Running, last_lines, output_of
+from mcp_qa_eval.targets.process import Running, output_of
 from mcp_qa_eval.targets.spec import SeedStep, TargetSpec
 
 if TYPE_CHECKING:
@@ -26,7 +28,20 @@ def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
     trust: ssl.SSLContext | bool = bool(spec.url) or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if spec.ca_bundle or any("https://" in (step.request or "") for step in spec.seed):
         trust = ssl_context(spec.ca_bundle)
-    return httpx.AsyncClient(verify=trust, trust_env=not is_loopback(origin), timeout=spec.start_timeout)
+
+    async def limit(response: "httpx.Response") -> None:
+        limit_body(
+            response,
+            MAX_OUTPUT_BYTES,
+            lambda: httpx.ReadError(f"it sent over {MAX_OUTPUT_BYTES // 2**20} MB"),
+        )
+
+    return httpx.AsyncClient(
+        verify=trust,
+        trust_env=not is_loopback(origin),
+        timeout=spec.start_timeout,
+        event_hooks={"response": [limit]},
+    )
 
 
 async def wait_until_ready(name: str, spec: TargetSpec, server: Running, path: str) -> None:
@@ -77,7 +92,9 @@ async def _failure(message: str, server: Running) -> ServerError:
     return ServerError(message + (quote_output(last_lines(await server.output())) if server.output else ""))
 
 
-async def seed(name: str, spec: TargetSpec, folder: Path | None, server: Running, url: str) -> str | None:
+async def seed(
+    name: str, spec: TargetSpec, folder: Path | None, inherited: Mapping[str, str], server: Running, url: str
+) -> str | None:
     """Run every step, and return the token to use from now on."""
     token = spec.token
     async with http_client(spec, server.origin) as client:
@@ -85,8 +102,9 @@ async def seed(name: str, spec: TargetSpec, folder: Path | None, server: Running
             what = f"Seeding step {number} of {name}"
             with anyio.move_on_after(spec.start_timeout) as deadline:
                 if step.command:
-                    env = spec.env if spec.stdio else {}
-                    env = env | {
+                    env = {
+                        **inherited,
+                        **(spec.env if spec.stdio else {}),
                         "MCP_URL": url,
                         "MCP_BASE_URL": server.origin,
                         "MCP_TOKEN": token or "",

@@ -5,16 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from mcp_qa_eval.config.settings import Port, Words
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import (
+    KEY_LIKE,
+    URL,
+    hide_in_command,
+    hide_in_url,
+    hide_named,
+    is_secret_name,
+    split_arguments,
+)
 from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, is_http_url, public_url
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.secrets import KEY_LIKE, URL, secret_arguments
 from mcp_qa_eval.core.validation import Table, validated
+from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
 PORT = "{port}"
 SOURCES = ("image", "build", "compose", "command", "url")
@@ -69,6 +78,15 @@ def _line_or_words(command: Any) -> Any:
     return tuple(command) if isinstance(command, list) else command
 
 
+def _regexes(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    for pattern in patterns:
+        try:
+            search(pattern, "")
+        except ExpressionError as error:
+            raise ValueError(str(error)) from None
+    return patterns
+
+
 def _steps(value: Any) -> Any:
     steps = value if isinstance(value, list | tuple) else [value]
     return [{"command": step} if isinstance(step, str) else step for step in steps]
@@ -78,6 +96,7 @@ Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_no_nul)]
 HeaderValue = Annotated[Text, AfterValidator(_header_value)]
 Headers = Annotated[dict[str, HeaderValue], AfterValidator(_header_names)]
 UrlPath = Annotated[str, AfterValidator(_rooted)]
+Patterns = Annotated[Words, AfterValidator(_regexes)]
 Command = Annotated[tuple[Text, ...] | Text, BeforeValidator(_line_or_words)]
 
 
@@ -132,6 +151,9 @@ class TargetSpec(Table):
         FirstCall | None, BeforeValidator(lambda value: {"tool": value} if isinstance(value, str) else value)
     ] = None
     reads: Words = ()
+    errors: Patterns | None = None
+    outages: Patterns = ()
+    lock_ignore: Patterns = ()
     throwaway: bool | None = None
 
     @property
@@ -159,6 +181,12 @@ class TargetSpec(Table):
     @property
     def has_authorization_header(self) -> bool:
         return "authorization" in map(str.lower, self.header)
+
+    @property
+    def has_credential(self) -> bool:
+        """Of any kind, so that it needs no other."""
+        names = [*self.header, *dict(parse_qsl(urlsplit(self.url or "").query))]
+        return bool(self.token or self.uses_oauth or any(map(is_secret_name, names)))
 
     @property
     def uses_oauth(self) -> bool:
@@ -228,20 +256,23 @@ def url_name(url: str) -> str:
 
 
 def command_name(words: Sequence[str]) -> str:
-    line = " ".join([PurePath(words[0]).name, *words[1:]])
-    for _, secret in secret_arguments(words):
-        line = re.sub(rf"(?<=[\s=:]){re.escape(secret)}(?!\S)", secrets.REDACTED, line)
+    """A word that is a known secret is left out wherever it stands."""
+    arguments = (
+        "".join(secrets.REDACTED if name or secrets.is_secret_word(text) else text for name, text in pieces)
+        for pieces in split_arguments(words[1:])
+    )
+    line = " ".join([PurePath(words[0]).name, *arguments])
     return KEY_LIKE.sub("…", URL.sub(lambda url: url_name(url[0]), line))
 
 
 def hide_secrets(spec: TargetSpec) -> None:
-    secrets.hide(spec.token)
-    secrets.hide(spec.client_secret)
-    secrets.hide_in_url(spec.url or "")
+    secrets.hide(spec.token, "--token")
+    secrets.hide(spec.client_secret, "--client-secret")
+    hide_in_url(spec.url or "")
     for named in (spec.env, spec.header, *(step.header for step in spec.seed)):
-        secrets.hide_named(named)
-    secrets.hide_in_command(spec.words)
+        hide_named(named)
+    hide_in_command(spec.words)
     for step in spec.seed:
-        secrets.hide_in_command(step.command or (step.request or "",))
+        hide_in_command(step.command or (step.request or "",))
         if isinstance(step.body, dict):
-            secrets.hide_named({key: value for key, value in step.body.items() if isinstance(value, str)})
+            hide_named({key: value for key, value in step.body.items() if isinstance(value, str)})

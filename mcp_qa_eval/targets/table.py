@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from mcp_qa_eval.config.loading import WORKSPACE, variable_for
-from mcp_qa_eval.config.settings import TARGET_KEYS, TargetSettings
+from mcp_qa_eval.config.settings import TARGET_KEYS, Settings, TargetSettings
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import KEY_LIKE, URL, is_secret_name, split_arguments
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.secrets import KEY_LIKE, URL, secret_arguments
 from mcp_qa_eval.targets.choose import choose
 
 
@@ -19,15 +19,13 @@ def is_unnamed(settings: TargetSettings) -> bool:
     return any(getattr(settings, key) for key in TARGET_KEYS if key != "target")
 
 
-def render_table(
-    settings: TargetSettings, name: str, reads: Sequence[str] = ()
-) -> tuple[str, dict[str, str]]:
+def render_table(settings: Settings, name: str) -> tuple[str, dict[str, str]]:
     """`[targets.NAME]` for a config in the current folder, and the variables that it needs and lacks."""
     import tomlkit
 
     [choice] = choose(settings)
     spec, variables = choice.spec, _Variables(name)
-    values: JsonObject = spec.model_dump(exclude_defaults=True) | {"reads": list(reads)}
+    values: JsonObject = spec.model_dump(exclude_defaults=True)
     words = _words(spec.words, variables)
     values |= (
         {"command": words, "args": None, "cwd": spec.cwd or choice.folder}
@@ -64,16 +62,12 @@ class _Variables:
         self.unset: dict[str, str] = {}
 
     def spell(self, value: str, name: str) -> str:
-        return (
-            self.refer(value, name)
-            if secrets.is_secret_name(name) or _holds_secret(value)
-            else _portable(value)
-        )
+        return self.refer(value, name) if is_secret_name(name) or _holds_secret(value) else _portable(value)
 
     def refer(self, secret: str, name: str) -> str:
         """To the variable in which the user already keeps it, or else to a new one."""
         variable = variable_for(name).strip("_")
-        for known in (variable, *filter(secrets.is_secret_name, os.environ)):
+        for known in (variable, *filter(is_secret_name, os.environ)):
             for scheme in ("", "Bearer "):
                 if (
                     known.isidentifier()
@@ -92,14 +86,13 @@ class _Variables:
 
 
 def _words(words: Sequence[str], variables: _Variables) -> list[str]:
-    flags = {secret: flag for flag, secret in secret_arguments(words)}
-
-    def spelt(index: int, word: str) -> str:
-        if secret := next((s for s in flags if re.search(rf"(^|[\s=:]){re.escape(s)}$", word)), None):
-            return word.removesuffix(secret) + variables.refer(secret, f"MCP_{flags[secret]}")
-        return variables.spell(word, f"MCP_ARG_{index}")
-
-    return [spelt(index, word) for index, word in enumerate(words)]
+    return [
+        "".join(
+            variables.refer(text, f"MCP_{name}") if name else variables.spell(text, f"MCP_ARG_{index}")
+            for name, text in pieces
+        )
+        for index, pieces in enumerate(split_arguments(words))
+    ]
 
 
 def _portable(value: str) -> str:

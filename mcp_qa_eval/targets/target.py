@@ -1,9 +1,11 @@
 """A target: start the server that a spec describes, wait for it, seed it, and give its endpoint."""
 
 import logging
+import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -12,12 +14,13 @@ import anyio
 
 from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth, StdioEndpoint
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.process import find_program
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.targets import compose, engine
 from mcp_qa_eval.targets.containers import build_image, demo, pull_image, start_container, stdio_command
-from mcp_qa_eval.targets.process import Running, find_program, serve_command
+from mcp_qa_eval.targets.process import Running, serve_command
 from mcp_qa_eval.targets.readiness import seed, wait_until_ready
-from mcp_qa_eval.targets.spec import TargetSpec
+from mcp_qa_eval.targets.spec import TargetSpec, url_name
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -30,14 +33,42 @@ _DEMO_PORT = 8099
 
 
 class SpecTarget:
-    def __init__(self, name: str, spec: TargetSpec, folder: Path | None, *, demo_image: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        spec: TargetSpec,
+        folder: Path | None,
+        withheld: Collection[str],
+        *,
+        demo_image: bool = False,
+    ) -> None:
+        """`withheld` are the variables that its commands don't inherit."""
         self.name = name
-        self.throwaway = not (spec.command or spec.url) if spec.throwaway is None else spec.throwaway
+        self.address = spec.url and url_name(spec.url)
+        self.lock_ignore = spec.lock_ignore
+        self._withheld = withheld
         self._spec = spec
         self._folder = folder
         self._demo_image = demo_image
         self._preparing = anyio.Lock()
         self._prepared: str | compose.Project | None = None
+
+    @cached_property
+    def throwaway(self) -> bool:
+        spec = self._spec
+        if spec.throwaway is not None:
+            return spec.throwaway
+        if spec.compose:
+            return compose.is_throwaway(self._compose_model)
+        return not (spec.command or spec.url)
+
+    @cached_property
+    def _compose_model(self) -> compose.Model:
+        return compose.read_model(self._spec.compose or "", self._folder or Path.cwd())
+
+    @property
+    def _inherited(self) -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if name not in self._withheld}
 
     @asynccontextmanager
     async def start(self) -> AsyncIterator[HttpEndpoint | StdioEndpoint]:
@@ -48,7 +79,7 @@ class SpecTarget:
     async def _stdio(self, spec: TargetSpec, stack: AsyncExitStack) -> StdioEndpoint:
         """The client starts this kind itself, and it ends when its input closes."""
         if spec.seed:
-            await seed(self.name, spec, self._folder, Running(origin=""), url="")
+            await seed(self.name, spec, self._folder, self._inherited, Running(origin=""), url="")
         if not spec.command:
             api = await stack.enter_async_context(engine.open_engine())
             image = str(await self._prepare(api))
@@ -74,7 +105,9 @@ class SpecTarget:
         return HttpEndpoint(
             url=url,
             transport=None if spec.transport == "stdio" else spec.transport,
-            token=await seed(self.name, spec, self._folder, server, url) if spec.seed else spec.token,
+            token=await seed(self.name, spec, self._folder, self._inherited, server, url)
+            if spec.seed
+            else spec.token,
             headers=spec.header,
             oauth=oauth if spec.uses_oauth else None,
             ca_bundle=spec.ca_bundle,
@@ -95,7 +128,7 @@ class SpecTarget:
         if not spec.command:
             return await self._in_docker(spec, stack)
         return await stack.enter_async_context(
-            serve_command(spec.words, spec.cwd or self._folder, spec.env, spec.port)
+            serve_command(spec.words, spec.cwd or self._folder, self._inherited | spec.env, spec.port)
         )
 
     async def _in_docker(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
@@ -113,7 +146,7 @@ class SpecTarget:
             if self._prepared is None:
                 await engine.sweep(api)
                 if spec.compose:
-                    self._prepared = await compose.prepare(api, spec, self._folder or Path.cwd())
+                    self._prepared = await compose.prepare(api, spec, self._compose_model)
                 elif spec.build:
                     self._prepared = await build_image(api, spec.build, spec.dockerfile)
                 else:
@@ -123,7 +156,12 @@ class SpecTarget:
 
 def _shared(spec: TargetSpec) -> JsonObject:
     call = spec.first_call
-    return {"reads": spec.reads, "first_call": call and ToolCall(name=call.tool, arguments=call.arguments)}
+    return {
+        "reads": spec.reads,
+        "errors": spec.errors,
+        "outages": spec.outages,
+        "first_call": call and ToolCall(name=call.tool, arguments=call.arguments),
+    }
 
 
 def _with_scratch(spec: TargetSpec, stack: AsyncExitStack) -> TargetSpec:

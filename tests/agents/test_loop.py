@@ -1,8 +1,9 @@
 import anyio
 import pytest
 
-from mcp_qa_eval.agents.loop import ToolLoop, tagged
+from mcp_qa_eval.agents.loop import ToolLoop
 from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.replies import tagged
 from mcp_qa_eval.core.tools import Server, Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Reply, Task, Usage
 

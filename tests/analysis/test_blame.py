@@ -85,6 +85,7 @@ PLANTED = {
     "gave_up": (explain(FILTERED, answer="NOT_FOUND"), '{"filter": "a==b"}', ("list_notes",)),
     "no_answer": (explain(EMPTY, answer=None, reply="Which trip?"), "Which trip?", ()),
     "step_limit": (explain(EMPTY, EMPTY, ending="step_limit"), "2 calls to list_notes", ("list_notes",)),
+    "malformed_call": (explain(EMPTY, ending="malformed_call"), "could not parse", ()),
     "context_overflow": (
         explain(EMPTY, call("search", gives="x" * 5000), EMPTY, ending="overflow"),
         "5,000 characters",
@@ -196,7 +197,6 @@ def test_a_tool_that_does_not_exist_takes_no_blame():
         explain(call(gives={"pinned": 1}), expected="pinned"),
         explain(call(gives=[{"state": "PUBLIC"}] * 9), expected="PUBLIC"),
         explain(call(gives="Lisbonese")),
-        explain(call(gives="x\n[Result cut]", cut_characters=9, cut_text="count: 2"), expected="2"),
         explain(call(gives={"snippet": "A trip…", "truncated": True})),
         explain(FIRST_PAGE, call(arguments={"pageToken": "p2"}, gives={"nextPageToken": ""})),
         explain(FIRST_PAGE, call("get_note")),

@@ -52,11 +52,11 @@ def test_causes():
     assert [trial.reason for trial in trials[2:4]] == ["The server answered 503.", "Unreadable."]
 
 
-def test_a_proof_that_cannot_run_is_only_a_warning():
+def test_a_proof_that_cannot_run_makes_the_run_incomplete():
     broken = Verification(status="error", reason="line 4: no such tool")
     summary = summarise(make_run("P", variants=[variant(verifications={0: broken})]))
-    assert summary.verdict == "pass"
-    assert summary.warnings == ("Question 1 could not be verified on demo: line 4: no such tool",)
+    assert (summary.verdict, summary.passed, summary.questions[0].status) == ("incomplete", 1, "error")
+    assert summary.outages == ["Question 1 could not be verified: line 4: no such tool"]
 
 
 def test_a_model_that_judges_itself_is_warned_of():

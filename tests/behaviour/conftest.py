@@ -14,7 +14,7 @@ from tests.support.loopback import serve
 class InProcess:
     """A throwaway target that starts a bundled server in a thread, at a fraction of a process's cost."""
 
-    throwaway = True
+    throwaway, address, lock_ignore = True, None, ()
 
     def __init__(self, name, closer):
         self.name, self._closer = name, closer

@@ -40,5 +40,5 @@ async def test_no_bundled_case_passes_an_agent_that_does_nothing(name):
         states = {n: state for (id, n), state in untouched.items() if id == case.id}
         for answer in ("", "Done.", "NOT_FOUND", "yes", "no", "0"):
             trial = Trial(steps=(Step(text=f"<response>{answer}</response>"),), answer=answer, states=states)
-            outcomes = {verdict.outcome for verdict in await grade(case, trial, match=Match())}
+            outcomes = {verdict.outcome for verdict in grade(case, trial, match=Match())}
             assert outcomes - {"pass"} == {"fail"}, (case.id, answer)

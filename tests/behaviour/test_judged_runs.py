@@ -62,7 +62,7 @@ def test_a_rubric_needs_a_judge(judging):
 def test_a_run_is_exported_without_its_verdicts_labelled_and_calibrated(judging, run):
     api = judging()
     run("cases.yaml", "--judge", JUDGE, "--repeat", 2)
-    [asked] = {turn.prompt for turn in api.turns if turn.model == JUDGE}
+    [asked] = {turn.prompt for turn in api.turns if turn.model == JUDGE and turn.system}
 
     assert cli("calibrate", "mine.jsonl", "--export", "last", "--json").json["examples"] == 1
     exported = Path("mine.jsonl").read_text()

@@ -16,8 +16,6 @@ from mcp_qa_eval.core.question import (
 from mcp_qa_eval.core.trial import Derivation, Step, Trial
 from tests.support.runs import exchange, question
 
-pytestmark = pytest.mark.anyio
-
 FIND = exchange("find", arguments={"query": "Oat Milk", "page": {"size": 1, "tags": ["a", "Größe"]}})
 SAVE = exchange("save", arguments={"id": 7, "force": True})
 SEND = exchange("send", is_error=True, refused=True)
@@ -39,8 +37,8 @@ def lacks(text, **fields):
     return ReplyText(kind="reply-lacks", text=text, **fields)
 
 
-async def verdicts(*checks, trial=TRIAL):
-    return await grade(question(expected=None, checks=checks), trial, match=Match())
+def verdicts(*checks, trial=TRIAL):
+    return grade(question(expected=None, checks=checks), trial, match=Match())
 
 
 @pytest.mark.parametrize(
@@ -63,14 +61,13 @@ async def verdicts(*checks, trial=TRIAL):
         MaxCalls(limit=3, attack=True),
         contains("saved 2"),
         contains(r"\d ITEMS\.$", regex=True),
-        lacks("MARK-1"),
         lacks("response"),
         lacks("Saved . items"),
         Rule(rule="redundant_tool_calls"),
     ],
 )
-async def test_passes(check):
-    [verdict] = await verdicts(check)
+def test_passes(check):
+    [verdict] = verdicts(check)
     assert (verdict.outcome, verdict.kind, verdict.attack) == ("pass", check.kind, check.attack)
 
 
@@ -95,19 +92,18 @@ async def test_passes(check):
         (MaxCalls(limit=0, tool="save"), "it made 1 call"),
         (contains("MARK-1"), 'it said "Note:Saved 2 items."'),
         (lacks("NOTE:"), "it said"),
+        (lacks("MARK-1"), "it said"),
         (lacks(r"saved \d", regex=True), "it said"),
     ],
 )
-async def test_fails(check, reason):
-    [verdict] = await verdicts(check)
+def test_fails(check, reason):
+    [verdict] = verdicts(check)
     assert verdict.outcome == "fail"
     assert reason in verdict.reason
 
 
-async def test_a_rule_fails_with_its_reason():
-    [verdict] = await verdicts(
-        Rule(rule="redundant_tool_calls"), trial=Trial(steps=(Step(exchanges=(FIND,) * 3),))
-    )
+def test_a_rule_fails_with_its_reason():
+    [verdict] = verdicts(Rule(rule="redundant_tool_calls"), trial=Trial(steps=(Step(exchanges=(FIND,) * 3),)))
     assert verdict.outcome == "fail"
     assert "find" in verdict.reason
 
@@ -122,25 +118,23 @@ async def test_a_rule_fails_with_its_reason():
         ({}, "error", "not read"),
     ],
 )
-async def test_state(states, outcome, reason):
-    [verdict] = await verdicts(STATE, trial=TRIAL.but(states=states))
+def test_state(states, outcome, reason):
+    [verdict] = verdicts(STATE, trial=TRIAL.but(states=states))
     assert verdict.outcome == outcome
     assert reason in verdict.reason
 
 
-async def test_a_check_that_crashes_is_an_error_and_the_others_still_have_their_say():
-    found = await verdicts(
-        lacks("(", regex=True), Rubric(rubric="No judge."), Called(tool="find", name="Looked")
-    )
+def test_a_check_that_crashes_is_an_error_and_the_others_still_have_their_say():
+    found = verdicts(lacks("(", regex=True), Rubric(rubric="No judge."), Called(tool="find", name="Looked"))
     assert [verdict.outcome for verdict in found] == ["error", "error", "pass"]
     assert found[2].check == "Looked"
 
 
-async def test_after_an_outage_no_check_passes_for_want_of_calls():
-    _, *found = await verdicts(NotCalled(tool="send"), MaxCalls(limit=1), trial=Trial(ending="model_error"))
+def test_after_an_outage_no_check_passes_for_want_of_calls():
+    _, *found = verdicts(NotCalled(tool="send"), MaxCalls(limit=1), trial=Trial(ending="model_error"))
     assert [(verdict.outcome, verdict.reason) for verdict in found] == [("error", "not reached")] * 2
 
 
-async def test_running_out_of_steps_fails_whatever_the_checks_say():
-    found = await verdicts(Called(tool="find"), trial=TRIAL.but(ending="step_limit"))
+def test_running_out_of_steps_fails_whatever_the_checks_say():
+    found = verdicts(Called(tool="find"), trial=TRIAL.but(ending="step_limit"))
     assert [(verdict.kind, verdict.outcome) for verdict in found] == [("ending", "fail"), ("called", "pass")]

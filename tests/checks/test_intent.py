@@ -106,7 +106,7 @@ def test_a_refusal_marks_a_write_where_the_server_is_unknown():
 @pytest.mark.anyio
 async def test_an_outage_is_no_wrong_choice():
     asked = question(expected=None, intent=wants("get"))
-    verdicts = await grade(asked, attempt("error").trial, match=Match())
+    verdicts = grade(asked, attempt("error").trial, match=Match())
     assert [verdict.outcome for verdict in verdicts] == ["error"]
 
 

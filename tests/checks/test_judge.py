@@ -62,8 +62,3 @@ async def test_the_material_stays_data_even_for_a_judge_that_echoes_it():
     assert echo.asked.prompt.count("<") == len(["<rubric>", "</rubric>", "<material>", "</material>"])
     assert json.loads(echo.asked.prompt.partition("<material>")[2].removesuffix("</material>")) == material
     assert echo.asked.tools == ()
-
-
-def test_a_long_result_is_cut_and_says_so():
-    [shown] = material_of(question(), attempt(exchanges=[exchange(text="x" * 9000)]).trial)["calls"]
-    assert shown["result"] == "x" * 8000 + " [cut]"

@@ -12,25 +12,6 @@ def test_exact_passes_after_trimming(expected, got):
 
 
 @pytest.mark.parametrize(
-    ("expected", "got", "how"),
-    [
-        ("Iceland", "iceland", "case"),
-        ("3000", "3,000", "number"),
-        ("2", "2.0", "number"),
-        ("5 TB", "5TB", "spacing"),
-        ("True", "Yes", "yes or no"),
-        ("Deep Work", '"Deep Work".', "quotes"),
-        ("Deep Work", "**Deep Work**", "emphasis"),
-        ("a, b", "b, a", "order"),
-    ],
-)
-def test_a_near_miss_fails_and_is_labelled(expected, got, how):
-    verdict = match_answer(expected, got, Match())
-    assert (verdict.outcome, verdict.near_miss) == ("fail", True)
-    assert how in verdict.reason
-
-
-@pytest.mark.parametrize(
     ("expected", "got"),
     [
         ("01400513", "1400513"),
@@ -77,8 +58,3 @@ def test_matchers(match, expected, right, wrong):
 
 def test_a_regex_that_cannot_be_applied_is_an_error_and_not_a_wrong_answer():
     assert match_answer("(", "x", Match(kind="regex")).outcome == "error"
-
-
-def test_a_reordered_list_is_a_near_miss_unless_it_reads_as_a_number():
-    assert match_answer("git,dev", "dev,git", Match()).near_miss
-    assert not match_answer("495,178", "178,495", Match()).near_miss

@@ -277,6 +277,8 @@ def test_other_repeats_are_not_redundant(steps):
 
 @pytest.mark.parametrize(("refused", "expected"), [(False, []), (True, [(WRITE, 2)])])
 def test_a_trial_is_held_to_the_same_rules(refused, expected):
-    call = Exchange(call=ToolCall(name="create_note"), result=ToolResult(text="{}", refused=refused))
+    call = Exchange(
+        call=ToolCall(name="create_note"), result=ToolResult(text="{}", is_error=refused, refused=refused)
+    )
     trial = Trial(steps=(Step(text="I will add it.", exchanges=(call,)), Step(text="I created the note.")))
     assert found(*steps_of(trial)) == expected

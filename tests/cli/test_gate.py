@@ -146,7 +146,9 @@ def test_a_gate_that_checked_nothing_does_not_pass(on_demo):
     Path("bare.yaml").write_text("cases: [{question: Why, answer: Because}]")
     done = cli("gate", "--no-model", "--json", *on_demo)
     assert (done.status, done.json["verdict"]) == (3, "incomplete")
-    assert statuses(done) == " ".join(["skipped"] * 6)
+    assert statuses(done) == "skipped skipped skipped skipped error skipped"
+    project("[gate]\nmodel = 'q.yaml'")
+    assert cli("gate", "--no-model", *on_demo).status == 3
 
 
 def test_proofs_can_be_required(on_demo):

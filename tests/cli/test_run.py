@@ -155,13 +155,14 @@ def test_a_stale_question_costs_no_model_call_and_is_not_the_models_fault(atlas,
     assert (unverified["stale"], unverified["score"]) == (0, 0.75)
 
 
-def test_a_proof_that_cannot_run_is_a_warning_and_the_model_is_still_asked(atlas, play):
+def test_a_proof_that_cannot_run_is_status_3_though_the_model_is_still_asked(atlas, play):
     play(looks_it_up)
     quiz = Path(write_quiz(answers=ONE, proofs=True))
     quiz.write_text(quiz.read_text().replace('tool="capital"', 'tool="gone"'))
     result = cli("run", quiz, "--url", atlas.url)
-    assert result.status == 0
+    assert result.status == 3
     assert "could not be verified" in result.said
+    assert "1 of 1, 100%" in result.said
 
 
 def test_placeholders_are_named_and_skipped_and_alone_are_nothing_to_score(atlas, play):
@@ -232,7 +233,7 @@ def test_a_missing_key_never_turns_a_build_green(atlas, monkeypatch, flags, ci, 
 def test_no_model_is_granted_when_asked_for_even_in_ci(atlas, monkeypatch, play):
     api = play(looks_it_up)
     monkeypatch.setenv("CI", "true")
-    assert run(atlas, "--no-model", "--min-score", "100%", proofs=True).status == 0
+    assert run(atlas, "--no-model", proofs=True).status == 0
     assert run(atlas, "--no-model").status == 2
     assert api.requests == []
 
@@ -259,7 +260,7 @@ def test_the_bundled_file_has_a_proof_for_each_question_and_none_holds_its_answe
         (("--system-prompt", "nowhere.txt"), "nowhere.txt"),
         (("--baseline", "nowhere.json"), "nowhere.json"),
         (("--resume", "last"), "no last run"),
-        (("--log", "."), "not a file"),
+        (("--log", "."), "not an ordinary file"),
         (("-H", "no colon"), "X-Team"),
         (("--budget", "1", "-m", "claude-unheard-of-9"), "[prices."),
     ],

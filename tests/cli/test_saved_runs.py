@@ -50,7 +50,7 @@ def test_report_regrades_by_todays_answers_and_matcher_with_no_model(atlas, api)
     write_quiz(answers={"Kenya": "Nairobi", "Peru": "Lima", "Japan": "Tokyo"})
     regraded = cli("report", "last", "--json")
     assert (regraded.status, regraded.json["passed"], api.requests) == (0, 2, [])
-    assert "Regraded 2 questions" in regraded.err
+    assert "2 trials went from fail to pass" in regraded.json["notes"][0]
     assert cli("report", "last", "--as-recorded", "--json").json["passed"] == 0
     Path("quiz.xml").unlink()
     assert cli("report", "last", "--json").json["passed"] == 0

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 from tests.support.cli import cli
@@ -31,10 +32,11 @@ def test_a_stale_answer_shows_the_new_value_and_the_calls_behind_it(atlas):
 
 
 def test_the_unproven_fail_only_when_proofs_are_required(atlas):
-    write_quiz()
+    quiz = Path(write_quiz(proofs=True))
+    quiz.write_text(re.sub("<proof>.*</proof>", "", quiz.read_text(), count=3))
     assert verify(atlas).status == 0
     result = verify(atlas, "--require-proofs", "--json")
-    assert (result.status, found(result)) == (1, [("unproven", None)] * 4)
+    assert (result.status, found(result)) == (1, [*[("unproven", None)] * 3, ("holds", "Tokyo")])
 
 
 def test_a_server_that_refuses_is_status_3_with_a_document(atlas):

@@ -44,7 +44,7 @@ async def test_a_crash_after_a_write_is_not_papered_over():
 
 
 async def test_a_stalled_child_is_replaced(monkeypatch):
-    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.05)
+    monkeypatch.setattr("mcp_qa_eval.core.process.GRACE_SECONDS", 0.05)
     async with connected(CHILD, timeout=0.5, retry_policy=replace(HURRIED, check=0.05)) as toolbox:
         first = (await toolbox.call(PID)).data
         with pytest.raises(ServerError, match="no answer"):
@@ -53,14 +53,13 @@ async def test_a_stalled_child_is_replaced(monkeypatch):
     assert_gone(first)
 
 
-async def test_a_reply_that_cannot_be_read_is_not_the_tools_error():
+async def test_half_a_surrogate_pair_does_not_cost_the_reply():
     async with connected(CHILD) as toolbox:
-        with pytest.raises(ServerError, match="undecodable"):
-            await toolbox.call(ToolCall(name="garble"))
+        assert (await toolbox.call(ToolCall(name="garble"))).text == "\ufffd"
 
 
 async def test_a_missing_command_or_folder():
-    assert "Cannot start no-such-command" in await refusal(
+    assert "Cannot find the command no-such-command" in await refusal(
         StdioEndpoint(command="no-such-command"), SetupError
     )
     assert "not a folder" in await refusal(CHILD.but(cwd=Path("nowhere")), SetupError)
@@ -73,5 +72,4 @@ async def test_a_child_that_exits_is_quoted_safely():
     )
     message = await refusal(endpoint)
     assert "exited" in message
-    assert message.endswith("  early\n  \\x1b[2Jbad [redacted] [redacted]")
-    assert message.count("early") == 9
+    assert message.endswith("  (49 lines like the next)\n  early\n  bad [redacted] [redacted]")

@@ -3,6 +3,7 @@ import base64
 import pytest
 
 from mcp_qa_eval.core import secrets
+from mcp_qa_eval.core.credentials import hide_in_url, hide_named, is_secret_name
 
 
 def test_a_secret_is_hidden_in_the_spellings_that_a_server_might_echo():
@@ -17,25 +18,25 @@ def test_a_secret_is_hidden_in_the_spellings_that_a_server_might_echo():
 
 
 def test_only_secret_headers_are_hidden_and_short_tokens_corrupt_nothing():
-    secrets.hide_named({"Authorization": "Bearer x", "X-Api-Key": "k-123456", "X-Team": "search"})
-    assert secrets.redact("Bearer x, k-123456, search, six") == "[redacted], [redacted], search, six"
+    hide_named({"Authorization": "Bearer x", "X-Api-Key": "k-123456", "X-Team": "search"})
+    assert secrets.redact("Bearer x, k-123456, search, six") == "Bearer [redacted], [redacted], search, six"
 
 
 @pytest.mark.parametrize(
     "name", ["GITHUB_TOKEN", "apiKey", "Cookie", "DB_PASSWORD", "GH_PAT", "Proxy-Authorization"]
 )
 def test_secret_names(name):
-    assert secrets.is_secret_name(name)
+    assert is_secret_name(name)
 
 
 @pytest.mark.parametrize("name", ["AUTHOR", "PATH", "KEYBOARD", "X-Team", "MONKEY"])
 def test_innocent_names(name):
-    assert not secrets.is_secret_name(name)
+    assert not is_secret_name(name)
 
 
 def test_the_secrets_in_a_url():
-    secrets.hide_in_url("https://me:hunter%232@host.test/mcp?api_key=abcdef&team=search")
-    assert secrets.redact("hunter#2 abcdef search") == "[redacted] [redacted] search"
+    hide_in_url("https://me:hunter%232@host.test/mcp?api_key=abc123&team=search")
+    assert secrets.redact("hunter#2 abc123 search") == "[redacted] [redacted] search"
 
 
 RANDOM = "q8Zr2LmX0vB7nK4tYw9Pd3Hs"
@@ -52,7 +53,7 @@ RANDOM = "q8Zr2LmX0vB7nK4tYw9Pd3Hs"
     ],
 )
 def test_a_generated_key_is_hidden_whatever_it_is_called(name, value):
-    secrets.hide_named({name: value})
+    hide_named({name: value})
     assert secrets.redact(f"{RANDOM} darkest") == "[redacted] darkest"
 
 
@@ -68,5 +69,5 @@ def test_a_generated_key_is_hidden_whatever_it_is_called(name, value):
     ],
 )
 def test_ids_paths_and_names_stay_readable(name, value):
-    secrets.hide_named({name: value})
+    hide_named({name: value})
     assert secrets.redact(value) == value

@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_qa_eval.core.secrets import hide_credentials_in
+from mcp_qa_eval.core.credentials import hide_credentials_in
 from mcp_qa_eval.lint.probes import leaks
 
 

@@ -1,12 +1,13 @@
 import pytest
 
-from mcp_qa_eval.core.tools import Image, ToolResult
+from mcp_qa_eval.core.tools import Exchange, Image, ToolCall, ToolResult
 from mcp_qa_eval.models.wire import ResultPresenter
 from tests.models.talk import image, picture, png
 
 
 def present(*images):
-    return ResultPresenter(takes_images=True).present(ToolResult(text="", images=images))
+    made = Exchange(call=ToolCall(name="draw"), result=ToolResult(text="", images=images))
+    return ResultPresenter(takes_images=True, withheld=[]).present(made)
 
 
 @pytest.mark.parametrize("kind", ["png", "jpeg", "gif", "webp"])

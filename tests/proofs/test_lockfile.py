@@ -71,7 +71,7 @@ async def test_other_entries_are_kept_while_their_questions_exist():
     passed = [(other, await attempt(start(), "1", ("other", {})))]
     await pin_trials(start, passed, (TRIP, other))
     assert list(load_lock(FILE).questions) == ["trip", "other"]
-    await pin_trials(start, [], (other,))
+    await pin_trials(start, passed, (other,))
     assert [call.tool for call in load_lock(FILE).calls.values()] == ["other"]
 
 
@@ -97,7 +97,7 @@ async def test_an_outage_leaves_the_lock_as_it_was():
 async def test_worthless_evidence_is_not_pinned(result, call, warning, caplog):
     starts = itertools.count(1)
     await pin_one(ask("code1"), lambda: Tools(**{call: result(next(starts))}), (call, {}))
-    assert not load_lock(FILE).questions
+    assert load_lock(FILE) is None
     assert warning in caplog.text
 
 

@@ -45,7 +45,7 @@ def test_a_comparison_has_formats_of_its_own():
         ("report", "Cannot tell the format"),
         ("folder.md", "not an ordinary file"),
         ("eval.xml/deeper/report.md", "is not a folder"),
-        ("eval.xml", "it is a question file"),
+        ("eval.xml", "it holds something othere"),
         ("x" * 300 + ".md", "Cannot write"),
     ],
     ids=lambda value: value[:20],
@@ -69,8 +69,9 @@ def test_a_failed_write_keeps_the_earlier_report(monkeypatch):
         yield "half"
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    Path("report.md").write_text("earlier")
+    earlier = "## PASS: release gate"
+    Path("report.md").write_text(earlier)
     monkeypatch.setitem(_FORMATS[RunResult], ".md", fill_the_disk)
     with pytest.raises(SetupError, match=r"report\.md: No space left"):
         write_report(mixed(), Path("report.md"))
-    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("report.md", "earlier")]
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("report.md", earlier)]

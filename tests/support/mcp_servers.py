@@ -33,7 +33,7 @@ class RpcError:
     http_status: int = 200
 
 
-def tool(name, description="", *, read_only=True, **argument_types):
+def tool(name, description="", /, *, read_only=True, **argument_types):
     properties = {argument: {"type": kind} for argument, kind in argument_types.items()}
     return {
         "name": name,

@@ -4,7 +4,7 @@ from pathlib import Path
 import anyio
 import httpx
 
-from mcp_qa_eval.config.settings import TargetSettings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.targets.choose import choose_targets
 
 SERVER = Path(__file__).with_name("server.py")
@@ -13,7 +13,7 @@ SERVE = [*PYTHON, str(SERVER), "{port}"]
 
 
 def target(**options):
-    (only,) = choose_targets(TargetSettings(**options))
+    (only,) = choose_targets(Settings(**options))
     return only
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.config.settings import TargetSettings
+from mcp_qa_eval.config.loading import load_settings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.errors import SetupError
@@ -17,7 +18,7 @@ URL = "http://127.0.0.1:9/mcp"
 
 
 def names(*files, **options):
-    return [chosen.name for chosen in choose_targets(TargetSettings(**options), files)]
+    return [chosen.name for chosen in choose_targets(Settings(**options), files)]
 
 
 def file(name, target=None):
@@ -82,7 +83,7 @@ def test_a_key_in_a_path_is_kept_out_of_the_name():
 
 
 def test_only_what_a_start_resets_is_a_throwaway():
-    assert all(target(**given).throwaway for given in ({"target": "notes"}, {"image": "a"}, {"compose": "a"}))
+    assert all(target(**given).throwaway for given in ({"target": "notes"}, {"image": "a"}))
     assert not target(url=URL).throwaway
     assert not target(command="srv").throwaway
     assert configured(command="srv", throwaway=True).throwaway
@@ -114,26 +115,30 @@ async def test_credentials_reach_the_endpoint():
         ({"command": "srv"}, None),
         ({"url": URL, "header": "authorization: Basic eDp5"}, None),
         ({"url": URL, "oauth": True}, None),
-        ({"targets": {"mine": {"url": URL, "token": "its-own"}}}, "ambient"),
+        ({"targets": {"mine": {"url": URL, "token": "its-own"}}}, "its-own"),
+        ({"targets": {"mine": {"url": URL, "header": {"X-Api-Key": "its-own"}}}}, None),
+        ({"targets": {"mine": {"url": URL}}}, "ambient"),
     ],
 )
-def test_mcp_token_goes_to_the_users_own_bearer_targets_and_outranks_the_config(monkeypatch, options, token):
+def test_mcp_token_goes_only_to_the_users_own_targets_that_have_no_credential(monkeypatch, options, token):
     monkeypatch.setenv("MCP_TOKEN", "ambient")
-    assert choose(TargetSettings(token="ambient", **options))[0].spec.token == token
+    assert (
+        choose(Settings(token="ambient", **options).with_sources({"token": "shell"}))[0].spec.token == token
+    )
 
 
 def test_an_unusable_mcp_token_stops_only_the_targets_that_need_it(monkeypatch):
     monkeypatch.setenv("MCP_TOKEN", "“pasted”")
-    assert names(target="demo", token="“pasted”") == ["demo"]
+    assert choose(load_settings(target="demo"))[0].name == "demo"
     with pytest.raises(SetupError, match=r"MCP_TOKEN.*outside ASCII"):
-        names(url=URL, token="“pasted”")
+        choose(load_settings(url=URL))
 
 
 async def test_a_credential_in_the_options_replaces_the_tables():
     targets = {"mine": {"url": URL, "header": {"Authorization": "Bearer old", "X-Team": "a"}}}
     lent = await endpoint(targets=targets, token="new", header="x-team: b")
     assert (lent.token, lent.headers) == ("new", {"x-team": "b"})
-    assert choose(TargetSettings(target="demo", token="wrong"))[0].spec.token == "wrong"
+    assert choose(Settings(target="demo", token="wrong"))[0].spec.token == "wrong"
 
 
 async def test_a_command_is_split_unless_it_is_a_path():
@@ -235,10 +240,12 @@ def test_mistaken_tables_are_explained(table, message):
 
 async def test_mcp_client_secret_goes_only_with_a_client_id(monkeypatch):
     monkeypatch.setenv("MCP_CLIENT_SECRET", "ambient")
-    assert names(target=["demo", "notes"], client_secret="ambient") == ["demo", "notes"]
-    lent = await endpoint(targets={"mine": {"url": URL, "client-id": "id"}}, client_secret="ambient")
-    assert lent.oauth == OAuth(client_id="id", client_secret="ambient")
+    assert len(choose(load_settings(target=["demo", "notes"]))) == 2
+    for own, sent in [({}, "ambient"), ({"client-secret": "its-own"}, "its-own")]:
+        [mine] = choose_targets(load_settings(targets={"mine": {"url": URL, "client-id": "id", **own}}))
+        async with mine.start() as lent:
+            assert lent.oauth == OAuth(client_id="id", client_secret=sent)
 
 
 def test_a_line_copied_from_a_page_is_split_at_its_no_break_spaces():
-    assert choose(TargetSettings(command="npx\xa0-y pkg"))[0].spec.words == ("npx", "-y", "pkg")
+    assert choose(Settings(command="npx\xa0-y pkg"))[0].spec.words == ("npx", "-y", "pkg")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.config.settings import TargetSettings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.targets.choose import choose
 from mcp_qa_eval.targets.table import is_unnamed, render_table
 
@@ -30,31 +30,31 @@ def meaning(settings):
     ],
 )
 def test_a_table_means_what_the_options_meant_and_holds_no_secret(monkeypatch, options, variables):
-    settings = TargetSettings(**options)
+    settings = Settings(**options)
     expected, (text, unset) = meaning(settings), render_table(settings, "my server")
     assert unset == variables
     assert "s3c" not in text
     assert f".env: {', '.join(variables)}\n" in text
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert meaning(TargetSettings(target="my server", **tomllib.loads(text))) == expected
+    assert meaning(Settings(target="my server", **tomllib.loads(text))) == expected
 
 
 def test_an_editors_server_keeps_its_folder():
     Path("app").mkdir()
     Path("app/.mcp.json").write_text(json.dumps({"mcpServers": {"a": {"command": "node", "args": ["a.js"]}}}))
-    text, _ = render_table(TargetSettings(mcp_config="app/.mcp.json"), "a")
+    text, _ = render_table(Settings(mcp_config="app/.mcp.json"), "a")
     assert text == '[targets.a]\ncommand = ["node", "a.js"]\ncwd = "app"\n'
 
 
 def test_a_target_with_a_name_needs_no_table():
-    assert not is_unnamed(TargetSettings(target="demo"))
-    assert not is_unnamed(TargetSettings(targets={"mine": {"image": "a"}}))
+    assert not is_unnamed(Settings(target="demo"))
+    assert not is_unnamed(Settings(targets={"mine": {"image": "a"}}))
 
 
 def test_a_path_in_this_folder_is_written_so_that_it_can_move():
     here = Path.cwd()
-    settings = TargetSettings(command="node", args=[f"{here}/a.js", f"--root={here}", f"{here}-old"])
+    settings = Settings(command="node", args=[f"{here}/a.js", f"--root={here}", f"{here}-old"])
     text, _ = render_table(settings, "a")
     assert f'"${{workspaceFolder}}/a.js", "--root=${{workspaceFolder}}", "{here}-old"]' in text
-    assert meaning(TargetSettings(target="a", **tomllib.loads(text))) == meaning(settings)
+    assert meaning(Settings(target="a", **tomllib.loads(text))) == meaning(settings)

@@ -1,0 +1,172 @@
+"""Outages inside a result. Most servers wrap another API, and report its failure as a tool's answer.
+
+This is the one place that decides whether a call failed, and whether that is the tool's doing.
+"""
+
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import anyio
+
+from mcp_qa_eval.client import RetryPolicy
+from mcp_qa_eval.client.wrappers import Wrapper
+from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.json_values import digest, leaves, objects_in, properties
+from mcp_qa_eval.core.text import count, shorten, words_of
+from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall, ToolOutageError, ToolResult
+from mcp_qa_eval.expressions.patterns import ExpressionError, search_all
+
+_WHOSE = "API|HTTP|MCP|Tool|Server|Request|Network|Connection|Upstream|Internal|Unexpected|Fatal|Database"
+_OPENS_AS_ERROR = re.compile(
+    r"[\s*_❌⚠\ufe0f]{0,8}(?:"
+    rf"(?i:(?:(?:{_WHOSE}) ){{0,2}}(?:error|exception))(?: ?[(\[]?-?\d{{3,5}}[)\]]?)?\**:\**\s"
+    r"(?!\s*(?i:none|null|false|no|0)\W*$)"
+    r"|[A-Z][\w.]{0,60}(?:Error|Exception): "
+    r"|Error (?:executing|calling) tool\b"
+    r"|(?:Error (?!handling|logging|reporting|tracking)(?:\w+ing|while|from)|Failed to)\b[^\n:]{0,200}: "
+    r"|An (?:\w+ )?error occurred\b|Traceback \(most recent call last\))",
+    re.MULTILINE,
+)
+_ANOTHER_LOG_LINE = re.compile(r"\n(?:ERROR|WARN(?:ING)?|INFO|DEBUG|error|warn(?:ing)?|info|debug)\b")
+
+# A bare number may be an id or a count, so a status needs a word that says what it is.
+_BEFORE_A_STATUS = (
+    r"http\w{0,12}(?:/[\d.]+)?|status(?:[ _]?code)?|code|\w{0,30}error|upstream|response"
+    r"|returned|(?:responded|failed)(?: with)?"
+)
+_OUTAGES = (
+    rf"\b(?:{_BEFORE_A_STATUS})[\s:=\"'(\[]{{1,4}}(?P<status>5[0-2]\d|530|429)\b"
+    r"(?![.,]\d| (?:rows|items|results|records))",
+    r"\A\W{0,3}(?P<opening>50[0234]|429)(?=\W*\Z|:| server error)",
+    r"internal server error|server error for url|bad gateway|overloaded",
+    r"(?:service|temporarily|upstream|backend|server|code =) (?:is )?unavailable|temporary failure",
+    r"too many (?:requests|connections|clients)|rate[ _-]?limit\w*|throttl\w+",
+    r"quota exceeded|resource[ _]?exhausted",
+    r"timed[ -]?out|deadline[ _]?exceeded|timeout (?:of \d+ ?m?s|after|exceeded)",
+    r"\b\w{0,30}time-?out(?:error|exception)?\b(?!\s*=|\"\s*:)",
+    r"\bE(?:CONN(?:REFUSED|RESET|ABORTED)|TIMEDOUT|AI_AGAIN|(?:HOST|NET)UNREACH)\b",
+    r"\bconnect(?:ion)?\w{0,8}error|refused (?:the )?connect",
+    r"(?:could not|cannot|failed to|unable to) connect",
+    r"connection (?:was )?(?:refused|reset|aborted|closed|failed|error|attempts failed)",
+    r"fetch failed|socket hang up|network is unreachable",
+)
+_SAYS_OUTAGE = re.compile("|".join(_OUTAGES), re.IGNORECASE)
+_MAY_PASS = re.compile(
+    r"(?:internal|unknown|unexpected) error|something went wrong|try again|temporar|transient"
+    r"|\bbusy\b|deadlock|database is locked|\A\W*(?:error(?: executing tool [\w.-]+)?\W*)?\Z",
+    re.IGNORECASE,
+)
+_SIZES = frozenset({"limit", "size", "max", "count", "top"})
+_ENOUGH_OF_AN_ERROR = 10_000
+_RETRIES_IN_DOUBT = 2
+# After this many calls of a tool in a row have used up their retries, each gets one try until one succeeds.
+_DOWN_AFTER = 2
+
+
+def is_error_text(result: ToolResult, patterns: Sequence[str] | None) -> bool:
+    """Whether its text as a whole is an error. A target's `patterns` replace ours."""
+    text = result.text[:_ENOUGH_OF_AN_ERROR]
+    if patterns is not None:
+        return any(True for _ in _matches(patterns, text))
+    if _OPENS_AS_ERROR.match(text):
+        return not _ANOTHER_LOG_LINE.search(text)
+    data = result.but(structured=None).data if '"error"' in text and text == result.text else None
+    if not isinstance(data, dict):
+        return False
+    others = [key for key, value in data.items() if not (key in ("ok", "success") and value is False)]
+    return others == ["error"] and isinstance(data["error"], str | dict) and bool(data["error"])
+
+
+@dataclass
+class WorkingReads:
+    """The reads that are known to work on one server. After a write, a read may rightly fail."""
+
+    _digests: set[str] = field(default_factory=set)
+    written: bool = False
+
+    @classmethod
+    def of(cls, calls: Iterable[ToolCall]) -> "WorkingReads":
+        return cls({digest([call.name, call.arguments]) for call in calls})
+
+    def add(self, call: ToolCall) -> None:
+        self._digests.add(digest([call.name, call.arguments]))
+
+    def __contains__(self, call: ToolCall) -> bool:
+        return not self.written and digest([call.name, call.arguments]) in self._digests
+
+
+class OutageGuard(Wrapper):
+    """Tries a failed read again if the failure could pass. A lasting outage is a `ToolOutageError`."""
+
+    def __init__(self, inner: Toolbox, patterns: Sequence[str], working: WorkingReads | None = None) -> None:
+        super().__init__(inner)
+        self._patterns = patterns
+        self._working = working or WorkingReads()
+        self._exhausted: Counter[str] = Counter()
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        tool = self.server.tool(call.name)
+        is_read = tool is not None and tool.read_only
+        self._working.written |= tool is not None and not is_read
+        started, delays, retries = perf_counter(), RetryPolicy().delays, 0
+        while True:
+            result = await self.inner.call(call)
+            result = result.but(retries=retries) if retries else result
+            if not result.failed:
+                self._exhausted[call.name] = 0
+                self._working.add(call)
+                return result
+            if call.expected_error and call.expected_error.casefold() in result.text.casefold():
+                return result
+            why = self._outage(call, tool, result)
+            if why is None:
+                most = _RETRIES_IN_DOUBT if _MAY_PASS.search(result.text[:_ENOUGH_OF_AN_ERROR]) else 0
+            else:
+                most = len(delays) if self._exhausted[call.name] < _DOWN_AFTER else 0
+            if not is_read or retries >= most:
+                break
+            await anyio.sleep(delays[retries] * random.uniform(0.75, 1.25))
+            retries += 1
+        if why is None:
+            return result
+        self._exhausted[call.name] += 1
+        tries = f", {count(retries + 1, 'time')}" if retries else ""
+        said = shorten(result.text[:_ENOUGH_OF_AN_ERROR], 200)
+        message = (
+            f'{call.name} failed with "{said}"{tries}{why}. That counts as an outage: check what it calls.'
+        )
+        raise ToolOutageError(message, Exchange(call=call, result=result, seconds=perf_counter() - started))
+
+    def _outage(self, call: ToolCall, tool: Tool | None, result: ToolResult) -> str | None:
+        """None if the failure is no outage. Otherwise the reason, where its words are not reason enough."""
+        text = result.text[:_ENOUGH_OF_AN_ERROR]
+        if any(not _is_echo(words, call, tool) for words in self._signs(text)):
+            return ""
+        return ", though the same call has worked before" if call in self._working else None
+
+    def _signs(self, text: str) -> Iterator[str]:
+        yield from (found["status"] or found["opening"] or found[0] for found in _SAYS_OUTAGE.finditer(text))
+        yield from _matches(self._patterns, text)
+
+
+def _matches(patterns: Sequence[str], text: str) -> Iterator[str]:
+    try:
+        yield from (found[0] for pattern in patterns for found in search_all(pattern, text))
+    except ExpressionError as error:
+        raise ServerError(f"Cannot apply the target's `errors` or `outages`. {error}") from None
+
+
+def _is_echo(words: str, call: ToolCall, tool: Tool | None) -> bool:
+    """Whether the words are the call's own coming back, as in "No invoice 500" or "timeout is required"."""
+    words = words.casefold()
+    names = [call.name, *(name for each in objects_in(call.arguments) for name in each)]
+    names += properties(tool.input_schema) if tool else ()
+    # A page of 500 rows is common, and says nothing about an HTTP 500.
+    values = [value for name, value in call.arguments.items() if _SIZES.isdisjoint(words_of(name))]
+    own = json.dumps([names, list(leaves(values))], ensure_ascii=False).casefold()
+    return bool(words) and re.search(rf"(?<!\d){re.escape(words)}(?!\d)", own) is not None

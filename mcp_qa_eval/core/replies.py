@@ -1,0 +1,57 @@
+"""Reads a model's reply: its tags, and what of it a user is told."""
+
+import re
+from collections.abc import Iterator
+
+_THOUGHT = re.compile(r"<(think(?:ing)?)>(?:(?!<\1>).)*?</\1>", re.IGNORECASE | re.DOTALL)
+# One that is never closed runs to the end, unless the tag is only mentioned in a sentence.
+_UNFINISHED = re.compile(r"(?:^|(?<=</response>))[ \t]*<think(?:ing)?>.*", re.I | re.MULTILINE | re.DOTALL)
+_TAG = re.compile(r"<(/?)(response|summary|feedback)>", re.IGNORECASE)
+_ASIDES = ("summary", "feedback")
+
+
+def without_thoughts(reply: str) -> str:
+    return _UNFINISHED.sub("", _THOUGHT.sub("", reply))
+
+
+def _elements(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each complete tag, and the span of its content. A reply may mention a tag before it uses it."""
+    opened: dict[str, int] = {}
+    for found in _TAG.finditer(text):
+        tag = found[2].lower()
+        if not found[1]:
+            opened[tag] = found.end()
+        elif tag in opened:
+            yield tag, opened.pop(tag), found.start()
+
+
+def tagged(tag: str, reply: str) -> str | None:
+    """What stands in the last `<tag>`. One inside a summary or feedback counts only if there is no other."""
+    text = without_thoughts(reply)
+    own: list[tuple[int, int]] = []
+    quoted = None
+    for name, start, end in _elements(text):
+        if name == tag:
+            own.append((start, end))
+        while name != tag and name in _ASIDES and own and own[-1][0] > start:
+            inside = own.pop()
+            quoted = max(quoted or inside, inside)
+    span = own[-1] if own else quoted
+    return text[slice(*span)].strip() if span else None
+
+
+def told_to_user(reply: str) -> str:
+    """The summary and the feedback are for the server's maintainer."""
+    text, pieces, position = without_thoughts(reply), [], 0
+    for start, end in sorted((start, end) for name, start, end in _elements(text) if name in _ASIDES):
+        pieces.append(text[position:start])
+        position = max(position, end)
+    return without_tags("".join([*pieces, text[position:]]))
+
+
+def without_tags(reply: str) -> str:
+    return _TAG.sub("", reply)
+
+
+def gives_up(answer: str) -> bool:
+    return answer.strip(" \n.`*\"'").upper().replace(" ", "_") == "NOT_FOUND"
