@@ -1,6 +1,6 @@
 # Gates every change to the server's tools or prompts. Copy it to .github/workflows/, then replace
-# OWNER, REF (a tag or a commit) and the paths. Make the baseline once, and commit it:
-#   mcp-qa-eval run evals/questions.xml --image ./ --repeat 5
+# OWNER, REF (a tag or a commit) and the paths. Make the baseline and the lock once, and commit them:
+#   mcp-qa-eval run evals/questions.xml --image ./ --repeat 5 --pin
 #   mcp-qa-eval report last --save-baseline evals/baseline.json
 name: Eval
 

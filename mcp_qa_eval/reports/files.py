@@ -16,7 +16,7 @@ from mcp_qa_eval.results.gate import Checklist
 from mcp_qa_eval.results.run import RunResult
 
 _OPENINGS = {
-    ".md": r"## (?:(?:PASS|FAIL|INCOMPLETE): (?:release gate|[^\n]* on [^\n]*, with )"
+    ".md": r"## (?:(?:PASS|FAIL|INCOMPLETE): (?:release gate|[^\n]* on [^\n]* with )"
     r"|The (?:second|two) (?:is|scored) )",
     ".html": r"<!doctype html>.* · mcp-qa-eval</title>",
     ".xml": r'<\?xml [^>]*>\s*<testsuites name="mcp-qa-eval"',

@@ -91,7 +91,7 @@ class Chat(OpenAi):
             "tool_calls": calls or None,
         }
         reason = {"max_tokens": "length", "refusal": "content_filter"}.get(
-            said.stop, "tool_calls" if calls else "stop"
+            said.stop, said.stop or ("tool_calls" if calls else "stop")
         )
         usage = {"prompt_tokens": request.usage["prompt"], "completion_tokens": 7}
         usage["prompt_tokens_details"] = {"cached_tokens": request.usage["cached"]}

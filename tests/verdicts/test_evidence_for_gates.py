@@ -175,6 +175,7 @@ def test_every_report_says_that_it_was_regraded(scene):
 def test_a_recorded_gate_is_loosened_only_by_a_flag_on_report(scene):
     scene.ask(*TEN)
     scene.serve(right_for(6))
+    scene.configure()
     scene.run()
     assert cli("report", "--save-baseline", "b.json").status == 0
     assert scene.run("--min-score", "90%").status == 1

@@ -23,7 +23,7 @@ ALSO_FORGIVEN = [
     ("Deep Work", '"Deep Work".'),
     ("Deep Work", "**“Deep  Work.”**"),
     ("Deep Work", "_Deep Work_"),
-    ("José", "Jose\u0301"),
+    ("José", "JOSE\u0301"),
     ("$1,200", "1200.00"),
     ("1.5", "€1.50"),
     ("-5", "−$5"),

@@ -305,7 +305,11 @@ def test_no_mix_of_outages_lowers_a_score_or_changes_a_question_file(scene, seed
     assert expected == ["pass"] * 5 + ["fail"]
     before, rate = FILE.read_bytes(), chance.choice([0.3, 0.8, 0.95])
     down = set(chance.sample([*cities, "x"], chance.randrange(3)))
-    model_faults = [status(529), status(413, "<html>"), say("", stop="insufficient_system_resource")]
+    model_faults = [
+        status(529),
+        status(500, "context window crashed"),
+        say("", stop="insufficient_system_resource"),
+    ]
     scene.serve(lambda id: chance.choice(OUTAGES) if id in down or chance.random() < rate else healthy(id))
     scene.policy = lambda turn: (
         chance.choice(model_faults) if chance.random() < rate / 4 else scene.looks_once(turn)

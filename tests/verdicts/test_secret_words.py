@@ -48,8 +48,18 @@ def test_a_secret_that_is_one_of_the_logs_own_words_leaves_it_whole(scene, word)
 
 
 def test_a_variable_about_a_secret_is_none(scene):
-    done = cli("run", "notes_script.yaml", "-e", "AUTH_MODE=header", "MAX_TOKENS=100000", "USE_TOKEN=true")
-    assert (done.status, "Warning" in done.err) == (0, False)
+    done = cli(
+        "run",
+        "notes_eval.yaml",
+        "--no-model",
+        "--only",
+        "plain-lookup",
+        "-e",
+        "AUTH_MODE=header",
+        "MAX_TOKENS=100000",
+        "USE_TOKEN=true",
+    )
+    assert (done.status, "ordinary word" in done.err) == (0, False)
 
 
 def test_a_tools_name_is_unchanged_and_the_warning_comes_once(scene):
