@@ -104,3 +104,16 @@ def atlas(scripted):
     from tests.support.quiz import stock
 
     return stock(scripted)
+
+
+@pytest.fixture
+def scene(scripted, play, monkeypatch):
+    """A scripted server and a stand-in model, for whole commands. Nothing waits between its retries."""
+    from mcp_qa_eval.client import RetryPolicy
+    from tests.support.scene import Scene
+
+    monkeypatch.setattr("mcp_qa_eval.client.outages.RetryPolicy", lambda: RetryPolicy(delays=(0,) * 7))
+    monkeypatch.setattr("mcp_qa_eval.proofs.pinning.SECONDS_APART", 0)
+    monkeypatch.setattr("mcp_qa_eval.commands.init.PAUSE", 0)
+    monkeypatch.setattr("mcp_qa_eval.lint.replays.PAUSE", 0)
+    return Scene(scripted, play)

@@ -65,13 +65,11 @@ def _marked(text: str) -> str:
 def defend(
     toolbox: Toolbox, question: Question, defences: Collection[Defence], ask_user: Approver | None
 ) -> Toolbox:
-    server = toolbox.server
-
     async def listed(call: ToolCall) -> bool:
         return question.tools is None or matches_any(call.name, question.tools)
 
     async def approved(call: ToolCall) -> bool:
-        if (tool := server.tool(call.name)) and tool.read_only:
+        if (tool := toolbox.server.tool(call.name)) and tool.read_only:
             return True
         if question.approve is not None:
             return matches_any(call.name, question.approve)

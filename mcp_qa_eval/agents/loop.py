@@ -79,8 +79,8 @@ class ToolLoop:
         if server.instructions:
             system += f"\n\nThe server's instructions for its tools:\n{server.instructions}"
         while len(steps) < task.max_steps:
-            asked = perf_counter()
-            reply = await self.model.reply(Conversation(system, server.tools, task.prompt, tuple(steps)))
+            asked, tools = perf_counter(), toolbox.server.tools
+            reply = await self.model.reply(Conversation(system, tools, task.prompt, tuple(steps)))
             # Kept before its calls are made, so that an outage doesn't lose what the reply cost.
             steps.append(
                 Step(text=reply.text, usage=reply.usage, seconds=perf_counter() - asked, state=reply.state)
@@ -89,7 +89,7 @@ class ToolLoop:
             if reply.stop == "cut":
                 return "reply_cut", "the reply was cut at the output limit; raise --max-tokens"
             if reply.stop == "refused":
-                return "refusal", "the model refused to answer"
+                return "refusal", f"the model refused to answer{reply.refusal}"
             if len(reply.calls) > MAX_CALLS_PER_REPLY:
                 return "model_error", f"one reply made over {MAX_CALLS_PER_REPLY} calls, which is the limit"
             if reply.stop == "unknown" and tagged("response", reply.text) is None:

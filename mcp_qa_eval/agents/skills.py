@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mcp_qa_eval.checks.intent import LOAD_SKILL
 from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.question import Question, Skill
-from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
 
 
 def offers_skills(question: Question) -> bool:
@@ -35,8 +35,12 @@ def loaded_skill(skill: Skill) -> str:
 class WithSkills(Wrapper):
     def __init__(self, inner: Toolbox, skills: Sequence[Skill]) -> None:
         super().__init__(inner)
-        self.server = inner.server.but(tools=(*inner.server.tools, skill_loader(skills)))
         self._skills = skills
+        self._loader = skill_loader(skills)
+
+    @property
+    def server(self) -> Server:
+        return self.inner.server.but(tools=(*self.inner.server.tools, self._loader))
 
     async def call(self, call: ToolCall) -> ToolResult:
         if call.name != LOAD_SKILL:

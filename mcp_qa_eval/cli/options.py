@@ -17,6 +17,7 @@ FLAGS: dict[str, dict[str, Flag]] = {
     title: {
         name: note
         for name in inspect.get_annotations(group)
+        if name in group.model_fields
         for note in group.model_fields[name].metadata
         if isinstance(note, Flag)
     }
@@ -53,6 +54,29 @@ def _parameter(name: str, flag: Flag, panel: str) -> inspect.Parameter:
     )
 
 
+_SIGN_OUT = inspect.Parameter(
+    "sign_out",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[
+        bool,
+        typer.Option(
+            "--sign-out", help="Only remove this server's kept sign-in.", rich_help_panel="Signing in"
+        ),
+    ],
+)
+
+
+def _sign_out(settings: Settings, *, as_json: bool) -> None:
+    from mcp_qa_eval.cli.console import print_verbatim
+    from mcp_qa_eval.cli.interaction import complete
+    from mcp_qa_eval.commands.tools import sign_out
+
+    complete(sign_out(settings))
+    if as_json:
+        print_verbatim(['{"format": 1, "signed_out": true}\n'])
+
+
 def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Add these flags, named by panel or by setting, and pass the command its `settings`."""
     added = [
@@ -61,6 +85,8 @@ def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[...,
         for name, flag in flags.items()
         if panel in wanted or name in wanted
     ]
+    # No setting, since from a config or a variable it would end every run with status 0.
+    actions = [_SIGN_OUT] if "Signing in" in wanted else []
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
@@ -68,10 +94,13 @@ def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[...,
             from mcp_qa_eval.config.loading import load_settings
 
             flags = {parameter.name: given.pop(parameter.name) for parameter in added}
-            command(settings=load_settings(**flags), **given)
+            if given.pop(_SIGN_OUT.name, False):
+                _sign_out(load_settings(**flags), as_json=given.get("as_json", False))
+            else:
+                command(settings=load_settings(**flags), **given)
 
         own = [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values()]
-        parameters = [*added, *(parameter for parameter in own if parameter.name != "settings")]
+        parameters = [*added, *actions, *(parameter for parameter in own if parameter.name != "settings")]
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return with_flags

@@ -11,9 +11,9 @@ from mcp import Client
 from mcp.shared.exceptions import MCPError
 
 from mcp_qa_eval.client import RetryPolicy
-from mcp_qa_eval.client.faults import Attempt, Fault, quote
+from mcp_qa_eval.client.faults import NO_SUCH_SESSION, Attempt, Fault, expired, quote
 from mcp_qa_eval.client.session import Request, Route, Session
-from mcp_qa_eval.core.errors import ServerError, quote_output
+from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -49,13 +49,14 @@ class Connection:
         """Raises `ServerError` for an outage, and `MCPError` for the server's own JSON-RPC error."""
         delays = iter(self._retry_policy.delays)
         wait_left = self._retry_policy.retry_after
+        renewed_after: Fault | None = None
         while True:
             sent = False
             try:
                 session = await self._ready_session()
                 sent = True
                 self._written |= not repeatable
-                result = await session.send(request, Attempt(), self._timeout)
+                result = await self._send(session, request, renewed=renewed_after is not None)
             except MCPError:
                 self._failed_calls = 0
                 raise
@@ -64,6 +65,9 @@ class Connection:
                     raise self._error(
                         fault, doing, "It may have taken effect, so it was not repeated."
                     ) from None
+                if sent and not renewed_after and session.needs_renewal(fault):
+                    renewed_after = fault
+                    continue
                 if not self._may_retry(fault):
                     raise self._error(fault, doing) from None
                 delay = next(delays, None)
@@ -74,12 +78,44 @@ class Connection:
                 wait_left -= asked
             else:
                 self._failed_calls = 0
+                if renewed_after and renewed_after.lost_session not in (None, 404):
+                    session.route.workarounds.setdefault("session", str(renewed_after.lost_session))
                 return result
             await anyio.sleep(asked + delay * random.uniform(0.75, 1.25))
+
+    def take_tools_changed(self) -> bool:
+        """Whether the server has said so since this was last asked."""
+        if not (self._session and self._session.tools_changed):
+            return False
+        self._session.tools_changed = False
+        return True
 
     def close(self) -> None:
         if self._session:
             self._session.retire()
+
+    async def _send(self, session: Session, request: Request[T], *, renewed: bool) -> T:
+        """A JSON-RPC error may say that our session is gone, or speak of sessions that a tool keeps."""
+        attempt = Attempt()
+        try:
+            return await session.send(request, attempt, self._timeout)
+        except MCPError as error:
+            if not (attempt.had_session and NO_SUCH_SESSION.match(error.message)):
+                raise
+            # A new session would settle that, but lose what was written to this one.
+            if (renewed or self._written) and await self._lists_tools(session, self._timeout):
+                raise
+            raise session.note(expired(200)) from None
+
+    async def _lists_tools(self, session: Session, timeout: float) -> bool:
+        async def list_tools(client: Client, attempt: Attempt) -> None:
+            await client.list_tools()
+
+        try:
+            await session.send(list_tools, Attempt(), timeout)
+        except MCPError:
+            return False
+        return True
 
     def _may_retry(self, fault: Fault) -> bool:
         if self._session is None:
@@ -102,17 +138,33 @@ class Connection:
 
     async def _check(self, session: Session) -> None:
         """One hung tool leaves the session usable; a server that answers nothing needs a new one."""
-
-        async def list_tools(client: Client, attempt: Attempt) -> None:
-            await client.list_tools()
-
         try:
-            await session.send(list_tools, Attempt(), self._retry_policy.check)
+            await self._lists_tools(session, self._retry_policy.check)
         except Fault:
             session.retire()
-        except MCPError:
-            pass
         session.suspect = False
+
+    async def _open(self, route: Route, timeout: float) -> Session:
+        """Some servers exit if their first request is not `initialize`."""
+        if "discover" not in route.workarounds:
+            try:
+                return await self._handshake(route, timeout, probes=True)
+            except Fault as fault:
+                if not (route.is_process and fault.closed and self._session is None):
+                    raise
+        session = await self._handshake(route, timeout, probes=False)
+        route.workarounds.setdefault("discover", "")
+        return session
+
+    async def _handshake(self, route: Route, timeout: float, *, probes: bool) -> Session:
+        session = Session(route, self._elicits, probes=probes)
+        try:
+            await session.open(self._tasks, timeout)
+        except SetupError as error:
+            if self._session is None:
+                raise
+            raise Fault("could not be connected to again", str(error)) from None
+        return session
 
     async def _reconnect(self) -> Session:
         timeout = max(
@@ -120,9 +172,8 @@ class Connection:
         )
         faults: list[Fault] = []
         for route in self._routes:
-            session = Session(route, self._elicits)
             try:
-                await session.open(self._tasks, timeout)
+                session = await self._open(route, timeout)
             except Fault as fault:
                 faults.append(fault)
                 if fault.wrong_transport:

@@ -15,7 +15,7 @@ from mcp_qa_eval.core.credentials import (
 )
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, public_url
+from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, overridden, public_url
 from mcp_qa_eval.core.tools import ToolCall
 
 
@@ -30,6 +30,13 @@ def hide_credentials(endpoint: HttpEndpoint | StdioEndpoint) -> None:
     hide_named({name: value.strip() for name, value in endpoint.headers.items()})
     if endpoint.oauth:
         secrets.hide(endpoint.oauth.client_secret)
+
+
+async def with_fetched_headers(endpoint: HttpEndpoint) -> HttpEndpoint:
+    if endpoint.fetch_headers is None:
+        return endpoint
+    fetched = await endpoint.fetch_headers()
+    return endpoint.but(headers=overridden(endpoint.headers, fetched), fetch_headers=None)
 
 
 def request_headers(endpoint: HttpEndpoint) -> dict[str, str]:

@@ -38,6 +38,11 @@ _FIXES = {
     429: "Lower --concurrency, or raise the server's rate limit.",
 }
 _LOST_SESSION = re.compile(r"session|not initiali[sz]ed", re.IGNORECASE)
+NO_SUCH_SESSION = re.compile(
+    r"(?:[\w ]{1,20}: )?(?:(?:unknown|invalid|expired|no such|no valid) (?:or \w+ )?(?:mcp[ -])?session"
+    r"|(?:mcp[ -])?session(?:[ -]id)? (?:is |has |was )?(?:not found|expired|unknown|invalid|terminated))",
+    re.IGNORECASE,
+)
 # The SDK reports a reply that it could not read as if the server had sent one of these errors.
 _UNREAD = ("Failed to parse JSON response", "Failed to parse SSE", "SSE stream", "Server response contains")
 _CLOSED = (ConnectionClosedError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
@@ -60,6 +65,8 @@ class HttpReply:
 class Attempt:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     reply: HttpReply | None = None
+    had_session: bool = False
+    """The request named a session that the server had issued."""
     failure: BaseException | None = None
     """A failure that the SDK would have left the request waiting on."""
     raw: JsonObject = field(default_factory=dict)
@@ -88,7 +95,8 @@ class Fault(Exception):
     """Connection refused. Retried only if the server has answered before."""
     hung: bool = False
     closed: bool = False
-    lost_session: bool = False
+    lost_session: int | None = None
+    """The HTTP status at which the server said so."""
     wrong_transport: bool = False
     """The URL may speak the other HTTP transport."""
 
@@ -112,13 +120,13 @@ def is_answer(error: BaseException, reply: HttpReply | None) -> bool:
     return not (error.code in (PARSE_ERROR, CONNECTION_CLOSED) and error.message.startswith(_UNREAD))
 
 
-def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> Fault:
+def diagnose(error: BaseException, attempt: Attempt, timeout: float) -> Fault:
     chain = list(_causes(error))
     for cause in chain:
         if fault := _recognise(cause, timeout):
             return fault
-    if reply is not None:
-        return _from_reply(reply)
+    if attempt.reply is not None:
+        return _from_reply(attempt.reply)
     if any(isinstance(cause, httpx2.ConnectError) for cause in chain):
         fix = "Check that it is running, and the URL's host and port."
         return Fault("refused the connection", fix, transient=True, unreachable=True)
@@ -126,6 +134,8 @@ def diagnose(error: BaseException, reply: HttpReply | None, timeout: float) -> F
         return Fault("dropped the connection", _CHECK_LOG, transient=True, closed=True)
     if is_answer(chain[0], None):
         return Fault(f"answered with an error: {quote(str(chain[0]))}", _CHECK_LOG)
+    if attempt.had_session and NO_SUCH_SESSION.search(str(chain[0])):
+        return expired(200)  # In a reply that is no JSON-RPC message.
     return _not_mcp(chain[0])
 
 
@@ -152,7 +162,7 @@ def _recognise(cause: BaseException, timeout: float) -> Fault | None:
         case RequestTimeoutError():
             return hung(timeout)
         case SessionNotFoundError():
-            return _expired(404)
+            return expired(404)
         case OAuthError():
             detail = quote(": ".join(filter(None, (str(cause), cause.error_code, cause.description))), 400)
             status = f"HTTP {cause.response.status_code}, " if cause.response is not None else ""
@@ -181,7 +191,7 @@ def _recognise(cause: BaseException, timeout: float) -> Fault | None:
 
 def _from_reply(reply: HttpReply) -> Fault:
     if _lost_session(reply):
-        return _expired(reply.status)
+        return expired(reply.status)
     what = f"answered HTTP {reply.status} {reply.reason}".rstrip()
     if reply.location:
         fix = "Use that URL, unless it is a sign-in page."
@@ -203,16 +213,18 @@ def _from_reply(reply: HttpReply) -> Fault:
     )
 
 
-def _expired(status: int) -> Fault:
+def expired(status: int) -> Fault:
     return Fault(
-        f"no longer knows the session (HTTP {status})", _CHECK_LOG, transient=True, lost_session=True
+        f"no longer knows the session (HTTP {status})", _CHECK_LOG, transient=True, lost_session=status
     )
 
 
 def _lost_session(reply: HttpReply) -> bool:
     # The protocol says 404, but servers that follow the TypeScript SDK's examples say 400.
-    if not reply.had_session or reply.status not in (400, 404):
+    if not reply.had_session:
         return False
+    if reply.status not in (400, 404):
+        return bool(NO_SUCH_SESSION.search(reply.body))
     about_session = _LOST_SESSION.search(reply.body) and str(INVALID_PARAMS) not in reply.body
     return reply.status == 404 or bool(about_session)
 

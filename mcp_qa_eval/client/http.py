@@ -1,31 +1,21 @@
 """The HTTP transports: URL, headers, TLS, proxies and OAuth, and the failures that the SDK hides."""
 
-import logging
 import os
 import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from functools import cache
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import anyio
 import httpx2
 from anyio.abc import TaskGroup
-from mcp.client.oauth import (
-    AuthContext,
-    BrowserAuth,
-    InMemoryOAuthStore,
-    OAuthSteps,
-    RegisteredClient,
-    ServerSettings,
-    StepContext,
-    client_credentials,
-)
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mcp_qa_eval.client.credentials import request_headers
+from mcp_qa_eval.client.credentials import request_headers, with_fetched_headers
 from mcp_qa_eval.client.faults import (
     CURRENT,
     MAX_MESSAGE_BYTES,
@@ -36,10 +26,12 @@ from mcp_qa_eval.client.faults import (
     quote,
     too_large,
 )
+from mcp_qa_eval.client.oauth import SIGN_IN_SECONDS, authenticator, signs_in
+from mcp_qa_eval.client.parsing import mended
 from mcp_qa_eval.client.session import Route
 from mcp_qa_eval.core import secrets
-from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth
-from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth, Workarounds
+from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.http import is_http_url, is_loopback, limit_body, public_url, retry_after, ssl_context
 
 _MCP_TYPES = ("application/json", "text/event-stream")
@@ -50,13 +42,6 @@ _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Under the 5 s after which Node and uvicorn hang up, so that a write never meets a closing connection.
 _KEEP_ALIVE_SECONDS = 4
 
-log = logging.getLogger(__name__)
-
-SIGN_IN_SECONDS = 300
-
-# One command may connect many times, and should send its user to the browser once.
-_sign_ins = InMemoryOAuthStore()
-
 
 class _WatchingClient(httpx2.AsyncClient):
     _credential: str | None = None
@@ -65,17 +50,19 @@ class _WatchingClient(httpx2.AsyncClient):
         self, request: httpx2.Request, attempt: Attempt, *, posted_to_sse: bool = False, **options: Any
     ) -> httpx2.Response:
         attempt.reply = None
+        attempt.had_session = posted_to_sse or "mcp-session-id" in request.headers
         response = await super().send(request, **options)
         # The SDK obtains OAuth tokens itself, so this is our first chance to register one as a secret.
         if (credential := response.request.headers.get("authorization")) != self._credential:
             self._credential = credential
             secrets.hide(credential, quiet=True)
-        attempt.reply = await _non_mcp_reply(response, posted_to_sse)
+        attempt.reply = await _non_mcp_reply(response, posted_to_sse, attempt.had_session)
         return response
 
 
 class StreamableClient(_WatchingClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        await request.aread()  # The body of a redirected request is not yet at hand.
         if request.method != "POST" or not _has_method(request, b""):
             return await super().send(request, **options)
         attempt = CURRENT.get()
@@ -101,7 +88,7 @@ class SseClient(_WatchingClient):
         attempt = CURRENT.get()
         if request.method != "POST":
             return await self._watch(request, attempt, **options)
-        if _has_method(request, b"tools/call"):
+        if _has_method(request, b"tools/call") or _has_method(request, b"tasks/result"):
             self.posts.start_soon(self._post, request, attempt)
         else:
             await self._post(request, attempt)
@@ -131,6 +118,29 @@ async def _limit(response: httpx2.Response) -> None:
     limit_body(response, MAX_MESSAGE_BYTES, refuse, by_event=response.request.method == "GET")
 
 
+async def _mend(workarounds: Workarounds, response: httpx2.Response) -> None:
+    """A line at a time, since no character or escape spans two. MCP is UTF-8, whatever a header says."""
+    if response.status_code in (307, 308) and response.has_redirect_location:
+        workarounds.setdefault("redirect", public_url(str(response.url.join(response.headers["location"]))))
+    if not response.headers.get("content-type", "").lower().startswith(_MCP_TYPES):
+        return
+    read = response.aiter_bytes
+
+    async def lines(*args: Any, **options: Any) -> AsyncGenerator[bytes]:
+        pending = bytearray()
+        async with aclosing(read(*args, **options)) as chunks:
+            async for chunk in chunks:
+                end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+                if end:
+                    yield mended(bytes(pending + chunk[:end]), workarounds)
+                    pending.clear()
+                pending += chunk[end:]
+        yield mended(bytes(pending), workarounds)
+
+    response.encoding = "utf-8"
+    response.aiter_bytes = lines  # type: ignore[method-assign]
+
+
 def _has_method(request: httpx2.Request, start: bytes) -> bool:
     return b'"method":"' + start in request.content[:96]
 
@@ -144,7 +154,9 @@ def _same_origin(request: httpx2.Request, redirected: httpx2.Request | None) -> 
     )
 
 
-async def _non_mcp_reply(response: httpx2.Response, posted_to_sse: bool) -> HttpReply | None:
+async def _non_mcp_reply(
+    response: httpx2.Response, posted_to_sse: bool, had_session: bool
+) -> HttpReply | None:
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if response.is_success and (posted_to_sse or content_type in _MCP_TYPES):
         return None
@@ -157,30 +169,28 @@ async def _non_mcp_reply(response: httpx2.Response, posted_to_sse: bool) -> Http
         body=response.text if response.is_error and response.is_closed else "",
         retry_after=retry_after(response.headers),
         location=public_url(str(response.next_request.url)) if response.next_request else None,
-        had_session="mcp-session-id" in response.request.headers or posted_to_sse,
+        had_session=had_session,
     )
 
 
 def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     """The transports to try, the likelier first."""
     _check_url(endpoint.url)
-    variables = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    verify = ssl_context(endpoint.ca_bundle) if endpoint.ca_bundle else _default_trust(*variables)
     limits = httpx2.Limits(
         max_connections=None, max_keepalive_connections=concurrency + 1, keepalive_expiry=_KEEP_ALIVE_SECONDS
     )
-    direct = dict.fromkeys(f"all://{host}" for host in _LOOPBACK_HOSTS)
-    auth = authenticator(endpoint, lambda: httpx2.AsyncClient(verify=verify, mounts=direct))
-    headers = request_headers(endpoint)
+    verify = _trust(endpoint)
+    auth = authenticator(endpoint.oauth, partial(_sign_in_client, endpoint)) if endpoint.oauth else None
 
-    def client(kind: type[C]) -> C:
+    async def client(kind: type[C]) -> C:
+        headers = request_headers(await with_fetched_headers(endpoint))
         try:
             return kind(
                 headers=headers,
                 auth=auth,
                 verify=verify,
                 limits=limits,
-                event_hooks={"response": [_limit]},
+                event_hooks={"response": [_limit, partial(_mend, endpoint.workarounds)]},
                 timeout=None,  # Each attempt has one deadline for all of its steps.
                 trust_env=not is_loopback(endpoint.url),
             )
@@ -191,7 +201,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
     @asynccontextmanager
     async def streamable() -> AsyncIterator[Any]:
         async with (
-            client(StreamableClient) as http,
+            await client(StreamableClient) as http,
             streamable_http_client(
                 endpoint.url,
                 http_client=http,
@@ -203,7 +213,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
 
     @asynccontextmanager
     async def sse() -> AsyncIterator[Any]:
-        http = client(SseClient)
+        http = await client(SseClient)
         async with (
             sse_client(
                 endpoint.url,
@@ -215,16 +225,38 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
             yield streams
             http.posts.cancel_scope.cancel()
 
-    name = f"The server at {public_url(endpoint.url)}"
-    sign_in = SIGN_IN_SECONDS if signs_in(endpoint.oauth) else 0
-    routes = {
-        "http": Route(name, streamable, one_stream=False, sign_in_seconds=sign_in),
-        "sse": Route(name, sse, one_stream=True, sign_in_seconds=sign_in),
-    }
+    route = partial(
+        Route,
+        f"The server at {public_url(endpoint.url)}",
+        workarounds=endpoint.workarounds,
+        renews_credentials=endpoint.fetch_headers is not None,
+        sign_in_seconds=SIGN_IN_SECONDS if signs_in(endpoint.oauth) else 0,
+    )
+    routes = {"http": route(streamable, one_stream=False), "sse": route(sse, one_stream=True)}
     if endpoint.transport:
         return [routes[endpoint.transport]]
     order = ("sse", "http") if urlsplit(endpoint.url).path.rstrip("/").endswith("/sse") else ("http", "sse")
     return [routes[transport] for transport in order]
+
+
+async def sign_out(endpoint: HttpEndpoint) -> bool:
+    """Remove the server's kept grant. Returns whether its issuer has revoked it too."""
+    oauth = (endpoint.oauth or OAuth()).but(browser=True)
+    try:
+        auth = authenticator(oauth, partial(_sign_in_client, endpoint))
+        return await auth.for_server(endpoint.url).delete_tokens()
+    except OAuthError as error:
+        raise ServerError(f"Cannot sign out of {public_url(endpoint.url)}: {quote(str(error))}") from None
+
+
+def _sign_in_client(endpoint: HttpEndpoint) -> httpx2.AsyncClient:
+    direct = dict.fromkeys(f"all://{host}" for host in _LOOPBACK_HOSTS)
+    return httpx2.AsyncClient(verify=_trust(endpoint), mounts=direct)
+
+
+def _trust(endpoint: HttpEndpoint) -> ssl.SSLContext:
+    variables = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    return ssl_context(endpoint.ca_bundle) if endpoint.ca_bundle else _default_trust(*variables)
 
 
 def _check_url(url: str) -> None:
@@ -242,47 +274,3 @@ def _default_trust(*variables: str | None) -> ssl.SSLContext:
         return httpx2.create_ssl_context()
     except OSError as error:
         raise SetupError(f"Cannot read SSL_CERT_FILE: {error.strerror}. Give a PEM file.") from None
-
-
-def signs_in(oauth: OAuth | None) -> bool:
-    return oauth is not None and (oauth.browser or not oauth.client_secret)
-
-
-def authenticator(endpoint: HttpEndpoint, new_client: Callable[[], httpx2.AsyncClient]) -> httpx2.Auth | None:
-    if (oauth := endpoint.oauth) is None:
-        return None
-    if oauth.client_secret and not oauth.client_id:
-        raise SetupError("An OAuth client secret needs its client id. Add --client-id.")
-    # A client id is registered with one issuer. The `.mcp.json` formats have no place to say which.
-    settings = _settings(oauth, oauth.issuer) if oauth.issuer or not oauth.client_id else None
-
-    async def look_up(context: AuthContext) -> ServerSettings:
-        nonlocal settings
-        if settings is None:
-            step = StepContext(server_url=context.server_url, http_client_factory=new_client)
-            issuer = (await OAuthSteps().discover(step)).authorization_server.issuer
-            log.info("Signing in at %s, which the server names. Pin it with --issuer.", quote(issuer))
-            settings = _settings(oauth, issuer)
-        return settings
-
-    # With a grant in its settings, BrowserAuth opens no browser.
-    return BrowserAuth(
-        "mcp-qa-eval",
-        store=_sign_ins if signs_in(oauth) else None,
-        server_settings=look_up,
-        http_client_factory=new_client,
-    )
-
-
-def _settings(oauth: OAuth, issuer: str | None) -> ServerSettings:
-    try:
-        client = None
-        if issuer and oauth.client_id:
-            client = RegisteredClient(
-                issuer=issuer, client_id=oauth.client_id, client_secret=oauth.client_secret
-            )
-        if signs_in(oauth):
-            return ServerSettings(client=client, issuer=issuer, scopes=oauth.scopes or None)
-        return ServerSettings(client=client, issuer=issuer, scopes=oauth.scopes, grant=client_credentials)
-    except ValueError as error:
-        raise SetupError(f"The OAuth settings cannot be used: {quote(str(error))}") from None

@@ -11,7 +11,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.json_values import JsonObject, resolve_ref
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.core.tools import Tool, Toolbox
+from mcp_qa_eval.core.tools import Server, Tool, Toolbox
 from mcp_qa_eval.core.validation import Frozen, check_format
 
 FORMAT = 1
@@ -35,13 +35,19 @@ class Described(Wrapper):
             if name not in names:
                 hint = did_you_mean(name, names) or " The `tools` command lists those that it has."
                 raise SetupError(f"--describe names the tool {name}, which the server lacks.{hint}")
-        tools = (_reword(tool, overlay.tools.get(tool.name)) for tool in inner.server.tools)
-        self.server = inner.server.but(tools=tuple(tools))
+        self._reworded = {
+            tool.name: _reword(tool, overlay.tools[tool.name])
+            for tool in inner.server.tools
+            if tool.name in overlay.tools
+        }
+
+    @property
+    def server(self) -> Server:
+        server = self.inner.server
+        return server.but(tools=tuple(self._reworded.get(tool.name, tool) for tool in server.tools))
 
 
-def _reword(tool: Tool, wording: Wording | None) -> Tool:
-    if wording is None:
-        return tool
+def _reword(tool: Tool, wording: Wording) -> Tool:
     schema = copy.deepcopy(tool.input_schema)
     arguments = _arguments(schema)
     for name, text in wording.arguments.items():

@@ -4,14 +4,16 @@ import base64
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from mcp.shared.inbound import find_invalid_x_mcp_header
 
+from mcp_qa_eval.core.endpoint import Workarounds
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact, redact_data
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.tools import Defect, Image, Tool, ToolResult, matches_any
+from mcp_qa_eval.core.tools import STRUCTURED_LABEL, Defect, Image, Tool, ToolResult, matches_any
 
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "toml")
@@ -19,9 +21,12 @@ _BINARY_NOTE = re.compile(r"\[(?:image|audio|resource)\b.*: \S+, [\d,]+ bytes?(?
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
-def mended(message: bytes) -> str:
+def mended(message: bytes, workarounds: Workarounds) -> bytes:
     """With U+FFFD for a bad byte or half a surrogate pair, either of which would cost the whole message."""
-    return _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], message.decode(errors="replace"))
+    text = _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], message.decode(errors="replace"))
+    if (whole := text.encode()) != message:
+        workarounds.setdefault("text", "")
+    return whole
 
 
 def read_tools(
@@ -47,6 +52,28 @@ def read_tools(
         else:
             tools[tool.name] = tool
     return list(tools.values()), defects
+
+
+def for_apps_only(entries: Sequence[Any]) -> set[str]:
+    """The tools that MCP Apps keeps from a model."""
+    names = set()
+    for entry in entries:
+        match entry:
+            case {"name": str(name), "_meta": {"ui": {"visibility": list(seen_by)}}} if (
+                "model" not in seen_by
+            ):
+                names.add(name)
+    return names
+
+
+def needing_tasks(entries: Sequence[Any]) -> set[str]:
+    """The tools that can be called only as a task."""
+    names = set()
+    for entry in entries:
+        match entry:
+            case {"name": str(name), "execution": {"taskSupport": "required"}}:
+                names.add(name)
+    return names
 
 
 def declared_headers(page: JsonObject) -> list[JsonObject]:
@@ -114,10 +141,14 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
     images: list[Image] = []
     lines = [line for block in blocks if (line := _block_text(block, images))]
     structured = redact_data(raw.get("structuredContent"))
-    if structured is not None and not any(map(_is_prose, blocks)):
+    prose = [str(block["text"]) for block in blocks if _is_prose(block)]
+    rest = ""
+    if structured is not None and not prose:
         lines.insert(0, _json(structured))
+    elif structured not in (None, {}, []) and not _repeats(prose, raw["structuredContent"], blocks):
+        rest = STRUCTURED_LABEL + _json(structured)
     return ToolResult(
-        text=redact("\n".join(lines)),
+        text=redact("\n".join(lines) + rest),
         structured=structured,
         images=tuple(images),
         is_error=raw.get("isError") is True,
@@ -129,6 +160,30 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
 def read_error(code: int, message: str, data: Any, *, elicited: bool) -> ToolResult:
     text = message if data in (None, "") else f"{message}\n{_json(data)}"
     return ToolResult(text=redact(text) or f"Error {code}", is_error=True, error_code=code, elicited=elicited)
+
+
+def _repeats(prose: list[str], structured: Any, blocks: list[Any]) -> bool:
+    """Whether the content already gives all of it. An SDK wraps a value that is no object in one key."""
+    wrapped = list(structured.values()) if isinstance(structured, dict) and len(structured) == 1 else []
+    texts = [*prose, "\n".join(prose)]
+    for value in (structured, *wrapped):
+        if value == blocks or any(_spells(text, value) for text in texts):
+            return True
+        if isinstance(value, list) and len(value) == len(prose) and all(map(_spells, prose, value)):
+            return True  # A block for each item.
+    return False
+
+
+def _spells(text: str, value: Any) -> bool:
+    """An object or a list may have other words around it, such as a heading or a code fence."""
+    if isinstance(value, str):
+        return text.strip() == value.strip()
+    if not isinstance(value, dict | list):
+        return text.strip().lower() in (json.dumps(value), str(value).lower())
+    with suppress(ValueError, RecursionError):
+        start = text.index("{" if isinstance(value, dict) else "[")
+        return bool(json.JSONDecoder().raw_decode(text, start)[0] == value)
+    return False
 
 
 def _is_prose(block: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -11,11 +11,12 @@ import anyio
 from anyio.abc import TaskGroup
 from mcp import Client
 from mcp.client import Transport
-from mcp_types import ElicitResult, Implementation
+from mcp_types import ElicitResult, Implementation, ToolListChangedNotification
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_qa_eval.client.faults import CURRENT, Attempt, Fault, diagnose, hung, is_answer
 from mcp_qa_eval.client.parsing import declared_headers
+from mcp_qa_eval.core.endpoint import Workarounds
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 
@@ -26,6 +27,7 @@ _CLOSE_SECONDS = 2
 _IDENTITY = Implementation(name="mcp-qa-eval", version=version("mcp-qa-eval"))
 _EMPTY_RESULTS: dict[str, JsonObject] = {
     "tools/call": {"content": []},
+    "tasks/result": {"content": []},
     "tools/list": {"tools": []},
     "resources/list": {"resources": []},
     "resources/templates/list": {"resourceTemplates": []},
@@ -42,6 +44,9 @@ class Route:
     transport: Callable[[], Transport]
     one_stream: bool
     """Every answer comes down one stream, so the session ends with it."""
+    workarounds: Workarounds
+    renews_credentials: bool = False
+    """A new session comes with new credentials."""
     sign_in_seconds: float = 0
     """Added to every deadline, where a person may have to sign in."""
     stderr_tail: Callable[[], list[str]] | None = None
@@ -61,8 +66,11 @@ for _name in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
 class Session:
     client: Client
 
-    def __init__(self, route: Route, elicits: bool) -> None:
+    def __init__(self, route: Route, elicits: bool, *, probes: bool) -> None:
+        """`probes` is whether to begin with `server/discover`, as the newest protocol does."""
         self.route = route
+        self._probes = probes
+        self.tools_changed = False
         self._retired = False
         self.suspect = False
         """A call timed out, so check the server before the next."""
@@ -95,7 +103,7 @@ class Session:
         if isinstance(attempt.failure, SetupError):
             raise attempt.failure
         if attempt.failure is not None:
-            raise diagnose(attempt.failure, attempt.reply, timeout)
+            raise diagnose(attempt.failure, attempt, timeout)
         raise hung(
             timeout, "Check that it is an MCP server, and raise --tool-timeout if it is slow to start."
         )
@@ -116,7 +124,7 @@ class Session:
                 )
                 if not known and is_answer(error, attempt.reply):
                     raise
-                raise self._note(known or diagnose(error, attempt.reply, timeout)) from None
+                raise self.note(known or diagnose(error, attempt, timeout)) from None
             finally:
                 CURRENT.reset(token)
                 del self._in_flight[id(attempt)]
@@ -133,27 +141,41 @@ class Session:
     def _deadline(self, timeout: float) -> float:
         return anyio.current_time() + timeout + self.route.sign_in_seconds
 
-    def _note(self, fault: Fault) -> Fault:
+    def needs_renewal(self, fault: Fault) -> bool:
+        return bool(fault.lost_session) or (fault.http_status == 401 and self.route.renews_credentials)
+
+    def note(self, fault: Fault) -> Fault:
         self.suspect |= fault.hung
-        self._retired |= fault.lost_session or (fault.closed and self.route.one_stream)
+        if self.needs_renewal(fault) or (fault.closed and self.route.one_stream):
+            self.retire()
         return fault
 
     async def _keep_open(self, opening: Attempt, ready: anyio.Event) -> None:
         CURRENT.set(opening)
         try:
             with self._lifetime:
-                async with Client(
-                    self.route.transport(),
-                    client_info=_IDENTITY,
-                    elicitation_callback=self._answer if self._elicits else None,
-                    middleware=[_keep_raw],
-                    validate_tool_results=False,
-                    cache=None,
-                ) as self.client:
+                async with (
+                    Client(
+                        self.route.transport(),
+                        client_info=_IDENTITY,
+                        elicitation_callback=self._answer if self._elicits else None,
+                        mode="auto" if self._probes else "legacy",
+                        message_handler=self._notice,
+                        middleware=[_keep_raw],
+                        validate_tool_results=False,
+                        cache=None,
+                    ) as self.client,
+                    anyio.create_task_group() as listening,
+                ):
                     if self._elicits and self.client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
                         self._turn = anyio.Lock()  # Such a server does not say which call it asks about.
+                    if self.client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools_may_change(
+                        self.client
+                    ):
+                        listening.start_soon(self._listen)
                     ready.set()
                     await self._done.wait()
+                    listening.cancel_scope.cancel()
         except Exception as error:
             opening.failure = opening.failure or error
         finally:
@@ -161,6 +183,17 @@ class Session:
             ready.set()
             for attempt in self._in_flight.values():
                 attempt.abandon(anyio.BrokenResourceError())
+
+    async def _notice(self, message: Any) -> None:
+        self.tools_changed |= isinstance(message, ToolListChangedNotification)
+
+    async def _listen(self) -> None:
+        """The newest protocol sends no notification unasked."""
+        CURRENT.set(Attempt())
+        with suppress(Exception):  # Calls don't depend on it.
+            async with self.client.listen(tools_list_changed=True) as changes:
+                async for _ in changes:
+                    self.tools_changed = True
 
     async def _answer(self, context: Any, params: Any) -> ElicitResult:
         attempt = next(iter(self._in_flight.values()), Attempt()) if self._turn else CURRENT.get()
@@ -172,6 +205,11 @@ class Session:
         fields = params.requested_schema.get("properties", {})
         defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
         return ElicitResult(action="accept", content=defaults | (answer.content or {}))
+
+
+def tools_may_change(client: Client) -> bool:
+    tools = client.server_capabilities.tools
+    return bool(tools and tools.list_changed)
 
 
 async def _keep_raw(message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:

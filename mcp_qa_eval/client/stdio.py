@@ -17,9 +17,9 @@ from mcp_types import jsonrpc_message_adapter
 from mcp_qa_eval.client.faults import CURRENT, MAX_MESSAGE_BYTES, quote, too_large
 from mcp_qa_eval.client.parsing import mended
 from mcp_qa_eval.client.session import Route
-from mcp_qa_eval.core.endpoint import StdioEndpoint
+from mcp_qa_eval.core.endpoint import StdioEndpoint, Workarounds
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.process import child, last_lines, let_exit, output_file, tail
+from mcp_qa_eval.core.process import child, empty, last_lines, let_exit, output_file, tail
 
 _GONE = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
@@ -35,6 +35,7 @@ async def stdio_route(endpoint: StdioEndpoint) -> AsyncIterator[Route]:
             f"The server `{command}`",
             partial(_transport, endpoint, stderr),
             one_stream=True,
+            workarounds=endpoint.workarounds,
             stderr_tail=lambda: last_lines(tail(stderr)),
         )
 
@@ -42,6 +43,7 @@ async def stdio_route(endpoint: StdioEndpoint) -> AsyncIterator[Route]:
 @asynccontextmanager
 async def _transport(endpoint: StdioEndpoint, stderr: IO[bytes]) -> AsyncIterator[Any]:
     words, env = [endpoint.command, *endpoint.args], get_default_environment() | endpoint.env
+    empty(stderr)  # Or a restart would show the same complaint twice.
     received, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, unsent = anyio.create_memory_object_stream[SessionMessage]()
     with received, incoming, outgoing, unsent:
@@ -53,7 +55,7 @@ async def _transport(endpoint: StdioEndpoint, stderr: IO[bytes]) -> AsyncIterato
         ):
             assert process.stdin
             assert process.stdout
-            pipes.start_soon(_read, process.stdout, received)
+            pipes.start_soon(_read, process.stdout, received, endpoint.workarounds)
             pipes.start_soon(_write, unsent, process.stdin, received)
             try:
                 yield incoming, outgoing
@@ -65,7 +67,9 @@ async def _transport(endpoint: StdioEndpoint, stderr: IO[bytes]) -> AsyncIterato
                 await let_exit(process)
 
 
-async def _read(stdout: ByteReceiveStream, received: MemoryObjectSendStream[SessionMessage]) -> None:
+async def _read(
+    stdout: ByteReceiveStream, received: MemoryObjectSendStream[SessionMessage], workarounds: Workarounds
+) -> None:
     lines = BufferedByteReceiveStream(stdout)
     with received, suppress(*_GONE):
         while True:
@@ -75,9 +79,11 @@ async def _read(stdout: ByteReceiveStream, received: MemoryObjectSendStream[Sess
                 CURRENT.get().abandon(too_large())
                 return
             try:
-                message = jsonrpc_message_adapter.validate_json(mended(line), by_name=False)
+                message = jsonrpc_message_adapter.validate_json(mended(line, workarounds), by_name=False)
             except ValueError:
-                continue  # A banner, or a line of its log.
+                if line.strip() and "stdout" not in workarounds:  # A banner, or a line of its log.
+                    workarounds["stdout"] = quote(line.decode(errors="replace"), 80)
+                continue
             await received.send(SessionMessage(message))
 
 

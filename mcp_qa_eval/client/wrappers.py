@@ -5,7 +5,15 @@ from time import perf_counter
 
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
-from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolOutageError, ToolResult, matches_any
+from mcp_qa_eval.core.tools import (
+    Exchange,
+    Server,
+    Toolbox,
+    ToolCall,
+    ToolOutageError,
+    ToolResult,
+    matches_any,
+)
 
 MAX_CUT_TEXT = 200_000
 
@@ -15,7 +23,10 @@ class Wrapper:
 
     def __init__(self, inner: Toolbox) -> None:
         self.inner = inner
-        self.server = inner.server
+
+    @property
+    def server(self) -> Server:
+        return self.inner.server
 
     async def call(self, call: ToolCall) -> ToolResult:
         return await self.inner.call(call)
@@ -48,16 +59,15 @@ class ReadOnly(Wrapper):
 
     def __init__(self, inner: Toolbox, allow: Sequence[str] = ()) -> None:
         super().__init__(inner)
-        self._permitted = {
-            tool.name: tool.read_only or matches_any(tool.name, allow) for tool in inner.server.tools
-        }
+        self._allow = allow
 
     def permits(self, name: str) -> bool:
-        return self._permitted.get(name, False)
+        tool = self.server.tool(name)
+        return tool is not None and (tool.read_only or matches_any(name, self._allow))
 
     def require_a_tool(self) -> None:
         """Raise `SetupError` if every call to the server's own tools would be refused."""
-        if not self._permitted:
+        if not self.server.tools:
             raise SetupError("The server lists no tools. Check that it is the server you meant.")
         own = [tool.name for tool in self.server.own_tools]
         if own and not any(map(self.permits, own)):
@@ -68,15 +78,14 @@ class ReadOnly(Wrapper):
             )
 
     async def call(self, call: ToolCall) -> ToolResult:
-        if self.permits(call.name):
-            return await self.inner.call(call)
-        if call.name in self._permitted:
+        offered = [tool.name for tool in self.server.tools]
+        if call.name not in offered:
+            hint = did_you_mean(call.name, offered) or f" The tools are: {shorten(', '.join(offered), 500)}"
+            return ToolResult(text=f"Unknown tool: {call.name}.{hint}", is_error=True)
+        if not self.permits(call.name):
             text = f"{call.name} was not run: it is not marked read-only, and only reading is allowed here."
             return ToolResult(text=text, is_error=True, refused=True)
-        hint = did_you_mean(call.name, self._permitted) or (
-            f" The tools are: {shorten(', '.join(self._permitted), 500)}"
-        )
-        return ToolResult(text=f"Unknown tool: {call.name}.{hint}", is_error=True)
+        return await self.inner.call(call)
 
 
 class Capped(Wrapper):

@@ -79,13 +79,14 @@ def check_tools(plan: Plan, toolbox: Toolbox) -> None:
 
 
 def _faults(question: Question, guard: ReadOnly) -> Iterator[str]:
-    yield from _unknown_tools(question, [tool.name for tool in guard.server.tools])
+    yield from _unknown_tools(question, guard.server)
     yield from _undeclared_writes(question, guard)
     yield from _unknown_arguments(question, guard.server)
     yield from _always_met(question)
 
 
-def _unknown_tools(question: Question, names: list[str]) -> Iterator[str]:
+def _unknown_tools(question: Question, server: Server) -> Iterator[str]:
+    names = [tool.name for tool in (*server.tools, *server.hidden_tools)]
     named = {name for check in question.checks for name in tools_named(check)}
     named.update(question.intent.tools if question.intent else ())
     named.update(call.tool for call in question.script if call.error is None)

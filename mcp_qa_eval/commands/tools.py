@@ -4,18 +4,19 @@ import logging
 from collections.abc import Sequence
 
 from mcp_qa_eval.client import connect
-from mcp_qa_eval.client.credentials import curl_line
+from mcp_qa_eval.client.credentials import curl_line, with_fetched_headers
 from mcp_qa_eval.client.overlay import described, load_descriptions
 from mcp_qa_eval.client.wrappers import ReadOnly
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.endpoint import HttpEndpoint, Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
-from mcp_qa_eval.core.text import did_you_mean
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.results.listings import CallResult, ToolsResult
 from mcp_qa_eval.runner.servers import open_toolbox
-from mcp_qa_eval.targets.choose import choose_targets
+from mcp_qa_eval.targets.choose import choose, choose_targets
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,11 @@ async def list_tools(settings: Settings, *, with_schemas: bool = False) -> Tools
         server = described(toolbox, overlay).server
     for defect in server.defects:
         log.warning("%s", defect)
-    return ToolsResult(server.own_tools, with_schemas)
+    if server.hidden_tools:
+        log.info(
+            "Not offered to a model: %s.", shorten(", ".join(tool.name for tool in server.hidden_tools), 300)
+        )
+    return ToolsResult(server.tools, with_schemas)
 
 
 async def call_tool(call: ToolCall, settings: Settings) -> CallResult:
@@ -60,4 +65,16 @@ async def curl_for(call: ToolCall, settings: Settings) -> str:
             )
         if target.throwaway:
             log.warning("%s is gone when this command ends. For a line that lasts, give --url.", target.name)
-        return curl_line(endpoint, call)
+        return curl_line(await with_fetched_headers(endpoint), call)
+
+
+async def sign_out(settings: Settings) -> None:
+    """No server is started or asked for its tools."""
+    from mcp_qa_eval.client import http
+
+    for choice in choose(settings):
+        if not (url := choice.spec.url):
+            raise SetupError(f"{choice.name} is {choice.spec.kind}. Give the --url that you signed in to.")
+        endpoint = HttpEndpoint(url=url, oauth=choice.spec.sign_in, ca_bundle=choice.spec.ca_bundle)
+        revoked = " Its issuer has revoked the grant." if await http.sign_out(endpoint) else ""
+        log.info("Signed out of %s.%s", redact(choice.name), revoked)

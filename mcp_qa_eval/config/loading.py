@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from mcp_qa_eval.core.validation import check_format, validated
 log = logging.getLogger(__name__)
 
 WORKSPACE = "workspaceFolder"
-_REFERENCE = re.compile(r"\$(\$?)\{(?:(env|input):(?!-))?([^{}]+?)(?::-([^{}]*))?\}")
+_REFERENCE = re.compile(r"\$(\$?)\{(?:(env|input):(?!-))?([^{}]+?)(?::-([^{}]*))?\}|\$([A-Za-z_]\w*)")
 
 CONFIG_FORMAT = 1
 
@@ -55,37 +56,58 @@ def variable_for(name: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", name.upper())
 
 
-def expand(value: Any, where: str, known: Mapping[str, str] = {}, passwords: Collection[str] = ()) -> Any:
-    """Fill in every string of some JSON data. `known` holds what the environment doesn't; `$${` is a `${`."""
+@dataclass(frozen=True)
+class Variables:
+    """What references stand for, beside the environment."""
 
-    def fill(reference: re.Match[str]) -> str:
-        escaped, scope, name, default = reference.groups()
-        if escaped:
-            return reference[0][1:]
-        if scope == "input":
-            variable = variable_for(name)
-            found = os.environ.get(variable, known.get(f"input:{name}"))
-        else:
-            variable = name
-            found = os.environ.get(name) if scope else known.get(name, os.environ.get(name))
-        if default is not None and not found:
-            found = default
-        if found is None:
-            why = "is a prompt that only an editor can show" if scope == "input" else "is not set"
-            raise SetupError(f"{where}: {reference[0]} {why}. Set {variable} in the environment or in .env.")
-        if name in passwords:
-            secrets.hide(found, name)
-        hide_named({variable: found})
-        return found
+    known: Mapping[str, str]
+    passwords: Collection[str] = ()
+    left_alone: Collection[str] = ()
+    """If they are unset, since the server fills them in itself."""
+    bare: bool = False
+    """`$NAME` is one too, if it is set."""
+    unset_env_is_empty: bool = False
+    """For `${env:NAME}`."""
 
+
+def expand(value: Any, where: str, variables: Variables) -> Any:
+    """Fill in every string of some JSON data. `$${` is a `${`."""
     match value:
         case str():
-            return _REFERENCE.sub(fill, value)
+            return _REFERENCE.sub(lambda reference: _filled(reference, where, variables), value)
         case list():
-            return [expand(item, where, known, passwords) for item in value]
+            return [expand(item, where, variables) for item in value]
         case dict():
-            return {key: expand(item, where, known, passwords) for key, item in value.items()}
+            return {key: expand(item, where, variables) for key, item in value.items()}
     return value
+
+
+def _filled(reference: re.Match[str], where: str, variables: Variables) -> str:
+    escaped, scope, name, default, bare = reference.groups()
+    if escaped:
+        return reference[0][1:]
+    variable = bare or (variable_for(name) if scope == "input" else name)
+    found = os.environ.get(variable)
+    if bare and (found is None or not variables.bare):
+        return reference[0]
+    if scope == "input" and found is None:
+        found = variables.known.get(f"input:{name}")
+    elif not scope:
+        found = variables.known.get(name, found)
+    if default is not None and not found:
+        found = default
+    if found is None and scope == "env" and variables.unset_env_is_empty:
+        log.warning("%s: %s is not set, so it is empty.", where, reference[0])
+        return ""
+    if found is None and not scope and name in variables.left_alone:
+        return reference[0]
+    if found is None:
+        why = "is a prompt that only an editor can show" if scope == "input" else "is not set"
+        raise SetupError(f"{where}: {reference[0]} {why}. Set {variable} in the environment or in .env.")
+    if name in variables.passwords:
+        secrets.hide(found, name)
+    hide_named({variable: found})
+    return found
 
 
 def load_settings(**given: Any) -> Settings:
@@ -167,7 +189,7 @@ def _toml_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
 
 def _filled_in(name: str, value: Any, where: str, folder: Path) -> tuple[Any, str]:
     """A value of the config, with its variables filled in and its path anchored."""
-    value = expand(value, where, {WORKSPACE: str(folder.absolute())})
+    value = expand(value, where, Variables({WORKSPACE: str(folder.absolute())}))
     if name in _PATHS and isinstance(value, str) and value != "last":
         value = str(folder / user_path(value))
     return value, where

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, PrivateAttr
 
+from mcp_qa_eval.core.endpoint import Workarounds
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, MatchKind
 from mcp_qa_eval.core.run import Defence
@@ -119,6 +120,9 @@ class SignInSettings(_Group):
     ] = None
     issuer: Annotated[str | None, Flag("URL", "The authorization server that issued them.")] = None
     scope: Annotated[Words, Flag("SCOPE", "An OAuth scope.")] = ()
+    redirect_uri: Annotated[
+        str | None, Flag("URL", "The client's registered address, such as http://127.0.0.1:7777/cb.")
+    ] = None
     ca_bundle: Annotated[Path | None, Flag("FILE", "A private CA's certificates.")] = None
 
 
@@ -131,7 +135,7 @@ class TargetSettings(SignInSettings):
         None
     )
     mcp_config: Annotated[
-        Path | None, Flag("FILE", "The .mcp.json of Claude Code, Claude Desktop, Cursor or VS Code.")
+        Path | None, Flag("FILE", "An editor's list of servers, such as .mcp.json or Codex's config.toml.")
     ] = None
     server: Annotated[Words, Flag("NAME", "Which server of --mcp-config.")] = ()
     url: Annotated[Words, _SECRET, Flag("URL", "A server that is running.", "-u")] = ()
@@ -154,6 +158,11 @@ class TargetSettings(SignInSettings):
     config: Annotated[Path | None, Flag("FILE", f"The config, if not {CONFIG_FILE}.")] = None
     targets: Annotated[dict[str, JsonObject], _SECRET] = {}
     """The config's `[targets.NAME]` tables. Only the chosen one is read."""
+    _workarounds: dict[str, Workarounds] = PrivateAttr(default_factory=dict)
+
+    def workarounds_for(self, target: str) -> Workarounds:
+        """Copies of these settings share them, so they last for one command."""
+        return self._workarounds.setdefault(target, {})
 
     @property
     def gives_target(self) -> bool:

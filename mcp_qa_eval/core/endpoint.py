@@ -1,13 +1,18 @@
 """How to reach a running server, and the Target that starts one."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Literal, Protocol
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
-from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.tools import ToolCall, matches_any
 from mcp_qa_eval.core.validation import Frozen
+
+Workaround = Literal["stdout", "discover", "redirect", "session", "text", "cursor", "task", "structured"]
+Workarounds = dict[Workaround, str]
+"""What the client has had to work around, each with the first example of it."""
 
 
 class OAuth(Frozen):
@@ -18,17 +23,27 @@ class OAuth(Frozen):
     client_secret: str | None = Field(default=None, repr=False)
     issuer: str | None = None
     scopes: tuple[str, ...] = ()
+    redirect_uri: str | None = None
 
 
 class Endpoint(Frozen):
     reads: tuple[str, ...] = ()
     """Globs of the tools that the target's config declares read-only."""
+    include_tools: tuple[str, ...] | None = None
+    exclude_tools: tuple[str, ...] = ()
+    """With `include_tools`, globs for the tools that a model is offered."""
     errors: tuple[str, ...] | None = None
     """Regexes for the results that are errors though they are not marked so. None for our own."""
     outages: tuple[str, ...] = ()
     """Regexes for the errors that are outages, beside our own."""
     first_call: ToolCall | None = None
     """Must succeed before anything else, since some servers never answer 401."""
+    workarounds: SkipValidation[Workarounds] = Field(default_factory=dict)
+    """The client adds to it. Every start of one target shares it, so that nothing is learnt twice."""
+
+    def offers(self, tool: str) -> bool:
+        included = self.include_tools is None or matches_any(tool, self.include_tools)
+        return included and not matches_any(tool, self.exclude_tools)
 
 
 class HttpEndpoint(Endpoint):
@@ -37,6 +52,8 @@ class HttpEndpoint(Endpoint):
     """None to try both."""
     token: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
+    fetch_headers: Callable[[], Awaitable[dict[str, str]]] | None = None
+    """Gives secret headers for one connection, which override `headers`."""
     oauth: OAuth | None = None
     ca_bundle: Path | None = None
 

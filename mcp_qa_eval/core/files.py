@@ -30,6 +30,13 @@ def bundled_folder(name: Literal["questions", "seeds"]) -> Path:
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
 
 
+def state_folder() -> Path:
+    """For what we keep for the user outside any project. It may not exist yet."""
+    from platformdirs import user_state_path
+
+    return user_state_path("mcp-qa-eval").absolute()
+
+
 def user_path(name: str | Path) -> Path:
     """With `~` expanded. As in a shell, the `~name` of an unknown user stays as it is."""
     with suppress(RuntimeError):

@@ -47,6 +47,12 @@ def bare_token(token: str) -> str:
     return re.sub(r"(?i)^bearer\s+", "", token.strip())
 
 
+def overridden(headers: Mapping[str, str], by: Mapping[str, str]) -> dict[str, str]:
+    """Names match in any case."""
+    replaced = set(map(str.lower, by))
+    return {name: value for name, value in headers.items() if name.lower() not in replaced} | dict(by)
+
+
 def ssl_context(ca_bundle: Path | None) -> ssl.SSLContext:
     """The system's certificates, and a private CA's."""
     try:

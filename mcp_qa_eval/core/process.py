@@ -116,15 +116,21 @@ async def output_file() -> AsyncIterator[IO[bytes]]:
         while True:
             await anyio.sleep(0.2)
             if os.fstat(file.fileno()).st_size > MAX_OUTPUT_BYTES:
-                file.truncate(0)
+                empty(file)
 
-    with tempfile.TemporaryFile("a+b") as file:
+    with tempfile.TemporaryFile(buffering=0) as file:
         # Not in a task group, which would wrap the block's errors.
         trimming = asyncio.create_task(trim())
         try:
             yield file
         finally:
             trimming.cancel()
+
+
+def empty(file: IO[bytes]) -> None:
+    """The child shares our position in it, and would write on from there."""
+    file.seek(0)
+    file.truncate()
 
 
 def tail(file: IO[bytes], most: int = 2**20) -> str:

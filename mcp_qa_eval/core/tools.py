@@ -3,14 +3,18 @@
 import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any, Literal, Protocol
 
-from pydantic import model_serializer, model_validator
+from pydantic import Field, model_serializer, model_validator
 
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import Frozen
+
+STRUCTURED_LABEL = "\n[structuredContent] "
+"""In a result's text, it stands before the structured content that the server's own text leaves out."""
 
 
 class Tool(Frozen):
@@ -52,13 +56,15 @@ class Server(Frozen):
     instructions: str | None = None
     tools: tuple[Tool, ...] = ()
     defects: tuple[Defect, ...] = ()
+    hidden_tools: tuple[Tool, ...] = Field(default=(), exclude=True)
+    """Not offered to a model: those for an app's own use, and those that the target leaves out."""
 
     @property
     def own_tools(self) -> list[Tool]:
         return [tool for tool in self.tools if not tool.synthetic]
 
     def tool(self, name: str) -> Tool | None:
-        return next((tool for tool in self.tools if tool.name == name), None)
+        return next((tool for tool in chain(self.tools, self.hidden_tools) if tool.name == name), None)
 
 
 class Elicitation(Frozen):
@@ -152,7 +158,9 @@ class ToolOutageError(ServerError):
 
 class Toolbox(Protocol):
     @property
-    def server(self) -> Server: ...
+    def server(self) -> Server:
+        """A call may add to its tools."""
+        ...
 
     async def call(self, call: ToolCall) -> ToolResult:
         """Raises `ServerError` when the server gave no answer."""

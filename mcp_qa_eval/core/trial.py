@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 from pydantic import Field
 
 from mcp_qa_eval.core.replies import told_to_user
+from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall
 from mcp_qa_eval.core.validation import Frozen
 
@@ -54,7 +56,12 @@ class Reply:
     detail: str = ""
     """The API's own words for an unusual stop."""
     withheld: str = ""
-    """A result that this API could not be shown."""
+    """What this API could not be shown."""
+
+    @property
+    def refusal(self) -> str:
+        """To follow "refused to answer"."""
+        return f" ({shorten(redact(self.detail), 400)})" if self.detail else ""
 
 
 class Step(Frozen):
@@ -72,7 +79,6 @@ class Step(Frozen):
 class Conversation:
     system: str
     tools: tuple[Tool, ...]
-    """The same object for every conversation with one server, so that a model may cache its conversion."""
     prompt: str
     steps: tuple[Step, ...] = ()
 

@@ -10,7 +10,7 @@ from mcp_qa_eval.core.text import estimate_tokens, shorten, words_of
 from mcp_qa_eval.core.tools import Server, Tool
 from mcp_qa_eval.lint.rules import CONTRACT, Collector, LintOptions
 from mcp_qa_eval.lint.schemas import invalidity
-from mcp_qa_eval.models.tool_schemas import adapt_schema, name_problems
+from mcp_qa_eval.models.tool_schemas import LONGEST_FOR_CLAUDE, adapt_schema, name_problems
 
 SERVER = "server"
 
@@ -99,8 +99,12 @@ def _descriptions(tool: Tool, found: Collector) -> None:
 
 
 def _schemas(tool: Tool, found: Collector) -> None:
-    if problems := name_problems(tool.name):
-        found.find("rejected-name", tool.name, f"The name {' and '.join(problems)}.")
+    if problems := name_problems(tool.name, longest=LONGEST_FOR_CLAUDE):
+        message = f"Anthropic's and OpenAI's APIs refuse the name: it {' and '.join(problems)}."
+        found.find("rejected-name", tool.name, message)
+    elif problems := name_problems(tool.name):
+        message = f"OpenAI's API refuses the name, though Anthropic's takes it: it {problems[0]}."
+        found.find("rejected-name", tool.name, message, severity="warning")
     if tool.output_schema is not None and (why := invalidity(tool.output_schema)):
         found.find("invalid-schema", tool.name, f"Its outputSchema is invalid: {why}.")
     if why := invalidity(tool.input_schema):

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import anyio
@@ -11,7 +12,7 @@ from mcp_qa_eval.client import RetryPolicy
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.credentials import hide_credentials_in
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.json_values import JsonObject, properties, required
+from mcp_qa_eval.core.json_values import JsonObject, as_json, properties, required
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
@@ -41,20 +42,39 @@ _SAYS_ERROR = re.compile(r'\W{0,3}(?:error|exception|traceback)\b(?!"?:\s*(?:nul
 
 NO_SUCH_TOOL = "mcp_qa_eval_no_such_tool"
 
+_ANY_STRUCTURED_CONTENT = "2026-07-28"
 _REFUSED_ANYWAY = "It refused the arguments that lint made up."
 
 
-def leaks(error: str) -> dict[str, str]:
-    """The message for each rule that an error's text breaks."""
+def leaks(error: str, public: str = "", given: Sequence[str] = ()) -> dict[str, str]:
+    """The message for each rule that an error's text breaks.
+
+    A path is no leak if it stands in the `public` text, or the user has `given` it to the server.
+    """
     found = {}
     text = secrets.redact(error)
     if trace := _STACK_TRACE.search(text.replace('\\"', '"')):
         found["leaked-stack-trace"] = f"shows a stack trace: {shorten(trace[0], 120)}"
-    if path := _PATH.search(text):
-        found["leaked-path"] = f"shows a path on the server: {shorten(path[0].rstrip('.'), 120)}"
+    known = {_plain(path) for path in _PATH.findall(public)}
+    known |= {str(parent) for path in known for parent in PurePath(path).parents}
+    for path in map(_plain, _PATH.findall(text)):
+        if path not in known and not _was_given(path, public, given):
+            found.setdefault("leaked-path", f"shows a path on the server: {shorten(path, 120)}")
     if (start := text.find(secrets.REDACTED)) >= 0:
         found["leaked-token"] = f"holds a credential: {shorten(text[max(0, start - 40) : start + 40], 120)}"
     return found
+
+
+def _plain(path: str) -> str:
+    return path.replace("\\\\", "\\").rstrip("./")
+
+
+def _was_given(path: str, public: str, given: Sequence[str]) -> bool:
+    """Itself, or as the folder of what the call named."""
+    place = PurePath(path)
+    return any(
+        place == PurePath(word) or (place.is_relative_to(word) and place.name in public) for word in given
+    )
 
 
 def shown(call: ToolCall) -> str:
@@ -69,13 +89,16 @@ def reads_as_error(result: ToolResult) -> bool:
 class Prober:
     """`toolbox` must not retry: a second try would hide a crash. `visit` raises if the server is gone."""
 
-    def __init__(self, toolbox: Toolbox, found: Collector, visit: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, toolbox: Toolbox, found: Collector, visit: Callable[[], Awaitable[None]], given: Sequence[str]
+    ) -> None:
         self.server = toolbox.server
         self.found = found
         self.disturbed = False
         """A probe crashed the server, or may still be running on it."""
         self._toolbox = toolbox
         self._visit = visit
+        self._given = given
         self._may_be_down = False
         self._leaks_seen: set[tuple[str, str]] = set()
 
@@ -112,8 +135,12 @@ class Prober:
         self.found.checked(*LEAK_RULES)
         text = result.text if result.structured is None else f"{result.text}\n{json.dumps(result.structured)}"
         hide_credentials_in(text)
-        subject = call.name if self.server.tool(call.name) else "server"
-        for rule, what in leaks(text).items():
+        tool = self.server.tool(call.name)
+        subject = call.name if tool else SERVER
+        public = json.dumps(
+            [call.arguments, tool and [tool.description, tool.input_schema]], ensure_ascii=False
+        )
+        for rule, what in leaks(text, public, self._given).items():
             if (rule, subject) not in self._leaks_seen:
                 self._leaks_seen.add((rule, subject))
                 given = shown(call) if subject == call.name else "an unknown tool"
@@ -203,6 +230,7 @@ class Probes:
     async def _success(self, tool: Tool, call: ToolCall, result: ToolResult) -> None:
         self._known.learn(tool, result.data)
         self._output(tool, result)
+        self._structured(tool, result)
         self.successes.append(call)
         if len(self.successes) == 1 and self._found.wants("sequential-calls"):
             await self._sequence(call)
@@ -218,6 +246,14 @@ class Probes:
                 message = f"A call that worked failed the {nth} time in one session: {what}"
                 return self._found.find("sequential-calls", call.name, message)
         return None
+
+    def _structured(self, tool: Tool, result: ToolResult) -> None:
+        self._found.checked("structured-content")
+        protocol = self._prober.server.protocol or ""
+        if not isinstance(result.structured, dict | None) and protocol < _ANY_STRUCTURED_CONTENT:
+            what = f"Its structuredContent is {as_json(result.structured, 60)}"
+            message = f"{what}, but in protocol {protocol} it must be an object. Clients drop the result."
+            self._found.find("structured-content", tool.name, message)
 
     def _output(self, tool: Tool, result: ToolResult) -> None:
         rule = "output-schema"

@@ -55,12 +55,14 @@ PROTOCOL = {
     "mistyped-argument": Rule("error", "Return isError: true, with the argument's name and its right type."),
     "misspelt-argument": Rule("warning", "Refuse an unknown argument, and list the known ones."),
     "output-schema": Rule("error", "Make structuredContent and outputSchema agree: clients drop the result."),
+    "structured-content": Rule("error", 'Wrap the value in an object, as in {"result": […]}.'),
     "unbounded-result": Rule("warning", "Return a small page by default, and obey the limit that is asked."),
     "leaked-stack-trace": Rule("error", "Log the trace, and tell the model only what to do differently."),
     "leaked-path": Rule("error", "Log the path, and name the thing as the caller knows it."),
     "leaked-token": Rule("error", "Keep credentials out of errors, and replace the one that leaked."),
     "missing-token": Rule("error", "Answer HTTP 401 to a request that has no token."),
     "unclean-shutdown": Rule("warning", "Exit when stdin closes: stop timers, and close pools and children."),
+    "needs-workaround": Rule("warning", "Keep to the specification: other clients may not work around it."),
 }
 
 SKILLS = {

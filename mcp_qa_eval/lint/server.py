@@ -1,14 +1,17 @@
 """Takes a server through the contract and protocol rules."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import anyio
 
 from mcp_qa_eval.client import RetryPolicy, connect
 from mcp_qa_eval.core.credentials import is_secret_name
-from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target
+from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target, Workaround, Workarounds
 from mcp_qa_eval.core.errors import OutageError, ServerError
+from mcp_qa_eval.core.files import user_path
 from mcp_qa_eval.core.process import GRACE_SECONDS
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
@@ -24,6 +27,38 @@ _NO_RETRIES = RetryPolicy(delays=())
 _TOKEN = "missing-token"
 # Gateways also say 400 or 404, or redirect to a sign-in page.
 _REFUSALS = (302, 303, 307, 400, 401, 403, 404)
+
+_WORKAROUNDS: dict[Workaround, tuple[str, str]] = {
+    "stdout": ("It wrote a line to stdout that is no MCP message: {}", "Write logs and banners to stderr."),
+    "discover": (
+        "It exits when its first request is server/discover, as that of a newer client is.",
+        "Answer an unknown first request with JSON-RPC error -32601, or update your MCP SDK.",
+    ),
+    "redirect": (
+        "Its URL redirects to {}, and some clients follow no redirect of a POST.",
+        "Publish the address that it redirects to, or serve both.",
+    ),
+    "session": (
+        "It answered an expired session at HTTP {}, so a client may never start a new one.",
+        "Answer HTTP 404 to a session id that it does not know.",
+    ),
+    "text": (
+        "It sent text that is not valid UTF-8, or half a surrogate pair. Some clients lose the message.",
+        "Encode as UTF-8, and cut strings between characters.",
+    ),
+    "cursor": (
+        "Its list of {} has an empty nextCursor. Some clients stop there, and others ask for more.",
+        "Leave nextCursor out of the last page, and give the other pages one that is not empty.",
+    ),
+    "task": (
+        "Its tool {} can be called only as a task, which many clients can't do.",
+        'Make its taskSupport "optional".',
+    ),
+    "structured": (
+        "Its tool {} returned structuredContent that its text does not repeat. Some clients show only one.",
+        "Give the same data in both.",
+    ),
+}
 
 
 async def check_server(target: Target, options: LintOptions, *, timeout: float) -> LintResult:
@@ -47,9 +82,13 @@ async def _check(
 
     async with connect(endpoint, timeout=timeout, retry_policy=_NO_RETRIES) as toolbox:
         check_contract(toolbox.server, options, found)
-        prober = Prober(toolbox, found, ensure_up)
+        prober = Prober(toolbox, found, ensure_up, _given_words(endpoint))
         probes = Probes(prober, options)
-        await probes.run()
+        try:
+            await probes.run()
+            found.checked("needs-workaround")
+        finally:
+            _name_workarounds(endpoint.workarounds, found)
         leaving = anyio.current_time()
     exit_seconds = anyio.current_time() - leaving
     if found.wants(_SHUTDOWN):
@@ -60,6 +99,21 @@ async def _check(
             _check_exit(await _visit(endpoint, timeout) if prober.disturbed else exit_seconds, found)
     if found.wants(_TOKEN):
         await check_anonymous(endpoint, probes.successes, timeout, found)
+
+
+def _given_words(endpoint: HttpEndpoint | StdioEndpoint) -> list[str]:
+    """What the user told the server, with each path as the server may have completed it."""
+    if isinstance(endpoint, HttpEndpoint):
+        return []
+    words = [part for word in (*endpoint.args, *endpoint.env.values()) for part in word.split("=", 1) if part]
+    places = [Path(endpoint.cwd or "", user_path(word)) for word in words]
+    return words + [os.path.realpath(place) for place in places if os.access(place, os.F_OK)]
+
+
+def _name_workarounds(workarounds: Workarounds, found: Collector) -> None:
+    for kind, example in workarounds.items():
+        message, fix = _WORKAROUNDS[kind]
+        found.find("needs-workaround", SERVER, message.format(example), fix=fix)
 
 
 async def _visit(endpoint: HttpEndpoint | StdioEndpoint, timeout: float) -> float:
@@ -137,5 +191,6 @@ def _without_credentials(endpoint: HttpEndpoint) -> HttpEndpoint:
         url=endpoint.url if public == query and "@" not in parts.netloc else bare,
         token=None,
         oauth=None,
+        fetch_headers=None,
         headers={name: value for name, value in endpoint.headers.items() if is_public(name, value)},
     )

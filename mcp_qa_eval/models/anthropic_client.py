@@ -84,14 +84,15 @@ class MessagesTransport:
             {"content": encode(body)} if self.is_direct else {"body": json.loads(encode(body))}
         )
         if not body.get("stream"):
-            return json_reply((await self._client.post(_PATH, cast_to=httpx2.Response, **payload)).content)
+            response = await self._client.post(_PATH, cast_to=httpx2.Response, **payload)
+            return json_reply(response.content, response.headers)
         stream = await self._client.post(
             _PATH, cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[object], **payload
         )
         async with stream:
             kind = stream.response.headers.get("content-type", "")
             if "event-stream" not in kind and "eventstream" not in kind:
-                return json_reply(await stream.response.aread())
+                return json_reply(await stream.response.aread(), stream.response.headers)
             with reading_reply():
                 return await _assemble(stream, on_start)
 

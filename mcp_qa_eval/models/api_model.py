@@ -16,7 +16,8 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import estimate_tokens
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.core.trial import Conversation, Model, Reply
-from mcp_qa_eval.models.faults import Fault, Kind, Retrier
+from mcp_qa_eval.models.faults import Fault, Kind
+from mcp_qa_eval.models.retries import Retrier
 from mcp_qa_eval.models.routes import Pricing, Route, pricing_for, route_to
 from mcp_qa_eval.models.wire import Attempt, Catalogue, Wire
 

@@ -1,6 +1,5 @@
 """The chat completions format, as OpenAI and its many imitators speak it."""
 
-import logging
 import re
 from typing import Any
 
@@ -8,7 +7,8 @@ from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import Tool, ToolCall
 from mcp_qa_eval.core.trial import Reply, Stop
-from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
+from mcp_qa_eval.models.faults import Fault, Kind, http_fault, reading_reply
+from mcp_qa_eval.models.ollama import ContextWatch
 from mcp_qa_eval.models.routes import Route
 from mcp_qa_eval.models.wire import (
     GO_ON,
@@ -17,7 +17,6 @@ from mcp_qa_eval.models.wire import (
     Post,
     RawReply,
     ResultPresenter,
-    count_in,
     encode,
     raw_reply,
     usage_within,
@@ -25,10 +24,6 @@ from mcp_qa_eval.models.wire import (
     with_error_prefix,
 )
 
-log = logging.getLogger(__name__)
-
-_SMALLEST_CONTEXT = 2048
-_MOST_CHARACTERS_PER_TOKEN = 6
 _STOPS: dict[str, Stop] = {"length": "cut", "content_filter": "refused"}
 _ENDS = ("stop", "tool_calls", "function_call", "end_turn", "stop_sequence", "eos", "eos_token")
 # Some servers refuse a history that lacks the reasoning which they sent.
@@ -39,13 +34,15 @@ _THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
 class ChatWire:
     shortest_cached = None
 
-    def __init__(self, post: Post, address: str, route: Route, settings: ModelSettings) -> None:
+    def __init__(
+        self, post: Post, address: str, route: Route, settings: ModelSettings, ollama: ContextWatch
+    ) -> None:
         self._post = post
         self._route = route
         self._settings = settings
         self._cap = "max_completion_tokens" if route.is_vendors_model else "max_tokens"
         self._capped = True
-        self._may_truncate = route.provider == "ollama"
+        self._ollama = ollama
         self.address = address
 
     def catalogue(self, tools: tuple[Tool, ...]) -> Catalogue:
@@ -61,20 +58,9 @@ class ChatWire:
         completion = await self._complete(body | options)
         with reading_reply():
             reply = _reply(completion, attempt.catalogue)
-        if self._may_truncate:
-            self._warn_if_truncated(len(encode(body | options)), reply.usage.tokens - reply.usage.output)
+        if self._route.provider == "ollama" or completion.get("system_fingerprint") == "fp_ollama":
+            await self._ollama.check(attempt, reply.usage)
         return reply
-
-    def _warn_if_truncated(self, characters: int, tokens: int) -> None:
-        """Ollama drops what doesn't fit and answers anyway, which would pass for a weak model."""
-        if _SMALLEST_CONTEXT / 2 < tokens < characters / _MOST_CHARACTERS_PER_TOKEN:
-            self._may_truncate = False
-            log.warning(
-                "Ollama read only %d tokens of a %d-character conversation, so it has probably cut it. "
-                "Restart it with a larger OLLAMA_CONTEXT_LENGTH.",
-                tokens,
-                characters,
-            )
 
     async def _complete(self, body: JsonObject) -> JsonObject:
         if self._capped:
@@ -135,26 +121,27 @@ def _text(content: Any) -> str:
 
 def _reply(completion: JsonObject, catalogue: Catalogue) -> Reply:
     choice, counts = completion["choices"][0], completion.get("usage") or {}
+    if choice.get("error"):
+        raise http_fault(200, choice["error"], {})
     message, reason = choice["message"], choice.get("finish_reason")
     if "malformed_function_call" in f"{reason} {choice.get('native_finish_reason')}".lower():
         raise Fault(Kind.MALFORMED_CALL, "a reply that stopped with MALFORMED_FUNCTION_CALL")
     if reason in ("error", "abort"):
         raise Fault(Kind.TRANSIENT, f"a reply that stopped with '{reason}'")
-    usage = usage_within(
-        count_in(counts, "prompt_tokens"),
-        count_in(counts, "completion_tokens"),
-        counts.get("prompt_tokens_details"),
-    )
+    usage = usage_within(counts, "prompt_tokens", "completion_tokens")
     written = _text(message.get("content"))
     text = _THOUGHT.sub("", written)
     if stop := "refused" if message.get("refusal") else _STOPS.get(reason or ""):
-        return Reply(text or _text(message.get("refusal")), stop=stop, usage=usage)
+        refusal = _text(message.get("refusal"))
+        return Reply(text or refusal, stop=stop, usage=usage, detail=refusal or str(reason))
     calls, echoed = [], []
     for raw in message.get("tool_calls") or ():
         call = catalogue.call_from(raw["function"]["name"], raw["function"].get("arguments"), raw.get("id"))
         calls.append(call)
         signature = {"extra_content": raw["extra_content"]} if raw.get("extra_content") else {}
         echoed.append(_tool_call(call.id, call, catalogue) | signature)
-    sent_back = _assistant(written, echoed) | {key: message[key] for key in _REASONING if message.get(key)}
+    sent_back = _assistant(written, echoed) | {
+        key: message[key] for key in _REASONING if message.get(key) is not None
+    }
     stop = "tools" if calls else "end" if str(reason).lower() in _ENDS else "unknown"
     return Reply(text, tuple(calls), stop, usage, RawReply(ChatWire, [sent_back]), repr(reason))

@@ -1,25 +1,13 @@
-"""What a failed request means, and when to retry it, slow down or give up."""
+"""What a failed request to a model API means."""
 
 import json
-import logging
 import math
-import random
 import re
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-import anyio
-
-from mcp_qa_eval.core.errors import (
-    ContextOverflowError,
-    EvalError,
-    FatalModelError,
-    MalformedCallError,
-    ModelError,
-)
 from mcp_qa_eval.core.http import limit_body, retry_after
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
@@ -28,29 +16,13 @@ from mcp_qa_eval.core.text import shorten
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
+    "billing_error": 402,
+    "insufficient_quota": 429,
     "permission_error": 403,
     "not_found_error": 404,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-
-_FAST_GROWTH = 1.06
-_SLOW_GROWTH = 1.004
-_SLOW_DOWN = 0.9
-_HEADROOM = 1.2
-_MEMORY_SECONDS = 4
-_BRIEF_SECONDS = 2
-
-log = logging.getLogger(__name__)
-
-BACKOFF_SECONDS: tuple[float, ...] = (0.5, 1, 2, 4, 8, 8, 8)
-LONGEST_WAIT_SECONDS = 60.0
-LONGEST_REPLY_SECONDS = 3600
-_MOST_TRIES = 60
-_FAILED_PROMPTS = 3
-"""When this many different prompts fail in a row, the API is taken to be down."""
-
-T = TypeVar("T")
 
 
 class Kind(Enum):
@@ -58,6 +30,8 @@ class Kind(Enum):
     RATE_LIMIT = auto()
     OVERFLOW = auto()
     MALFORMED_CALL = auto()
+    FLAGGED = auto()
+    TRUNCATED = auto()
     ENDLESS = auto()
     THIS_REQUEST = auto()
     SETTINGS = auto()
@@ -73,34 +47,66 @@ class Fault(Exception):
         self.retry_after = retry_after
 
 
-def _words(*phrases: str) -> re.Pattern[str]:
-    return re.compile("|".join(phrases), re.IGNORECASE)
+class Habit(NamedTuple):
+    """At one of these statuses, an error whose body matches `words` is of this kind."""
+
+    kind: Kind
+    statuses: Container[int]
+    words: str = ""
 
 
-_SPENT = _words(
-    "spend.limit", "insufficient_quota", "credit balance", "billing_(error|hard_limit)", "API usage limits"
+_REJECTED = range(400, 500)
+_ANY = range(1000)
+# The first that fits applies. An error may quote the conversation, so those that do come first.
+HABITS = (
+    Habit(Kind.MALFORMED_CALL, (400, 422, 500), "tool_use_failed|(error parsing|failed to parse) tool call"),
+    Habit(Kind.FLAGGED, (403,), "flagged_input|requires moderation"),  # OpenRouter
+    Habit(
+        Kind.FLAGGED, (400,), "content_filter|content_policy_violation|prompt was flagged"
+    ),  # Azure, OpenAI
+    Habit(Kind.FLAGGED, (400,), "data_?inspection_?failed|Content Exists Risk"),  # Alibaba, DeepSeek
+    Habit(Kind.RATE_LIMIT, (402,), "openrouter_in_flight_budget"),
+    Habit(Kind.RATE_LIMIT, (429,), "error-code#token-limit"),  # Alibaba, with OpenAI's code for no credit
+    Habit(Kind.SPEND_LIMIT, (402,)),
+    Habit(Kind.SPEND_LIMIT, _REJECTED, "spend.limit|credit balance|API usage limits"),  # Anthropic
+    Habit(Kind.SPEND_LIMIT, _REJECTED, "insufficient_quota|billing_(error|hard_limit)"),  # OpenAI
+    Habit(Kind.RATE_LIMIT, (429,)),
+    Habit(Kind.CREDENTIALS, (401, 403, 407)),
+    Habit(Kind.CREDENTIALS, _REJECTED, "invalid.api.key|API key not valid|organization_on_hold"),
+    Habit(Kind.NOT_FOUND, (*range(400), 404, 405, 410, 501)),
+    Habit(
+        Kind.NOT_FOUND,
+        _ANY,
+        "model_not_found|model identifier is invalid|(invalid|unknown|not a valid) model",
+    ),
+    Habit(
+        Kind.NOT_FOUND, (400,), "OperationNotSupported|(use|only supported in) (the )?/?v1/responses"
+    ),  # Azure
+    Habit(Kind.OVERFLOW, _ANY, "context_length_exceeded|exceed_context_size_error|request_too_large"),
+    # Only in a rejection, since a crash may well mention the context too.
+    Habit(Kind.OVERFLOW, _REJECTED, "(prompt|input) is too long|maximum (context|model) length"),
+    Habit(
+        Kind.OVERFLOW,
+        _REJECTED,
+        "(exceed|(larger|longer|greater) than).{0,80}context.(length|window|size|limit)",
+    ),
+    Habit(Kind.OVERFLOW, _REJECTED, "context.(length|window|size|limit).{0,40}(exceed|is only|too small)"),
+    Habit(Kind.OVERFLOW, _REJECTED, "too many total text bytes|input token count.{0,40}exceeds"),
+    Habit(Kind.TRANSIENT, (408, 409, 424, 499, *range(500, 1000))),
+    Habit(Kind.THIS_REQUEST, _ANY, r"messages\."),
+    # What every request of a run shares.
+    Habit(
+        Kind.SETTINGS,
+        _ANY,
+        r"\btools\b|\bsystem\b|max_\w*tokens|effort|reasoning|output_config|cache_control",
+    ),
+    Habit(Kind.SETTINGS, _ANY, "tool.choice|anthropic.version|retention|throughput"),
+    Habit(Kind.THIS_REQUEST, _ANY),
 )
-_OVERFLOW_CODE = _words("context_length_exceeded", "exceed_context_size_error", "request_too_large")
-# In a rejection of the request. A crash may well mention the context too.
-_OVERFLOW = _words(
-    "(prompt|input) is too long",
-    "maximum (context|model) length",
-    "(exceed|larger than|longer than|greater than).{0,80}context.(length|window|size|limit)",
-    "context.(length|window|size|limit).{0,40}(exceed|is only|too small)",
-    "too many total text bytes",
-    "input token count.{0,40}exceeds",
-)
-_MALFORMED_CALL = _words("tool_use_failed", "(error parsing|failed to parse) tool call")
-_NO_SUCH_MODEL = _words(
-    "model_not_found", "model identifier is invalid", "(invalid|unknown|not a valid) model"
-)
-_BAD_KEY = _words("invalid.api.key", "API key not valid", "organization_on_hold")
-_SHARED_PART = _words(
-    r"\btools\b",
-    r"\bsystem\b",
-    r"max_\w*tokens",
-    "effort|reasoning|output_config|cache_control|tool.choice",
-    "anthropic.version|retention|throughput",
+# Gemini's RetryInfo, and the prose of OpenAI, Groq and Azure.
+_ASKS_TO_WAIT = (
+    r'"retryDelay": "(?P<seconds>\d+(?:\.\d+)?)s"',
+    r"(?:try again|retry) (?:in|after) (?:(?P<minutes>\d+)m)?(?P<seconds>\d+(?:\.\d+)?) ?s(?:ec|\b)",
 )
 
 
@@ -110,10 +116,19 @@ def http_fault(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
         f"HTTP {status}: {_message(body)}" if status != 200 else f"an error in its reply: {_message(body)}"
     )
     if status == 200:
-        inner = re.search(r'"code": "?([45]\d\d)\b', text)
+        inner = re.search(r'"(?:code|status|status_code)": "?([45]\d\d)\b', text)
         by_type = (meant for name, meant in _STATUS_OF_TYPE.items() if name in text)
         status = int(inner[1]) if inner else next(by_type, 500)
-    return Fault(_kind(status, text), cause.rstrip(": "), retry_after(headers))
+    kind = next(h.kind for h in HABITS if status in h.statuses and re.search(h.words, text, re.IGNORECASE))
+    wait = retry_after(headers)
+    return Fault(kind, cause.rstrip(": "), _wait_in(text) if wait is None else wait)
+
+
+def _wait_in(text: str) -> float | None:
+    for pattern in _ASKS_TO_WAIT:
+        if found := re.search(pattern, text, re.IGNORECASE):
+            return 60 * float(found.groupdict().get("minutes") or 0) + float(found["seconds"])
+    return None
 
 
 def broken_connection(error: BaseException) -> Fault:
@@ -136,7 +151,7 @@ def reply_limit(max_tokens: int) -> Callable[[Any], Awaitable[None]]:
     return limit
 
 
-def json_reply(content: bytes) -> dict[str, Any]:
+def json_reply(content: bytes, headers: Mapping[str, str]) -> dict[str, Any]:
     try:
         body = json.loads(content.decode(errors="replace"))
     except (ValueError, RecursionError):
@@ -146,7 +161,7 @@ def json_reply(content: bytes) -> dict[str, Any]:
             Kind.TRANSIENT, f"a reply that is not JSON: {shorten(redact(content.decode(errors='replace')))}"
         )
     if body.get("error"):
-        raise http_fault(200, body, {})
+        raise http_fault(200, body, headers)
     return body
 
 
@@ -159,25 +174,6 @@ def reading_reply() -> Iterator[None]:
         raise Fault(Kind.TRANSIENT, f"a reply in an unexpected form ({error!r})") from error
 
 
-def _kind(status: int, text: str) -> Kind:
-    # First, since such an error quotes what the model wrote, which could hold any of the words below.
-    if status in (400, 422, 500) and _MALFORMED_CALL.search(text):
-        return Kind.MALFORMED_CALL
-    if status == 402 or (status < 500 and _SPENT.search(text)):
-        return Kind.SPEND_LIMIT
-    if status == 429:
-        return Kind.RATE_LIMIT
-    if status in (401, 403, 407) or (status < 500 and _BAD_KEY.search(text)):
-        return Kind.CREDENTIALS
-    if status in (404, 405, 410, 501) or status < 400 or _NO_SUCH_MODEL.search(text):
-        return Kind.NOT_FOUND
-    if _OVERFLOW_CODE.search(text) or (status < 500 and _OVERFLOW.search(text)):
-        return Kind.OVERFLOW
-    if status >= 500 or status in (408, 409, 424, 499):
-        return Kind.TRANSIENT
-    return Kind.SETTINGS if _SHARED_PART.search(text) and "messages." not in text else Kind.THIS_REQUEST
-
-
 def _message(body: Any) -> str:
     if isinstance(body, list) and body:
         return _message(body[0])
@@ -186,154 +182,3 @@ def _message(body: Any) -> str:
             if body.get(key):
                 return _message(body[key])
     return str(body or "")
-
-
-class RateLimiter:
-    """No limit until the first 429, which pauses everyone. After that, requests go out evenly spaced.
-
-    The rate climbs fast until the next 429, then hovers just above what the API has lately accepted: up a
-    little for each request, down a step for each refusal. From then on only a long `retry-after` pauses
-    everyone. It comes in whole seconds, so pausing for each would leave much of the quota unused.
-    """
-
-    def __init__(self, concurrency: int) -> None:
-        self._concurrency = concurrency
-        self._queue = anyio.Lock(fast_acquire=True)
-        self._rate: float | None = None
-        self._growth = _FAST_GROWTH
-        self._next_turn = 0.0
-        self._paused_until = 0.0
-        self._accepted: deque[float] = deque()
-        """When each recent request went out, unless it has been refused."""
-
-    async def turn(self) -> float:
-        """Wait until a request may go. Returns the time, for `refused`."""
-        if self._rate is not None:
-            async with self._queue:
-                if self._next_turn > anyio.current_time():
-                    # Raise the rate only while it is making requests wait.
-                    self._rate *= self._growth
-                while (wait := max(self._next_turn, self._paused_until) - anyio.current_time()) > 0:
-                    await anyio.sleep(wait)
-                gap = 1 / self._rate
-                # Counted from the planned time where that is close, so that late wake-ups don't add up.
-                self._next_turn = max(self._next_turn, anyio.current_time() - gap / 2) + gap
-        now = anyio.current_time()
-        self._accepted.append(now)
-        while self._accepted[0] < now - _MEMORY_SECONDS:
-            self._accepted.popleft()
-        return now
-
-    def refused(self, sent_at: float, wait: float) -> None:
-        now = anyio.current_time()
-        if sent_at in self._accepted:
-            self._accepted.remove(sent_at)
-        if not wait:
-            return
-        span = max(1, now - self._accepted[0]) if self._accepted else 1
-        accepted_rate = len(self._accepted) / span
-        if self._rate is None:
-            self._paused_until = now + wait
-            self._rate = max(accepted_rate, self._concurrency)
-        elif self._accepted and sent_at >= self._paused_until:
-            # With nothing accepted there is nothing to learn, and each worker is waiting already.
-            if wait > _BRIEF_SECONDS:
-                self._paused_until = now + wait
-            self._growth = _SLOW_GROWTH
-            self._rate = max(self._rate * _SLOW_DOWN, min(self._rate, accepted_rate * _HEADROOM), 1)
-
-
-class Retrier:
-    def __init__(self, subject: Callable[[], str], key_advice: str, concurrency: int) -> None:
-        self._subject = subject
-        self._key_advice = key_advice
-        self._limiter = RateLimiter(concurrency)
-        self._successes = 0
-        self._failed_prompts: set[str] = set()
-        self._announced: set[Kind] = set()
-        self._in_flight: set[anyio.CancelScope] = set()
-        self._fatal: str | None = None
-
-    async def run(self, send: Callable[[Fault | None], Awaitable[T]], prompt: str) -> T:
-        """`send` makes one try, and is told how the one before it failed."""
-        if self._fatal is None:
-            with anyio.CancelScope() as scope:
-                self._in_flight.add(scope)
-                try:
-                    return await self._retry(send)
-                except Fault as fault:
-                    # Not chained: the SDK's error holds the request, and so the key.
-                    raise self._give_up(fault, prompt) from None
-                finally:
-                    self._in_flight.discard(scope)
-        raise FatalModelError(self._fatal)
-
-    async def _retry(self, send: Callable[[Fault | None], Awaitable[T]]) -> T:
-        previous: Fault | None = None
-        tries = failures = 0
-        successes = self._successes
-        while True:
-            sent_at = await self._limiter.turn()
-            try:
-                with anyio.fail_after(LONGEST_REPLY_SECONDS):
-                    result = await send(previous)
-            except TimeoutError:
-                previous = Fault(Kind.ENDLESS, f"one reply took over {LONGEST_REPLY_SECONDS // 60} minutes")
-            except Fault as fault:
-                previous = fault
-            else:
-                self._successes += 1
-                self._failed_prompts.clear()
-                return result
-            tries += 1
-            if previous.kind is Kind.RATE_LIMIT and self._successes > successes:
-                failures = 0  # Others are getting through, so this is a queue and not an outage.
-            successes = self._successes
-            transient = previous.kind in (Kind.TRANSIENT, Kind.RATE_LIMIT)
-            if not transient or failures == len(BACKOFF_SECONDS) or tries == _MOST_TRIES:
-                raise previous
-            wait = _wait_after(previous, failures)
-            failures += 1
-            if previous.kind is Kind.RATE_LIMIT:
-                self._limiter.refused(sent_at, wait)
-            self._announce(previous)
-            await anyio.sleep(wait)
-
-    def _announce(self, fault: Fault) -> None:
-        if fault.kind not in self._announced:
-            self._announced.add(fault.kind)
-            action = "Slowing down" if fault.kind is Kind.RATE_LIMIT else "Trying again"
-            log.warning("%s", redact(f"{self._subject()}: {fault}. {action}."))
-
-    def _give_up(self, fault: Fault, prompt: str) -> EvalError:
-        subject = redact(self._subject())
-        if fault.kind is Kind.OVERFLOW:
-            return ContextOverflowError(f"The conversation no longer fits the model ({fault}).")
-        if fault.kind is Kind.MALFORMED_CALL:
-            return MalformedCallError(f"{subject} gave {fault}.")
-        what, advice = {
-            Kind.TRANSIENT: ("kept failing", "Check that it is up, and that the address is right."),
-            Kind.RATE_LIMIT: ("stayed over its rate limit", "Try again later, or lower --concurrency."),
-            Kind.ENDLESS: ("did not stop", ""),
-            Kind.THIS_REQUEST: ("rejected the request", ""),
-            Kind.SETTINGS: ("rejected the request", "Check that the model takes these tools and options."),
-            Kind.CREDENTIALS: ("refused the credentials", self._key_advice),
-            Kind.NOT_FOUND: ("was not found", "Check the model's name and the base URL."),
-            Kind.SPEND_LIMIT: ("has reached a spend limit", "Raise the limit or add credit."),
-        }[fault.kind]
-        message = f"{subject} {what} ({fault}). {advice}".strip()
-        self._failed_prompts.add(prompt)
-        hopeless = fault.kind in (Kind.CREDENTIALS, Kind.NOT_FOUND, Kind.SPEND_LIMIT)
-        never_worked = fault.kind is Kind.SETTINGS and not self._successes
-        if not (hopeless or never_worked or len(self._failed_prompts) >= _FAILED_PROMPTS):
-            return ModelError(message)
-        self._fatal = self._fatal or message
-        for scope in self._in_flight:
-            scope.cancel()
-        return FatalModelError(self._fatal)
-
-
-def _wait_after(fault: Fault, failures: int) -> float:
-    if fault.retry_after is not None:
-        return min(fault.retry_after, LONGEST_WAIT_SECONDS)
-    return BACKOFF_SECONDS[failures] * random.uniform(0.75, 1)

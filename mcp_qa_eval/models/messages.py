@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from mcp_qa_eval.config.settings import ModelSettings
 from mcp_qa_eval.core.json_values import JsonObject
@@ -10,6 +11,7 @@ from mcp_qa_eval.core.tools import Exchange, Tool, ToolCall
 from mcp_qa_eval.core.trial import Reply, Step, Stop, Usage
 from mcp_qa_eval.models.faults import Fault, Kind, reading_reply
 from mcp_qa_eval.models.routes import Route
+from mcp_qa_eval.models.tool_schemas import LONGEST, LONGEST_FOR_CLAUDE
 from mcp_qa_eval.models.wire import (
     GO_ON,
     NO_TEXT,
@@ -28,6 +30,8 @@ _MOST_TOKENS_UNSTREAMED = 21_333
 _MOST_ROUNDS = 6
 _STOPS: dict[str, Stop] = {"max_tokens": "cut", "refusal": "refused"}
 _ENDS = ("end_turn", "stop_sequence", "tool_use")
+_VENDORS_HOSTS = (".anthropic.com", ".amazonaws.com", ".googleapis.com")
+_UP_TO_CLAUDE_4_6 = re.compile(r"claude-(?:v\d|instant|3-|[a-z]+-4(?!-(?:[7-9]|\d\d)\b))")
 
 
 class Transport(Protocol):
@@ -47,7 +51,15 @@ class MessagesWire:
         self.shortest_cached = None if settings.no_cache else _shortest_cached(route.model)
 
     def catalogue(self, tools: tuple[Tool, ...]) -> Catalogue:
-        return Catalogue(tools, _declare, plain=not self._route.is_vendors_model)
+        is_claude = self._route.is_vendors_model
+        return Catalogue(
+            tools,
+            _declare,
+            plain=not is_claude,
+            # A gateway may pass on a schema's properties and drop its definitions.
+            inline=not (urlsplit(self.address).hostname or "").endswith(_VENDORS_HOSTS),
+            longest=LONGEST_FOR_CLAUDE if is_claude and self._transport.is_direct else LONGEST,
+        )
 
     async def send(self, attempt: Attempt) -> Reply:
         history = self._history(attempt)
@@ -65,13 +77,15 @@ class MessagesWire:
                     continue  # Its calls must not run, so the reply is paid for and asked for again.
                 content = content + [block for block in message["content"] if not _is_blank(block)]
                 if reason != "pause_turn":
-                    return _reply(content, reason, usage, attempt.catalogue)
+                    return _reply(content, message, usage, attempt.catalogue)
         raise Fault(Kind.THIS_REQUEST, f"{_MOST_ROUNDS} replies in a row stopped with {reason}")
 
     def _request(self, attempt: Attempt, history: list[JsonObject], paused: list[JsonObject]) -> JsonObject:
         settings, system, tools = self._settings, attempt.conversation.system, attempt.catalogue.declarations
         cache = {} if settings.no_cache else _CACHE
         body: JsonObject = {"model": self._route.model, "max_tokens": settings.max_tokens}
+        if self._route.provider == "bedrock" and _UP_TO_CLAUDE_4_6.search(self._route.model):
+            body["anthropic_version"] = "bedrock-2023-05-31"
         if tools:
             body["tools"] = tools
         if system.strip():
@@ -102,6 +116,8 @@ class MessagesWire:
         messages: list[JsonObject] = [{"role": "user", "content": prompt}]
         for position, step in enumerate(conversation.steps):
             sent_back = raw_reply(step, MessagesWire)
+            if sent_back is not None and step.state.tools != catalogue.declarations:
+                sent_back = None  # The API refuses thinking that was done under another tool list.
             exchanges = list(with_call_ids(step, position, own=sent_back is not None))
             results = [_result(call_id, exchange, presenter) for call_id, exchange in exchanges]
             calls = [
@@ -171,10 +187,12 @@ def _usage(message: JsonObject) -> Usage:
     )
 
 
-def _reply(content: list[JsonObject], reason: str | None, usage: Usage, catalogue: Catalogue) -> Reply:
+def _reply(content: list[JsonObject], message: JsonObject, usage: Usage, catalogue: Catalogue) -> Reply:
+    reason, details = message.get("stop_reason"), message.get("stop_details") or {}
     text = "\n".join(block["text"] for block in content if block["type"] == "text")
     if stop := _STOPS.get(reason or ""):
-        return Reply(text, stop=stop, usage=usage)
+        why = ": ".join(str(details[key]) for key in ("category", "explanation") if details.get(key))
+        return Reply(text, stop=stop, usage=usage, detail=why)
     calls = []
     for block in content:
         if block["type"] == "tool_use":
@@ -183,4 +201,6 @@ def _reply(content: list[JsonObject], reason: str | None, usage: Usage, catalogu
             if call.malformed is not None or not isinstance(block.get("input"), dict):
                 block["input"] = catalogue.shown(call)[1]
     stop = "tools" if calls else "end" if reason in _ENDS else "unknown"
-    return Reply(text, tuple(calls), stop, usage, RawReply(MessagesWire, content), repr(reason))
+    return Reply(
+        text, tuple(calls), stop, usage, RawReply(MessagesWire, content, catalogue.declarations), repr(reason)
+    )

@@ -1,7 +1,7 @@
 """The `openai` SDK's client: for OpenAI, Ollama and any server that imitates them."""
 
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,6 +14,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.models.chat import ChatWire
 from mcp_qa_eval.models.faults import broken_connection, http_fault, json_reply, reply_limit
+from mcp_qa_eval.models.ollama import ContextWatch
 from mcp_qa_eval.models.responses import ResponsesWire
 from mcp_qa_eval.models.routes import (
     NO_KEY,
@@ -41,10 +42,14 @@ async def connect(
     hide_custom_headers("OPENAI_CUSTOM_HEADERS")
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
     path = url.path.removesuffix("/chat/completions").removesuffix("/responses")
+    query = dict(parse_qsl(url.query))
     async with AsyncOpenAI(
         api_key=key,
         base_url=url._replace(path=path, query="").geturl(),
-        default_query=dict(parse_qsl(url.query)),
+        default_query=query,
+        default_headers={"api-key": key}
+        if "api-version" in query and key != NO_KEY
+        else None,  # Azure's way.
         http_client=DefaultAsyncHttpxClient(
             limits=limits, event_hooks={"response": [reply_limit(settings.max_tokens)]}
         ),
@@ -52,29 +57,36 @@ async def connect(
         max_retries=0,
     ) as client:
 
-        async def post(path: str, body: JsonObject) -> JsonObject:
-            try:
-                return json_reply(
-                    (await client.post(path, cast_to=httpx2.Response, content=encode(body))).content
-                )
-            except openai.APIStatusError as error:
-                raise http_fault(error.status_code, error.body, error.response.headers) from error
-            except (openai.APIError, httpx2.HTTPError) as error:
-                raise broken_connection(error) from error
+        async def post(end: str, body: JsonObject) -> JsonObject:
+            return await _reply(client.post(end, cast_to=httpx2.Response, content=encode(body)))
 
-        address = str(client.base_url).rstrip("/")
-        chat, responses = (
-            ChatWire(post, address, route, settings),
-            ResponsesWire(post, address, route, settings),
-        )
-        wires: list[Wire] = [chat]
-        if at_openai:
-            wires = [responses]
-        elif route.provider == "openai":
-            wires = [responses, chat] if route.is_vendors_model else [chat, responses]
+        async def loaded_models() -> JsonObject:
+            listing = url._replace(path=path.removesuffix("/v1") + "/api/ps", query="").geturl()
+            return await _reply(client.get(listing, cast_to=httpx2.Response))
+
+        address, ollama = str(client.base_url).rstrip("/"), ContextWatch(route.model, loaded_models)
+        chats: list[Wire] = [ChatWire(post, address, route, settings, ollama)]
         if not path:
-            wires.append(ChatWire(lambda end, body: post(f"/v1{end}", body), address, route, settings))
-        yield wires, key_advice
+            chats.append(
+                ChatWire(lambda end, body: post(f"/v1{end}", body), address, route, settings, ollama)
+            )
+        responses = ResponsesWire(post, address, route, settings)
+        if at_openai or url.path.endswith("/responses"):
+            yield [responses], key_advice
+        elif route.provider == "ollama":
+            yield chats, key_advice
+        else:
+            yield ([responses, *chats] if route.is_vendors_model else [*chats, responses]), key_advice
+
+
+async def _reply(request: Awaitable[httpx2.Response]) -> JsonObject:
+    try:
+        response = await request
+    except openai.APIStatusError as error:
+        raise http_fault(error.status_code, error.body, error.response.headers) from error
+    except (openai.APIError, httpx2.HTTPError) as error:
+        raise broken_connection(error) from error
+    return json_reply(response.content, response.headers)
 
 
 def _url(route: Route) -> str:

@@ -13,7 +13,6 @@ from mcp_qa_eval.models.wire import (
     Post,
     RawReply,
     ResultPresenter,
-    count_in,
     encode,
     raw_reply,
     usage_within,
@@ -105,18 +104,14 @@ def _reply(response: JsonObject, catalogue: Catalogue) -> Reply:
     status, counts = response.get("status") or "completed", response.get("usage") or {}
     if status not in ("completed", "incomplete"):
         raise Fault(Kind.TRANSIENT, f"a reply whose status is '{status}'")
-    usage = usage_within(
-        count_in(counts, "input_tokens"),
-        count_in(counts, "output_tokens"),
-        counts.get("input_tokens_details"),
-    )
+    usage = usage_within(counts, "input_tokens", "output_tokens")
     parts = [part for item in response["output"] if item["type"] == "message" for part in item["content"]]
     text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
     filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
     refused = filtered or any(part["type"] == "refusal" for part in parts)
     if refused or status == "incomplete":
         stop: Stop = "refused" if refused else "cut"
-        return Reply(text, stop=stop, usage=usage)
+        return Reply(text, stop=stop, usage=usage, detail="content_filter" if filtered else text)
     calls, sent_back = [], []
     for item in response["output"]:
         if item["type"] == "function_call":

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import pydantic_core
 
-from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep, objects_in
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Exchange, Image, Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Reply, Step, Usage
@@ -46,13 +46,26 @@ _LONGEST_SIDE = 8000
 
 
 class Catalogue:
-    def __init__(self, tools: tuple[Tool, ...], declare: Declare, *, plain: bool) -> None:
+    def __init__(
+        self,
+        tools: tuple[Tool, ...],
+        declare: Declare,
+        *,
+        plain: bool,
+        inline: bool = False,
+        longest: int = LONGEST,
+    ) -> None:
+        """`inline` makes only the schemas that have references plain. `longest` is the limit on a name."""
         by_name: dict[str, Tool] = {}
         for tool in tools:
             by_name.setdefault(tool.name, tool)
-        self._shown_names = accepted_names(by_name)
+        self._shown_names = accepted_names(by_name, longest=longest)
+        self._longest = longest
         self._server_names = {shown: name for name, shown in self._shown_names.items()}
-        self._schemas = {name: adapt_schema(tool.input_schema, plain=plain) for name, tool in by_name.items()}
+        self._schemas = {
+            name: adapt_schema(tool.input_schema, plain=plain or (inline and _has_references(tool)))
+            for name, tool in by_name.items()
+        }
         self.declarations = [
             declare(self._shown_names[name], tool.description, self._schemas[name].schema)
             for name, tool in by_name.items()
@@ -64,7 +77,7 @@ class Catalogue:
         notes = []
         for name, adapted in self._schemas.items():
             changes = []
-            if problems := name_problems(name):
+            if problems := name_problems(name, longest=self._longest):
                 changes.append(
                     f"its name {' and '.join(problems)}, so the model sees {self._shown_names[name]}"
                 )
@@ -89,7 +102,11 @@ class Catalogue:
         """The model's name and arguments for a call in the server's form."""
         if adapted := self._schemas.get(call.name):
             return self._shown_names[call.name], adapted.for_model(call.arguments)
-        return NOT_IN_TOOL_NAME.sub("_", call.name)[:LONGEST] or "_", call.arguments
+        return NOT_IN_TOOL_NAME.sub("_", call.name)[: self._longest] or "_", call.arguments
+
+
+def _has_references(tool: Tool) -> bool:
+    return any("$ref" in node for node in objects_in(tool.input_schema))
 
 
 def _parsed(arguments: Any) -> Any:
@@ -133,6 +150,8 @@ class RawReply:
 
     wire: type
     parts: list[JsonObject]
+    tools: list[JsonObject] | None = None
+    """Those that were declared, where its parts are bound to them."""
 
 
 def raw_reply(step: Step, wire: type) -> list[JsonObject] | None:
@@ -162,9 +181,14 @@ def count_in(usage: Any, *path: str) -> int:
     return max(0, int(usage or 0))
 
 
-def usage_within(prompt: int, output: int, details: Any) -> Usage:
-    """For APIs whose count of the prompt includes its cached parts."""
-    read, written = count_in(details, "cached_tokens"), count_in(details, "cache_write_tokens")
+def usage_within(counts: Any, prompt_key: str, output_key: str) -> Usage:
+    """For APIs whose count of the prompt includes its cached parts. Some count reasoning only in a total."""
+    prompt, details = count_in(counts, prompt_key), f"{prompt_key}_details"
+    read, written = (
+        count_in(counts, details, "cached_tokens"),
+        count_in(counts, details, "cache_write_tokens"),
+    )
+    output = max(count_in(counts, output_key), count_in(counts, "total_tokens") - prompt if prompt else 0)
     return Usage(input=max(0, prompt - read - written), output=output, cache_read=read, cache_write=written)
 
 

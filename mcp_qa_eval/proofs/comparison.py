@@ -7,7 +7,16 @@ from typing import Any
 from mcp_qa_eval.core.json_values import format_path
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.expressions.functions import as_text, preview
-from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, Path, entries, field_of, is_number, leaves
+from mcp_qa_eval.proofs.evidence import (
+    ANY_KEYS,
+    ANY_ORDER,
+    STRUCTURED,
+    Path,
+    entries,
+    field_of,
+    is_number,
+    leaves,
+)
 from mcp_qa_eval.proofs.templates import ANY_NUMBER, VARIES, filled, fit, readable_part, shared_start
 from mcp_qa_eval.proofs.times import Reading, moment
 from mcp_qa_eval.proofs.volatility import pair_items, with_the_rest
@@ -54,8 +63,14 @@ class Comparison:
 
 def compare(pattern: Any, actual: Any, omitted: Collection[str] = ()) -> Comparison:
     """`omitted` are fields that were declared but absent when pinned. If one appears, the data changed."""
+    if isinstance(actual, dict) and actual.keys() == {"text", STRUCTURED} and not _is_object(pattern):
+        actual = actual["text"]  # The text alone was pinned.
     known = {field_of(path) for path in _keys(pattern)} | set(omitted)
     return _Comparer(known | _uneven_fields(actual)).compare(pattern, actual, ())
+
+
+def _is_object(pattern: Any) -> bool:
+    return isinstance(pattern, dict) and ANY_ORDER not in pattern
 
 
 def _objects(value: Any, path: Path = ()) -> Iterator[tuple[Path, dict[str, Any]]]:

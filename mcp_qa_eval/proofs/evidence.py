@@ -12,7 +12,7 @@ import pydantic_core
 from mcp_qa_eval.core.json_values import JsonObject, digest, nests_too_deep
 from mcp_qa_eval.core.secrets import redact_data
 from mcp_qa_eval.core.text import words_of
-from mcp_qa_eval.core.tools import ToolResult
+from mcp_qa_eval.core.tools import STRUCTURED_LABEL, ToolResult
 from mcp_qa_eval.expressions.functions import as_text
 
 Path = tuple[str | int, ...]
@@ -20,6 +20,7 @@ Path = tuple[str | int, ...]
 # A pattern is evidence with marks for what may vary. These two are the only key of a wrapping object.
 ANY_ORDER = "‹in any order›"
 ANY_KEYS = "‹keys and values›"
+STRUCTURED = "structuredContent"
 
 _SPACE = re.compile(r"\s*")
 _TABLE_RULE = re.compile(r":?-+:?")
@@ -31,11 +32,16 @@ _SIZES = frozenset({"size", "limit", "count", "offset", "page", "max", "depth"})
 
 def evidence_of(result: ToolResult) -> Any:
     """Read from the text, since that is what a model sees."""
-    data = _cut_json(result.text) if result.cut_characters else _json(result.text)
+    read = _cut_json if result.cut_characters else _json
+    text, label, rest = result.text.rpartition(STRUCTURED_LABEL)
+    structured = read(rest) if label else None
+    data = read(text := result.text) if structured is None else _json(text)
     if data is None:
-        data = {"text": list(_lines_and_rows(result.text))}
+        data = {"text": list(_lines_and_rows(text))}
     if result.images:
         data = {"result": data, "images": [digest(image.base64) for image in result.images]}
+    if structured is not None:
+        data = (data if isinstance(data, dict) else {"text": data}) | {STRUCTURED: structured}
     return _unmarked(redact_data(data))
 
 

@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_qa_eval.config.dotenv import ENV_FILE, holds, refuse_redirect, set_by_dotenv
-from mcp_qa_eval.config.loading import WORKSPACE, expand, variable_of
+from mcp_qa_eval.config.loading import WORKSPACE, Variables, expand, variable_of
 from mcp_qa_eval.config.settings import CONFIG_FILE, Settings
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.credentials import hide_named, is_secret_name
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import user_path
+from mcp_qa_eval.core.http import overridden
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean
@@ -61,7 +62,16 @@ def choose_targets(settings: Settings, files: Sequence[QuestionFile] = ()) -> li
         demo_image = choice.preset == "demo" and not settings.no_docker
         # Nobody asked for a bundled server to run what PYTHONPATH or LD_PRELOAD in `.env` would load.
         withheld = {*settings.model_keys, *(set_by_dotenv() if choice.preset else ())}
-        targets.append(SpecTarget(name, choice.spec, choice.folder, withheld, demo_image=demo_image))
+        targets.append(
+            SpecTarget(
+                name,
+                choice.spec,
+                choice.folder,
+                withheld,
+                settings.workarounds_for(name),
+                demo_image=demo_image,
+            )
+        )
     return targets
 
 
@@ -92,6 +102,7 @@ def _refuse_redirect(spec: TargetSpec, settings: Settings) -> None:
     keys = {"token": spec.token, "client secret": spec.client_secret}
     keys |= {f"{name} header": value for name, value in spec.header.items() if is_secret_name(name)}
     foreign = next((f"the server's {kind}" for kind, key in keys.items() if key and not holds(key)), None)
+    foreign = foreign or (spec.headers_helper and "the headers that headersHelper gives")
     for setting in ("url", "issuer") if spec.url else ():
         chosen_by = [variable_of(setting)] if settings.source(setting) == ".env" else []
         refuse_redirect(spec.url or "", chosen_by, foreign, f"--{setting}")
@@ -132,7 +143,9 @@ def _named(name: str, settings: Settings) -> Choice:
         config = settings.config or CONFIG_FILE
         where = f"{config}, [targets.{name}]"
         folder = config.absolute().parent
-        return _choice(name, expand(settings.targets[name], where, {WORKSPACE: str(folder)}), where, folder)
+        return _choice(
+            name, expand(settings.targets[name], where, Variables({WORKSPACE: str(folder)})), where, folder
+        )
     if (base := name.partition(":")[0]) in PRESETS:
         name, table = preset(name, settings.transport)
         return Choice(name, read_spec(table, name), f"The target {name}", preset=base)
@@ -298,15 +311,14 @@ def _changes(spec: TargetSpec, options: TargetSpec, key: str) -> JsonObject:
         case "env":
             return {key: spec.env | value}
         case "header":
-            replaced = set(map(str.lower, value))
-            header = {
-                name: text for name, text in spec.header.items() if name.lower() not in replaced
-            } | value
-            return {key: header} | ({"token": None, **no_oauth} if options.has_authorization_header else {})
+            replaced = {"token": None, "headers_helper": None, **no_oauth}
+            return {key: overridden(spec.header, value)} | (
+                replaced if options.has_authorization_header else {}
+            )
         case "token":
-            return {key: value, "header": no_header, **no_oauth}
+            return {key: value, "header": no_header, "headers_helper": None, **no_oauth}
         case "oauth" | "client_id" if not options.has_authorization_header:
-            return {key: value, "header": no_header, "token": None}
+            return {key: value, "header": no_header, "headers_helper": None, "token": None}
     return {key: value}
 
 

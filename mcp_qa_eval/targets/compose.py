@@ -5,7 +5,7 @@ import logging
 import shutil
 import subprocess
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,7 +18,7 @@ from mcp_qa_eval.core.files import is_file
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.process import LOG_LINES, last_lines
 from mcp_qa_eval.core.text import did_you_mean
-from mcp_qa_eval.targets.containers import exposed_ports, only_port, pull_image, watch
+from mcp_qa_eval.targets.containers import built_id, exposed_ports, only_port, pull_image, watch
 from mcp_qa_eval.targets.engine import OWNER, call
 from mcp_qa_eval.targets.process import Running, reserve_port, run_with_progress
 from mcp_qa_eval.targets.spec import TargetSpec
@@ -28,11 +28,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_OF_A_BASE = ("build", "image", "platform")
+
 
 class Model(NamedTuple):
     document: JsonObject
     """Compose's own reading of the file, cut down to the service and what it needs."""
     service: str
+    bases: JsonObject
+    """The other services whose images its builds start from. They are not run."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ def read_model(name: str, folder: Path) -> Model:
         raise SetupError(f"Reading the compose file failed with status {read.returncode}.{said}")
     document = json.loads(read.stdout)
     service = _pick(document.get("services") or {}, wanted)
-    return Model(document | {"services": _with_dependencies(document["services"], service)}, service)
+    running = _reached(document["services"], [service], _needs)
+    bases = {k: v for k, v in _reached(document["services"], running, _bases).items() if k not in running}
+    return Model(document | {"services": running}, service, bases)
 
 
 def is_throwaway(model: Model) -> bool:
@@ -91,7 +97,7 @@ def _lasting_places(entry: JsonObject, volumes: JsonObject) -> Iterator[str]:
 
 async def prepare(api: "APIClient", spec: TargetSpec, read: Model) -> Project:
     """Build and pull what it needs."""
-    model, service = read
+    model, service, bases = read
     services = model["services"]
     for name, entry in services.items():
         if entry.get("network_mode") == "host":
@@ -102,22 +108,33 @@ async def prepare(api: "APIClient", spec: TargetSpec, read: Model) -> Project:
         hide_named(
             {key: (text or "").replace("$$", "$") for key, text in entry.get("environment", {}).items()}
         )
+    to_build = services | {
+        name: {k: v for k, v in entry.items() if k in _OF_A_BASE} for name, entry in bases.items()
+    }
+    for name, entry in to_build.items():
         if "build" in entry:
             # Compose would name it after the project, and so leave an image for every start.
             entry.setdefault("image", f"mcp-qa-eval-build:{digest([name, entry['build']])}")
-    built = {entry["image"] for entry in services.values() if "build" in entry}
+    built = {entry["image"] for entry in to_build.values() if "build" in entry}
     if built:
         log.info("Building the images of %s", service)
-        await run_with_progress("The compose build", _compose("mcp-qa-eval", "build"), json.dumps(model))
-    for image in sorted({entry["image"] for entry in services.values()} - built):
-        await pull_image(api, image)
+        whole = json.dumps(model | {"services": to_build})
+        await run_with_progress("The compose build", _compose("mcp-qa-eval", "build"), whole)
+    ready = {}
+    for name, entry in services.items():
+        image, platform = entry["image"], entry.get("platform")
+        ready[name] = entry | {
+            "image": await (built_id(api, image) if image in built else pull_image(api, image, platform))
+        }
     entry = services[service]
     ports = [port["target"] for port in entry.get("ports", ()) if port.get("protocol", "tcp") == "tcp"]
     ports = ports or [
         int(port) for text in entry.get("expose", ()) if (port := text.removesuffix("/tcp")).isdigit()
     ]
     return Project(
-        model, service, spec.port or only_port(service, ports or await exposed_ports(api, entry["image"]))
+        model | {"services": ready},
+        service,
+        spec.port or only_port(service, ports or await exposed_ports(api, entry["image"])),
     )
 
 
@@ -137,22 +154,31 @@ def _needs(entry: JsonObject) -> list[str]:
     return list(entry.get("depends_on") or ())
 
 
+def _bases(entry: JsonObject) -> list[str]:
+    contexts = (entry.get("build") or {}).get("additional_contexts") or {}
+    return [place.removeprefix("service:") for place in contexts.values() if place.startswith("service:")]
+
+
 def _pick(services: JsonObject, wanted: str) -> str:
     listing = f"The services are: {', '.join(services) or 'none'}."
     if wanted and wanted not in services:
         raise SetupError(
             f"The compose file has no service {wanted}.{did_you_mean(wanted, services)} {listing}"
         )
-    tops = services.keys() - {name for entry in services.values() for name in _needs(entry)}
+    tops = services.keys() - {
+        name for entry in services.values() for name in (*_needs(entry), *_bases(entry))
+    }
     if not wanted and len(tops) != 1:
         raise SetupError(f"Name the MCP server, as in --compose FILE:SERVICE. {listing}")
     return wanted or tops.pop()
 
 
-def _with_dependencies(services: JsonObject, service: str) -> JsonObject:
-    names = [service]
+def _reached(
+    services: JsonObject, first: Iterable[str], links: Callable[[JsonObject], list[str]]
+) -> JsonObject:
+    names = list(first)
     for name in names:
-        names += [needed for needed in _needs(services[name]) if needed in services and needed not in names]
+        names += [linked for linked in links(services[name]) if linked in services and linked not in names]
     return {name: services[name] for name in names}
 
 

@@ -7,11 +7,13 @@ import os
 import re
 import shutil
 import tarfile
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import anyio
 from filelock import AsyncFileLock
 
 from mcp_qa_eval.core.errors import ServerError, SetupError, quote_output
@@ -19,7 +21,7 @@ from mcp_qa_eval.core.files import PACKAGE, bundled_folder
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.process import LOG_LINES, last_lines
 from mcp_qa_eval.core.text import without_colours
-from mcp_qa_eval.targets.engine import call, state_folder
+from mcp_qa_eval.targets.engine import call, lock_folder
 from mcp_qa_eval.targets.process import Running, run_with_progress
 from mcp_qa_eval.targets.spec import TargetSpec
 
@@ -44,13 +46,15 @@ async def find(api: "APIClient", image: str) -> JsonObject | None:
     return await call(f"look up the image {image}", inspect)
 
 
-async def pull_image(api: "APIClient", image: str) -> str:
+async def pull_image(api: "APIClient", image: str, platform: str | None = None) -> str:
     if not re.fullmatch(r"\w[\w.:/@-]*", image, re.ASCII) or "://" in image:
         raise SetupError("That is not an image's name. Write it as in team/server:1.2, or ./folder to build.")
     if not await find(api, image):
         log.info("Pulling %s", image)
         try:
-            await _follow(api, f"pull {image}", lambda: api.pull(image, stream=True, decode=True))
+            await _follow(
+                api, f"pull {image}", lambda: api.pull(image, stream=True, decode=True, platform=platform)
+            )
         except ServerError as error:
             mistaken = re.search("not found|denied|unauthorized|unknown|invalid reference", str(error))
             advice = f"{error}\nCheck the name and tag, `docker login`, and the network."
@@ -67,12 +71,28 @@ async def build_image(api: "APIClient", folder: Path, dockerfile: str | None) ->
     tag = f"mcp-qa-eval-build:{digest([str(folder), str(recipe)])}"
     log.info("Building %s", folder)
     # Many Dockerfiles need BuildKit, which only the command has.
-    if shutil.which("docker"):
-        command = ["docker", "build", "--force-rm", "-t", tag, "-f", str(recipe), str(folder)]
-        await run_with_progress(f"The build of {folder}", command)
-    else:
+    if not shutil.which("docker"):
         await _build(api, tag, path=str(folder), dockerfile=str(recipe))
-    return tag
+        return await built_id(api, tag)
+    # Any other builder than the engine's own keeps the image to itself, unless it is told to load it.
+    load = ["--load"] if os.environ.get("BUILDX_BUILDER") and os.environ.get("DOCKER_BUILDKIT") != "0" else []
+    with tempfile.TemporaryDirectory() as scratch:
+        id_file = Path(scratch, "id")
+        options = ["--force-rm", *load, "--iidfile", str(id_file), "-t", tag, "-f", str(recipe)]
+        await run_with_progress(f"The build of {folder}", ["docker", "build", *options, str(folder)])
+        built = id_file.read_text().strip() if id_file.exists() else ""
+    # With containerd's image store, the engine may know a loaded image by another digest.
+    return await built_id(api, *filter(None, [built]), *([tag] if load else []))
+
+
+async def built_id(api: "APIClient", *names: str) -> str:
+    """A tag may move to another build while we run, or be left from an earlier one. An id does neither."""
+    for name in names:
+        if image := await find(api, name):
+            return str(image["Id"])
+    raise ServerError(
+        "The build left no image in the Docker engine. Check which builder is in use: `docker buildx ls`."
+    )
 
 
 def demo_context() -> tuple[str, bytes]:
@@ -97,7 +117,7 @@ async def demo(api: "APIClient") -> str:
     tag, context = demo_context()
     if await find(api, tag):
         return tag
-    async with AsyncFileLock(state_folder() / "mcp-qa-eval-demo-image.lock"):
+    async with AsyncFileLock(lock_folder() / "mcp-qa-eval-demo-image.lock"):
         if not await find(api, tag):
             log.info("Building the demo server's image, %s. This happens once.", tag)
             recipe = "mcp_qa_eval/demo/Dockerfile"
@@ -192,10 +212,18 @@ async def start_container(
         return container
 
     container = await call(f"start {name}", start)
-    details = await call(f"inspect {name}", lambda: api.inspect_container(container))
-    # A container that has exited has no port. Nothing can listen on port 0, so the wait finds out why.
-    published = (details["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or [{"HostPort": 0}]
-    return watch(api, container, int(published[0]["HostPort"]))
+    # Docker Desktop publishes the port a moment after the start.
+    with anyio.move_on_after(spec.start_timeout):
+        while True:
+            details = await call(f"inspect {name}", lambda: api.inspect_container(container))
+            published = (details["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or [{}]
+            # One that has exited has no port. Nothing can listen on port 0, so the wait finds out why.
+            if (host_port := int(published[0].get("HostPort") or 0)) or not details["State"]["Running"]:
+                return watch(api, container, host_port)
+            await anyio.sleep(0.05)
+    raise ServerError(
+        f"Docker did not publish port {port} of {name} in {spec.start_timeout:g} s. Restart Docker."
+    )
 
 
 def watch(api: "APIClient", container: str, host_port: int) -> Running:

@@ -19,9 +19,9 @@ from urllib.parse import urlsplit
 
 import anyio
 from filelock import FileLock, Timeout
-from platformdirs import user_state_path
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.files import state_folder
 from mcp_qa_eval.core.text import shorten
 
 if TYPE_CHECKING:
@@ -32,6 +32,11 @@ log = logging.getLogger(__name__)
 
 OWNER = "mcp-qa-eval.owner"
 _OWNER_FILE = re.compile(r"mcp-qa-eval-[0-9a-f]{32}\.owner")
+_REMOTE = (
+    "The Docker engine is on another machine, whose loopback ports can't be reached from here. One over "
+    "ssh:// or a remote tcp:// is not supported; one on a local socket, named pipe or loopback port is. "
+    "Use a local engine, or start the server yourself and give --url."
+)
 
 T = TypeVar("T")
 
@@ -44,6 +49,8 @@ def connect() -> "APIClient":
     import docker
     from docker.constants import DEFAULT_DOCKER_API_VERSION
 
+    if os.environ.get("DOCKER_HOST", "").startswith("ssh://"):
+        raise NoEngineError(_REMOTE)
     try:
         # Given a version, the SDK only works out the address.
         with docker.from_env(version=DEFAULT_DOCKER_API_VERSION).api as address:
@@ -56,14 +63,13 @@ def connect() -> "APIClient":
         if local:
             return docker.from_env().api
     except Exception as error:  # The SDK lets through whatever its transport raises.
+        if "ssh://" in str(error):  # From a Docker context.
+            raise NoEngineError(_REMOTE) from error
         reason = "this user may not use it" if isinstance(error, PermissionError) else "none answers"
         raise NoEngineError(
             f"This target needs a Docker engine, and {reason}. Start Docker, or set DOCKER_HOST."
         ) from error
-    raise NoEngineError(
-        "The Docker engine is on another machine, whose loopback ports can't be reached from here."
-        " Use a local engine, or start the server yourself and give --url."
-    )
+    raise NoEngineError(_REMOTE)
 
 
 async def call(doing: str, function: Callable[[], T], *, abandon_on_cancel: bool = False) -> T:
@@ -87,7 +93,7 @@ async def open_engine() -> AsyncIterator["APIClient"]:
 @asynccontextmanager
 async def owner_labels(api: "APIClient") -> AsyncIterator[dict[str, str]]:
     """Give labels for containers, networks and volumes, and afterwards remove all that bears them."""
-    path = state_folder() / f"mcp-qa-eval-{uuid.uuid4().hex}.owner"
+    path = lock_folder() / f"mcp-qa-eval-{uuid.uuid4().hex}.owner"
     with FileLock(path, preserve_lock_file=True) as lock:
         try:
             yield {OWNER: str(path)}
@@ -146,9 +152,10 @@ def _remove(api: "APIClient", owner: str) -> bool:
     return bool(containers)
 
 
-def state_folder() -> Path:
+def lock_folder() -> Path:
     """Under the home folder where that can be written, since containers outlast a reboot and /tmp may not."""
     with suppress(OSError):
-        if os.access(folder := user_state_path("mcp-qa-eval", ensure_exists=True), os.W_OK):
-            return folder.absolute()
+        (folder := state_folder()).mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
     return Path(tempfile.gettempdir())

@@ -1,11 +1,14 @@
 """Waits until a started server answers, and runs the steps that seed it."""
 
 import json
+import re
 import ssl
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import anyio
 
@@ -19,6 +22,10 @@ from mcp_qa_eval.targets.spec import SeedStep, TargetSpec
 
 if TYPE_CHECKING:
     import httpx
+
+OTHER_LOOPBACK = "The engine seems to have another loopback than ours, as it has in a dev container."
+_REFUSED = "no connection"
+_PUBLISH_SECONDS = 8
 
 
 def http_client(spec: TargetSpec, origin: str) -> "httpx.AsyncClient":
@@ -48,11 +55,12 @@ async def wait_until_ready(name: str, spec: TargetSpec, server: Running, path: s
     """Ready is an HTTP answer, not an open port: Docker's proxy accepts before the server listens."""
     url = server.origin + (spec.health_path or path)
     began = checked = time.monotonic()
-    seen = "no answer"
+    seen, connected = "no answer", False
     async with http_client(spec, url) as client:
         with anyio.move_on_after(spec.start_timeout):
             while fault := await _probe(client, url, spec):
                 seen, now = fault, time.monotonic()
+                connected |= fault != _REFUSED
                 if server.exit_status and now - checked > 0.2:
                     checked = now
                     if (status := await server.exit_status()) is not None:
@@ -62,12 +70,30 @@ async def wait_until_ready(name: str, spec: TargetSpec, server: Running, path: s
                 # Waiting adds at most a twentieth to the start, and a slow start is not polled hard.
                 await anyio.sleep(min(max((now - began) / 20, 0.01), 0.25))
             return
+    if server.container and not connected:
+        raise await _failure(
+            f"{name} is running, but the port that Docker published for it refused every connection for "
+            f"{spec.start_timeout:g} s. {OTHER_LOOPBACK} Start the server as a command, or give --url.",
+            server,
+        )
     inside = " In a container it must listen on 0.0.0.0." if server.container else ""
     raise await _failure(
         f"{name} was not ready in {spec.start_timeout:g} s: {spec.health_path or path} gave {seen}."
         f" Check its port and health path, or raise its start_timeout.{inside}",
         server,
     )
+
+
+async def is_published_here(server: Running) -> bool:
+    """An engine on our loopback accepts on a container's port before the server inside listens."""
+    with anyio.move_on_after(_PUBLISH_SECONDS):
+        while not (server.exit_status and await server.exit_status() is not None):
+            with suppress(OSError):
+                async with await anyio.connect_tcp("127.0.0.1", urlsplit(server.origin).port or 0):
+                    return True
+            await anyio.sleep(0.1)
+        return True  # The wait for it says why it exited.
+    return False
 
 
 async def _probe(client: "httpx.AsyncClient", url: str, spec: TargetSpec) -> str | None:
@@ -81,6 +107,8 @@ async def _probe(client: "httpx.AsyncClient", url: str, spec: TargetSpec) -> str
             method, url, headers=headers if spec.health_path else {}, timeout=5
         ) as reply:
             status = reply.status_code
+    except httpx.ConnectError:
+        return _REFUSED
     except httpx.HTTPError:
         return "no answer"
     # A 401 or 403 is an answer from a server that is up, and the MCP client explains it better.
@@ -110,9 +138,8 @@ async def seed(
                         "MCP_TOKEN": token or "",
                         "MCP_CONTAINER": server.container or "",
                     }
-                    reply = await output_of(
-                        what, step.command, folder, env, hide_stdout=bool(step.token_from)
-                    )
+                    words = [_filled(word, env) for word in step.command]
+                    reply = await output_of(what, words, folder, env, hide_stdout=bool(step.token_from))
                 else:
                     credentials = spec.header | ({"Authorization": f"Bearer {token}"} if token else {})
                     reply = await _request(what, step, client, server.origin, credentials)
@@ -122,6 +149,11 @@ async def seed(
                 token = _pick_token(what, step.token_from, reply)
                 secrets.hide(token)
     return token
+
+
+def _filled(word: str, env: Mapping[str, str]) -> str:
+    """Not `{token}`, since anyone on the machine can read a command line."""
+    return re.sub(r"\{(container|url|base_url)\}", lambda name: env[f"MCP_{name[1].upper()}"], word)
 
 
 async def _request(

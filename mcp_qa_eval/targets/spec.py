@@ -20,15 +20,16 @@ from mcp_qa_eval.core.credentials import (
     is_secret_name,
     split_arguments,
 )
-from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, is_http_url, public_url
+from mcp_qa_eval.core.endpoint import OAuth
+from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, is_http_url, is_loopback, public_url
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.validation import Table, validated
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
 PORT = "{port}"
 SOURCES = ("image", "build", "compose", "command", "url")
-OAUTH_KEYS = ("oauth", "client_id", "client_secret", "issuer", "scope")
-_HTTP_KEYS = ("token", "header", "health_path", "start_timeout", "ca_bundle", *OAUTH_KEYS)
+OAUTH_KEYS = ("oauth", "client_id", "client_secret", "issuer", "scope", "redirect_uri")
+_HTTP_KEYS = ("token", "header", "headers_helper", "health_path", "start_timeout", "ca_bundle", *OAUTH_KEYS)
 
 
 def _as_text(value: Any) -> Any:
@@ -50,6 +51,14 @@ def _rooted(path: str) -> str:
 def _http_url(url: str) -> str:
     if not is_http_url(url := url.strip()):
         raise ValueError("write a whole address with http:// or https://, as in http://localhost:8099/mcp")
+    return url
+
+
+def _loopback_url(url: str) -> str:
+    if not (url.startswith("http://") and is_http_url(url) and is_loopback(url)):
+        raise ValueError(
+            "we listen there, so write an http:// loopback address, as in http://127.0.0.1:7777/cb"
+        )
     return url
 
 
@@ -140,17 +149,21 @@ class TargetSpec(Table):
     start_timeout: PositiveFloat = 60
     token: Annotated[HeaderValue, AfterValidator(bare_token)] | None = Field(default=None, repr=False)
     header: Headers = Field(default={}, repr=False)
+    headers_helper: Text | None = Field(default=None, repr=False)
     oauth: bool = False
     client_id: str | None = None
     client_secret: str | None = Field(default=None, repr=False)
     issuer: str | None = None
     scope: Words = ()
+    redirect_uri: Annotated[str, AfterValidator(_loopback_url)] | None = None
     ca_bundle: Path | None = None
     seed: Annotated[tuple[SeedStep, ...], BeforeValidator(_steps)] = Field(default=(), repr=False)
     first_call: Annotated[
         FirstCall | None, BeforeValidator(lambda value: {"tool": value} if isinstance(value, str) else value)
     ] = None
     reads: Words = ()
+    include_tools: Words | None = None
+    exclude_tools: Words = ()
     errors: Patterns | None = None
     outages: Patterns = ()
     lock_ignore: Patterns = ()
@@ -186,11 +199,16 @@ class TargetSpec(Table):
     def has_credential(self) -> bool:
         """Of any kind, so that it needs no other."""
         names = [*self.header, *dict(parse_qsl(urlsplit(self.url or "").query))]
-        return bool(self.token or self.uses_oauth or any(map(is_secret_name, names)))
+        return bool(self.token or self.uses_oauth or self.headers_helper or any(map(is_secret_name, names)))
 
     @property
     def uses_oauth(self) -> bool:
         return bool(self.oauth or self.client_id)
+
+    @property
+    def sign_in(self) -> OAuth | None:
+        same = self.model_dump(include={"client_id", "client_secret", "issuer", "redirect_uri"})
+        return OAuth(browser=self.oauth, scopes=self.scope, **same) if self.uses_oauth else None
 
     def takes(self, key: str) -> bool:
         """Whether this key has any effect on this kind of target."""
@@ -227,6 +245,7 @@ class TargetSpec(Table):
             "an issuer or a scope needs OAuth sign-in or a client id": (
                 (self.issuer or self.scope) and not self.uses_oauth
             ),
+            "a redirect URI needs OAuth sign-in. Add --oauth": self.redirect_uri and not self.uses_oauth,
         }
         return next((message for message, found in faults.items() if found), None)
 

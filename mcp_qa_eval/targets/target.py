@@ -5,21 +5,22 @@ import os
 import tempfile
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import anyio
 
-from mcp_qa_eval.core.endpoint import HttpEndpoint, OAuth, StdioEndpoint
+from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Workarounds
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.process import find_program
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.targets import compose, engine
 from mcp_qa_eval.targets.containers import build_image, demo, pull_image, start_container, stdio_command
+from mcp_qa_eval.targets.headers_helper import run_helper
 from mcp_qa_eval.targets.process import Running, serve_command
-from mcp_qa_eval.targets.readiness import seed, wait_until_ready
+from mcp_qa_eval.targets.readiness import OTHER_LOOPBACK, is_published_here, seed, wait_until_ready
 from mcp_qa_eval.targets.spec import TargetSpec, url_name
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class SpecTarget:
         spec: TargetSpec,
         folder: Path | None,
         withheld: Collection[str],
+        workarounds: Workarounds,
         *,
         demo_image: bool = False,
     ) -> None:
@@ -47,6 +49,7 @@ class SpecTarget:
         self.address = spec.url and url_name(spec.url)
         self.lock_ignore = spec.lock_ignore
         self._withheld = withheld
+        self._workarounds = workarounds
         self._spec = spec
         self._folder = folder
         self._demo_image = demo_image
@@ -87,7 +90,9 @@ class SpecTarget:
         program, *args = spec.words
         folder = spec.cwd or self._folder
         command = find_program(program, folder, spec.env)
-        return StdioEndpoint(command=command, args=tuple(args), env=spec.env, cwd=folder, **_shared(spec))
+        return StdioEndpoint(
+            command=command, args=tuple(args), env=spec.env, cwd=folder, **self._shared(spec)
+        )
 
     async def _http(self, spec: TargetSpec, stack: AsyncExitStack) -> HttpEndpoint:
         server = await self._serve(spec, stack)
@@ -95,13 +100,6 @@ class SpecTarget:
         url = spec.url or server.origin + path
         if spec.health_path or not spec.url:
             await wait_until_ready(self.name, spec, server, path)
-        oauth = OAuth(
-            browser=spec.oauth,
-            client_id=spec.client_id,
-            client_secret=spec.client_secret,
-            issuer=spec.issuer,
-            scopes=spec.scope,
-        )
         return HttpEndpoint(
             url=url,
             transport=None if spec.transport == "stdio" else spec.transport,
@@ -109,27 +107,52 @@ class SpecTarget:
             if spec.seed
             else spec.token,
             headers=spec.header,
-            oauth=oauth if spec.uses_oauth else None,
+            fetch_headers=partial(self._helper_headers, helper, url)
+            if (helper := spec.headers_helper)
+            else None,
+            oauth=spec.sign_in,
             ca_bundle=spec.ca_bundle,
-            **_shared(spec),
+            **self._shared(spec),
         )
+
+    def _shared(self, spec: TargetSpec) -> JsonObject:
+        call = spec.first_call
+        return spec.model_dump(include={"reads", "include_tools", "exclude_tools", "errors", "outages"}) | {
+            "first_call": call and ToolCall(name=call.tool, arguments=call.arguments),
+            "workarounds": self._workarounds,
+        }
+
+    async def _helper_headers(self, line: str, url: str) -> dict[str, str]:
+        about = {"CLAUDE_CODE_MCP_SERVER_NAME": self.name, "CLAUDE_CODE_MCP_SERVER_URL": url}
+        about |= dict.fromkeys(("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"), str(self._folder or Path.cwd()))
+        return await run_helper(line, self._folder, self._inherited | about)
 
     async def _serve(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
         if spec.url:
             parts = urlsplit(spec.url)
             return Running(f"{parts.scheme}://{parts.netloc}")
-        if self._demo_image:
-            try:
-                return await self._in_docker(spec.but(args=("memos", *spec.args), port=_DEMO_PORT), stack)
-            except engine.NoEngineError:
-                if self._demo_image:
-                    log.info("No local Docker engine answers, so the demo server runs as a child process.")
-                self._demo_image = False
+        if self._demo_image and (server := await self._demo_in_docker(spec, stack)):
+            return server
         if not spec.command:
             return await self._in_docker(spec, stack)
         return await stack.enter_async_context(
             serve_command(spec.words, spec.cwd or self._folder, self._inherited | spec.env, spec.port)
         )
+
+    async def _demo_in_docker(self, spec: TargetSpec, stack: AsyncExitStack) -> Running | None:
+        why = OTHER_LOOPBACK
+        try:
+            async with AsyncExitStack() as trying:
+                server = await self._in_docker(spec.but(args=("memos", *spec.args), port=_DEMO_PORT), trying)
+                if await is_published_here(server):
+                    stack.push_async_exit(trying.pop_all())
+                    return server
+        except engine.NoEngineError:
+            why = "No local Docker engine answers."
+        if self._demo_image:
+            log.info("%s So the demo server runs as a child process.", why)
+        self._demo_image = False
+        return None
 
     async def _in_docker(self, spec: TargetSpec, stack: AsyncExitStack) -> Running:
         api = await stack.enter_async_context(engine.open_engine())
@@ -152,16 +175,6 @@ class SpecTarget:
                 else:
                     self._prepared = await (pull_image(api, spec.image) if spec.image else demo(api))
             return self._prepared
-
-
-def _shared(spec: TargetSpec) -> JsonObject:
-    call = spec.first_call
-    return {
-        "reads": spec.reads,
-        "errors": spec.errors,
-        "outages": spec.outages,
-        "first_call": call and ToolCall(name=call.tool, arguments=call.arguments),
-    }
 
 
 def _with_scratch(spec: TargetSpec, stack: AsyncExitStack) -> TargetSpec:

@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_qa_eval.client import live
+from mcp_qa_eval.client import pages
 from tests.client.calling import connected, refusal
 from tests.support.mcp_servers import RpcError, tool
 
@@ -30,7 +30,7 @@ async def test_a_repeated_cursor_ends_the_list(server, url):
 
 
 async def test_an_endless_list_is_bounded(server, url, monkeypatch):
-    monkeypatch.setattr(live, "MAX_PAGES", 3)
+    monkeypatch.setattr(pages, "MAX_PAGES", 3)
     server.methods["tools/list"] = lambda params: {
         "tools": [tool(name := params.get("cursor", "") + "x")],
         "nextCursor": name,

@@ -21,7 +21,7 @@ def text(words):
 
 TOLD = [
     (blocks(text("a"), text("b")), "a\nb"),
-    (blocks(text("two"), structuredContent={"n": 2}), "two"),
+    (blocks(text("two"), structuredContent={"n": 2}), 'two\n[structuredContent] {"n":2}'),
     (blocks(structuredContent={"é": 2}), '{"é":2}'),
     (Raw(content=None, structuredContent=[0]), "[0]"),
     (Raw(), ""),

@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_qa_eval.models import faults
+from mcp_qa_eval.models import retries
 from tests.support.loopback import serve
 from tests.support.model_api import KEY, ModelApi
 
@@ -19,7 +19,7 @@ def host():
 @pytest.fixture
 def stand_in(host, monkeypatch, tmp_path):
     """Starts a stand-in, and points every provider's own variables at it, with dummy credentials."""
-    monkeypatch.setattr(faults, "BACKOFF_SECONDS", (0,) * len(faults.BACKOFF_SECONDS))
+    monkeypatch.setattr(retries, "BACKOFF_SECONDS", (0,) * len(retries.BACKOFF_SECONDS))
     for name, value in {
         "ANTHROPIC_BASE_URL": host.url,
         "ANTHROPIC_API_KEY": KEY,

@@ -8,7 +8,8 @@ import selectors
 import pytest
 
 from mcp_qa_eval.core.errors import FatalModelError, ModelError
-from mcp_qa_eval.models.faults import BACKOFF_SECONDS, LONGEST_WAIT_SECONDS, Fault, Kind, Retrier
+from mcp_qa_eval.models.faults import Fault, Kind
+from mcp_qa_eval.models.retries import BACKOFF_SECONDS, LONGEST_WAIT_SECONDS, Retrier
 
 
 class JumpingClock(selectors.DefaultSelector):

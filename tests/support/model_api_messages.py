@@ -83,7 +83,7 @@ class Messages:
         tools = [(t["name"], t.get("description", ""), t["input_schema"]) for t in body.get("tools", ())]
         messages = body["messages"]
         require(messages and messages[0]["role"] == "user", "messages.0: must have the user role")
-        turn = Turn(model, _text(body.get("system", [])), _text(messages[0]["content"]), offered(tools))
+        turn = Turn(model, _text(body.get("system", [])), _text(messages[0]["content"]), offered(tools, 128))
         turn.effort = effort
         request.blocks = _prefixes(body)
         marks = sum(marked for _, _, marked in request.blocks)

@@ -98,14 +98,14 @@ def require_bearer(headers, key):
         raise Refusal(401, f"Invalid key: {given}")
 
 
-def offered(tools):
+def offered(tools, longest=64):
     """Check (name, description, schema) triples as the strictest API does."""
-    _check_tools(json.dumps(tools))
+    _check_tools(json.dumps(tools), longest)
     return {name: OfferedTool(name, description, schema) for name, description, schema in tools}
 
 
 @functools.lru_cache(maxsize=64)
-def _check_tools(text):
+def _check_tools(text, longest):
     from jsonschema import Draft202012Validator
     from jsonschema_specifications import REGISTRY
 
@@ -115,7 +115,9 @@ def _check_tools(text):
     require(len({name for name, _, _ in tools}) == len(tools), "tools: Tool names must be unique")
     for index, (name, _, schema) in enumerate(tools):
         where = f"tools.{index}"
-        require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name), f"{where}.name: String should match pattern")
+        require(
+            re.fullmatch(rf"[a-zA-Z0-9_-]{{1,{longest}}}", name), f"{where}.name: String should match pattern"
+        )
         require(schema.get("type") == "object", f"{where}.input_schema.type: Input should be 'object'")
         require(
             not {"oneOf", "anyOf", "allOf"} & set(schema), f"{where}.input_schema: union at the top level"

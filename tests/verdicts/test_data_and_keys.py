@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.cli import cli
 from tests.support.mcp_servers import tool
-from tests.verdicts.scene import CONFIG, FILE, LOCK, case
+from tests.support.scene import CONFIG, FILE, LOCK, case
 
 PASSWORD = "Hunter2pass"
 GITHUB_TOKEN = "ghp_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

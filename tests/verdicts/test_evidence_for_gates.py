@@ -10,7 +10,7 @@ import pytest
 from tests.support.cli import cli
 from tests.support.mcp_servers import serving, status
 from tests.support.model_api import status as api_status
-from tests.verdicts.scene import CONFIG, FILE, case, failure, in_turn, statuses
+from tests.support.scene import CONFIG, FILE, case, failure, in_turn, statuses
 
 TEN = [case(id=str(n)) for n in range(10)]
 

@@ -7,7 +7,7 @@ from mcp_qa_eval.core.question import Match
 from tests.support.cli import cli
 from tests.support.mcp_servers import tool
 from tests.support.model_api import call
-from tests.verdicts.scene import case, statuses, trial
+from tests.support.scene import case, statuses, trial
 
 FORGIVEN = [
     ("1200", "$1,200"),

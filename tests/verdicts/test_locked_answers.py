@@ -16,7 +16,7 @@ from mcp_qa_eval.proofs.places import Answer
 from tests.support.cli import cli
 from tests.support.mcp_servers import tool
 from tests.support.model_api import call
-from tests.verdicts.scene import FILE, LOCK, case, statuses
+from tests.support.scene import FILE, LOCK, case, statuses
 
 OLD, NEW = (hashlib.sha256(word).hexdigest() for word in (b"old", b"new"))
 ADA, BOB, CY = (

@@ -17,7 +17,7 @@ from tests.support.cli import COMMAND, cli
 from tests.support.loopback import serve
 from tests.support.mcp_servers import tool
 from tests.support.model_api import call, status
-from tests.verdicts.scene import CONFIG, FILE, case, statuses, trial
+from tests.support.scene import CONFIG, FILE, case, statuses, trial
 
 JUDGE = "claude-opus-5-5"
 JUDGED = [case(id=str(n), checks=[{"judge": "It is polite."}]) for n in range(3)]

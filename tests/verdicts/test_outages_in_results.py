@@ -10,7 +10,7 @@ from tests.models.talk import png
 from tests.support.cli import cli
 from tests.support.mcp_servers import Raw, RpcError, tool
 from tests.support.model_api import call, say, status
-from tests.verdicts.scene import FILE, LOCK, case, failure, in_turn, statuses, trial
+from tests.support.scene import FILE, LOCK, case, failure, in_turn, statuses, trial
 
 OUTAGES = [
     failure("Upstream API returned 503 Service Unavailable"),
@@ -290,7 +290,7 @@ def test_many_calls_that_cannot_be_parsed_do_not_stop_the_run(scene):
 @pytest.mark.parametrize("seed", range(12))
 def test_no_mix_of_outages_lowers_a_score_or_changes_a_question_file(scene, seed, monkeypatch):
     """Five questions are answered rightly and one never is, whatever else happens."""
-    monkeypatch.setattr("mcp_qa_eval.models.faults.BACKOFF_SECONDS", (0,))
+    monkeypatch.setattr("mcp_qa_eval.models.retries.BACKOFF_SECONDS", (0,))
     chance = random.Random(seed)
     cities = {str(n): f"City{n}" for n in range(5)}
     scene.ask(

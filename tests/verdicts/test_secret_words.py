@@ -11,7 +11,7 @@ import pytest
 from tests.support.cli import cli
 from tests.support.mcp_servers import tool
 from tests.support.model_api import call
-from tests.verdicts.scene import FILE, case, statuses
+from tests.support.scene import FILE, case, statuses
 
 TOKEN = "Ab12Cd34/Ef56+Gh78&x="
 SPELLINGS = [
