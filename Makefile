@@ -4,13 +4,16 @@ PYTEST_FLAGS ?= -n auto --dist worksteal
 # Bytecode is written on first use, which is quicker than compiling every package when it is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-newest lint format docs pins conformance bench
+.PHONY: demo test test-packages test-newest lint format docs pins conformance bench
 
 demo: .venv/runnable  ## The bundled questions against the bundled server
 	CI= $(BIN)/mcp-qa-eval run memos_eval.xml
 
 test: .venv/installed
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+test-packages: .venv/installed  ## Needs cargo and npm
+	$(BIN)/pytest $(PYTEST_FLAGS) -m packages
 
 test-newest: .venv/installed  ## The tests, on the newest releases that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/newest

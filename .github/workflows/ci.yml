@@ -25,6 +25,7 @@ jobs:
           command -v chromium
       - run: make lint
       - run: make test
+      - run: make test-packages
 
   action:
     runs-on: ubuntu-latest
