@@ -14,6 +14,7 @@ from time import perf_counter
 import anyio
 
 from mcp_qa_eval.client import RetryPolicy
+from mcp_qa_eval.client.error_text import is_error_object, may_pass, opens_as_error, outage_signs
 from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import digest, leaves, objects_in, properties
@@ -21,46 +22,6 @@ from mcp_qa_eval.core.text import count, shorten, words_of
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall, ToolOutageError, ToolResult
 from mcp_qa_eval.expressions.patterns import ExpressionError, search_all
 
-_WHOSE = "API|HTTP|MCP|Tool|Server|Request|Network|Connection|Upstream|Internal|Unexpected|Fatal|Database"
-_OPENS_AS_ERROR = re.compile(
-    r"[\s*_❌⚠\ufe0f]{0,8}(?:"
-    rf"(?i:(?:(?:{_WHOSE}) ){{0,2}}(?:error|exception))(?: ?[(\[]?-?\d{{3,5}}[)\]]?)?\**:\**\s"
-    r"(?!\s*(?i:none|null|false|no|0)\W*$)"
-    r"|[A-Z][\w.]{0,60}(?:Error|Exception): "
-    r"|Error (?:executing|calling) tool\b"
-    r"|(?:Error (?!handling|logging|reporting|tracking)(?:\w+ing|while|from)|Failed to)\b[^\n:]{0,200}: "
-    r"|An (?:\w+ )?error occurred\b|Traceback \(most recent call last\))",
-    re.MULTILINE,
-)
-_ANOTHER_LOG_LINE = re.compile(r"\n(?:ERROR|WARN(?:ING)?|INFO|DEBUG|error|warn(?:ing)?|info|debug)\b")
-
-# A bare number may be an id or a count, so a status needs a word that says what it is.
-_BEFORE_A_STATUS = (
-    r"http\w{0,12}(?:/[\d.]+)?|status(?:[ _]?code)?|code|\w{0,30}error|upstream|response"
-    r"|returned|(?:responded|failed)(?: with)?"
-)
-_OUTAGES = (
-    rf"\b(?:{_BEFORE_A_STATUS})[\s:=\"'(\[]{{1,4}}(?P<status>5[0-2]\d|530|429)\b"
-    r"(?![.,]\d| (?:rows|items|results|records))",
-    r"\A\W{0,3}(?P<opening>50[0234]|429)(?=\W*\Z|:| server error)",
-    r"internal server error|server error for url|bad gateway|overloaded",
-    r"(?:service|temporarily|upstream|backend|server|code =) (?:is )?unavailable|temporary failure",
-    r"too many (?:requests|connections|clients)|rate[ _-]?limit\w*|throttl\w+",
-    r"quota exceeded|resource[ _]?exhausted",
-    r"timed[ -]?out|deadline[ _]?exceeded|timeout (?:of \d+ ?m?s|after|exceeded)",
-    r"\b\w{0,30}time-?out(?:error|exception)?\b(?!\s*=|\"\s*:)",
-    r"\bE(?:CONN(?:REFUSED|RESET|ABORTED)|TIMEDOUT|AI_AGAIN|(?:HOST|NET)UNREACH)\b",
-    r"\bconnect(?:ion)?\w{0,8}error|refused (?:the )?connect",
-    r"(?:could not|cannot|failed to|unable to) connect",
-    r"connection (?:was )?(?:refused|reset|aborted|closed|failed|error|attempts failed)",
-    r"fetch failed|socket hang up|network is unreachable",
-)
-_SAYS_OUTAGE = re.compile("|".join(_OUTAGES), re.IGNORECASE)
-_MAY_PASS = re.compile(
-    r"(?:internal|unknown|unexpected) error|something went wrong|try again|temporar|transient"
-    r"|\bbusy\b|deadlock|database is locked|\A\W*(?:error(?: executing tool [\w.-]+)?\W*)?\Z",
-    re.IGNORECASE,
-)
 _SIZES = frozenset({"limit", "size", "max", "count", "top"})
 _ENOUGH_OF_AN_ERROR = 10_000
 _RETRIES_IN_DOUBT = 2
@@ -73,13 +34,9 @@ def is_error_text(result: ToolResult, patterns: Sequence[str] | None) -> bool:
     text = result.text[:_ENOUGH_OF_AN_ERROR]
     if patterns is not None:
         return any(True for _ in _matches(patterns, text))
-    if _OPENS_AS_ERROR.match(text):
-        return not _ANOTHER_LOG_LINE.search(text)
-    data = result.but(structured=None).data if '"error"' in text and text == result.text else None
-    if not isinstance(data, dict):
-        return False
-    others = [key for key, value in data.items() if not (key in ("ok", "success") and value is False)]
-    return others == ["error"] and isinstance(data["error"], str | dict) and bool(data["error"])
+    if '"error' in text and text == result.text and is_error_object(result.but(structured=None).data):
+        return True
+    return opens_as_error(text)
 
 
 @dataclass
@@ -125,7 +82,7 @@ class OutageGuard(Wrapper):
                 return result
             why = self._outage(call, tool, result)
             if why is None:
-                most = _RETRIES_IN_DOUBT if _MAY_PASS.search(result.text[:_ENOUGH_OF_AN_ERROR]) else 0
+                most = _RETRIES_IN_DOUBT if may_pass(result.text[:_ENOUGH_OF_AN_ERROR]) else 0
             else:
                 most = len(delays) if self._exhausted[call.name] < _DOWN_AFTER else 0
             if not is_read or retries >= most:
@@ -150,7 +107,7 @@ class OutageGuard(Wrapper):
         return ", though the same call has worked before" if call in self._working else None
 
     def _signs(self, text: str) -> Iterator[str]:
-        yield from (found["status"] or found["opening"] or found[0] for found in _SAYS_OUTAGE.finditer(text))
+        yield from outage_signs(text)
         yield from _matches(self._patterns, text)
 
 

@@ -31,8 +31,8 @@ def responses(usage=None):
 FETCH = [{"id": "c1", "type": "function", "function": {"name": "fetch", "arguments": "{}"}}]
 
 
-def error(code, headers=None, **fields):
-    return JSONResponse({"error": {"message": "No."} | fields}, code, headers)
+def error(status, headers=None, /, **fields):
+    return JSONResponse({"error": {"message": "No."} | fields}, status, headers)
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def test_reasoning_is_billed_once_wherever_it_is_counted(scene, end, reply):
     scene.ask(case(), case(id="2"))
     with provider(reply) as (url, seen):
         ran = scene.run("-m", "any", "--base-url", f"{url}/v1{end}", "--budget", "0.5", "-j", "1")
-    assert (ran.status, len(seen), ran.json["cost"]) == (3, 1, pytest.approx(0.81))
+    assert (ran.status, len(seen), ran.json["cost"]["dollars"]) == (3, 1, pytest.approx(0.81))
 
 
 GEMINI = {
@@ -238,7 +238,7 @@ def test_a_conversation_that_ollama_cut_is_an_error(scene, model, length, tokens
 
 
 def test_the_judge_is_asked_for_no_reasoning(scene):
-    scene.ask(case(checks=[{"rubric": "It is polite."}]))
+    scene.ask(case(checks=[{"judge": "It is polite."}]))
     scene.policy = lambda turn: ANSWER if turn.tools else "<reason>It is.</reason><verdict>pass</verdict>"
     assert statuses(scene.run("--judge", "claude-opus-5-5")) == ["pass"]
     assert "reasoning" not in scene.api.turns[-1].system
@@ -251,12 +251,12 @@ def test_a_refusal_shows_its_category_and_explanation(scene, who):
             "stop_reason": "refusal",
             "stop_details": {"category": "cyber", "explanation": "Too sharp."},
         }
-        refuses = ANSWER in json.dumps(body).replace("\\\\u003c", "<") if who == "judge" else "tools" in body
+        refuses = "polite" in json.dumps(body) if who == "judge" else "tools" in body
         said = ANSWER if "tools" in body else "<verdict>pass</verdict>"
         message = {"content": [{"type": "text", "text": said}], "stop_reason": "end_turn"}
         return message | (refused if refuses else {})
 
-    scene.ask(case(checks=[{"rubric": "It is polite."}]))
+    scene.ask(case(checks=[{"judge": "It is polite."}]))
     with provider(reply) as (url, _):
         flags = ["--judge", "claude-opus-5-5", "--base-url", url]
         outcomes = scene.run(*flags), scene.command("run", "q.yaml", *flags)

@@ -55,17 +55,5 @@ async def test_an_output_limit_that_the_context_cannot_reserve_is_dropped(stand_
     assert ["max_tokens" in request.body for request in api.requests] == [True, False]
 
 
-async def test_a_conversation_that_ollama_cut_gets_one_warning(stand_in, monkeypatch, caplog):
-    stand_in()
-    reply = {"choices": [{"message": {"content": "ok"}}], "usage": {"prompt_tokens": 4096}}
-    monkeypatch.setattr(Chat, "write", lambda *_: reply)
-    async with opened(CHAT) as model:
-        warnings = []
-        for words in (4000, 20_000, 20_000):
-            await converse(model, "word " * words)
-            warnings.append(caplog.text.count("OLLAMA_CONTEXT_LENGTH"))
-    assert warnings == [0, 1, 1]
-
-
 async def test_a_base_url_may_lack_its_version(stand_in):
     assert (await ask("qwen3", base_url=stand_in().url)).text == "ok"

@@ -27,6 +27,34 @@ OUTAGES = [
     "Error fetching the city: HTTP 500",
     "Failed to list cities: All connection attempts failed",
     "Error: 503",
+    "GitHub API error: 503 no route",
+    "Error 503 Service Unavailable",
+    "Request failed: 503",
+    "Error in fetch: connection refused",
+    "Failed to fetch https://example.com/a - status code 503",
+    "Search error: Request failed with status code 429",
+    "Error - request timed out",
+    "Error: upstream returned 503\nerror details: none",
+    "Failed to list cities: HTTP 502\nRequest ID: 7",
+    {"error": "Service Unavailable", "status": 503},
+    {"error": True, "message": "HTTP 503"},
+    {"success": False, "error": "Request timed out", "data": None},
+    {"errors": [{"type": "RATE_LIMITED", "message": "Slow down"}]},
+]
+OUTAGE_WORDS = [
+    "Error fetching data: 503 - no route",
+    "Error executing tool fetch: 503",
+    "Got 500 from upstream",
+    "The service is currently unavailable",
+    "ServiceUnavailable",
+    "service_unavailable",
+    "getaddrinfo ENOTFOUND api.example.com",
+    "[Errno -2] Name or service not known",
+    "Server disconnected without sending a response.",
+    "Connection terminated unexpectedly",
+    "server closed the connection unexpectedly",
+    "Can't connect to MySQL server",
+    "Lost connection to MySQL server during query",
 ]
 BUGS_AND_REJECTIONS = [
     failure("KeyError: 'city'"),
@@ -36,6 +64,12 @@ BUGS_AND_REJECTIONS = [
     RpcError(-32602, "id is required"),
     "Error: no such city",
     "Error: no healthy upstream",
+    failure("KeyError: 'rate_limit'"),
+    failure("Unknown field. Valid fields: name, timeout"),
+    failure("Expected one of: done, timed_out, throttled"),
+    failure("Error: 500 is the maximum page size"),
+    failure("404 Not Found {'x-ratelimit-remaining': '4999'}"),
+    "Linear API error: 404 Not Found",
 ]
 DATA = [
     "Found 1 line:\nERROR 502 upstream timed out in Lagos",
@@ -47,6 +81,14 @@ DATA = [
     {"job": "Lagos", "error": "timed out"},
     {"error": None, "city": "Lagos"},
     [{"error": "timed out in Lagos"}],
+    {"status": "failed", "error": "timed out in Lagos"},
+    {"errors": [{"id": 7, "message": "timed out in Lagos"}]},
+    "[ERROR] upstream timed out in Lagos",
+    "Last API error: timed out in Lagos",
+    "Build failed: the tests timed out in Lagos",
+    "Failed to connect to VPN: it times out\nReporter: Ann in Lagos",
+    "ConnectionError: timed out in Lagos\nIssue: 12",
+    "Error: timed out in Lagos\n2026-01-05T10:00:02Z INFO back up",
 ]
 
 
@@ -58,6 +100,12 @@ def test_a_lasting_outage_is_an_error_that_the_model_never_sees(scene, result):
     assert (len(scene.api.requests), down.json["tools"][0]["retries"]) == (1, 7)
     scene.serve("Lagos")
     assert scene.run("--resume", "last").status == 0
+
+
+@pytest.mark.parametrize("words", OUTAGE_WORDS)
+def test_the_words_of_an_outage(scene, words):
+    scene.serve(failure(words))
+    assert scene.run().status == 3
 
 
 @pytest.mark.parametrize("result", BUGS_AND_REJECTIONS, ids=str)
@@ -83,7 +131,10 @@ def test_data_that_mentions_an_error_is_data(scene, result):
         ({"timeout": -1}, "timeout must be positive", 1),
         ({"id": "500"}, "Invoice 500: upstream returned 503", 3),
         ({"id": "15003"}, "HTTP 500", 3),
-        ({"limit": 500}, "HTTP 500", 3),
+        ({"limit": 500}, "status code 500", 3),
+        ({"amount": 500}, "HTTP 500", 3),
+        ({"timeout": 5}, "request timeout", 3),
+        ({"id": "rate limit"}, "rate limit exceeded", 3),
     ],
 )
 def test_a_calls_own_arguments_coming_back_are_no_outage(scene, arguments, said, expected):
