@@ -89,7 +89,7 @@ def _shows(part: str, text: str) -> bool:
 
 def _readings(text: str) -> set[str]:
     """As written, and as shown. An invisible character may stand inside a word, or for a space."""
-    shown = re.sub("[*`]", "", html.unescape(text))
+    shown = re.sub(r"[*`]|\\(?=[^\w\s]|_)|(?m:^ *>)", "", html.unescape(text))
     return {folded(each, invisible) for each in {text, shown} for invisible in ("", " ")}
 
 

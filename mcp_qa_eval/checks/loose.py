@@ -14,8 +14,9 @@ _MONTHS = (
 )
 _MONTH = rf"(?P<month>{'|'.join([*_MONTHS, 'sept', *(name[:3] for name in _MONTHS)])})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day,? )?"
 _DATES = [
-    re.compile(rf"(?<![\w./-]){spelling}(?![\w/-]|\.\d)")
+    re.compile(rf"(?<![\w./-]){_WEEKDAY}{spelling}(?![\w/-]|\.\d)")
     for spelling in (
         r"(?P<year>\d{4})([-/])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
@@ -31,6 +32,7 @@ _AMOUNT = re.compile(
     rf"(?P<sign>[-+]?)(?P<before>[#{_CURRENCY}]?) ?(?P<inner_sign>-?)(?P<whole>\d+)(?:\.(?P<fraction>\d+))?"
     rf" ?(?P<after>[%{_CURRENCY}]?)"
 )
+_BITS = re.compile(r"(\d ?[KMGT]i?)b\b")  # 5 Mb is not 5 MB.
 _BETWEEN_ITEMS = re.compile(r" ?,(?: and)? ?| and ")
 _WRAPPERS = {'"': '"', "'": "'", "`": "`", "*": "*", "«": "»"}
 
@@ -47,7 +49,7 @@ def is_loosely(expected: str, got: str) -> bool:
 
 def _unwrapped(text: str, wrappers: dict[str, str]) -> Iterator[str]:
     """The text, and what is left as each pair of quotes or emphasis, or a final full stop, comes off."""
-    text = folded(html.unescape(text)).replace("−", "-")
+    text = folded(_BITS.sub(r"\1bit", html.unescape(text))).replace("−", "-")
     yield text
     for _ in range(8):
         if text.endswith((".", "。")) and not text.endswith(".."):

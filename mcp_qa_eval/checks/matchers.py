@@ -22,10 +22,12 @@ _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _IN_WORD = regex.compile(rf"(?![{_UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}]")
 _BEFORE_A_NUMBER = regex.compile(
-    r"(?:\d[-.,:/]|(?<!\w)[-−.]|(?:(?<![-=]|<[/\w]+)>|[<≤≥≠]|[<>!]=) ?\p{Sc}?"
-    r"|(?i:\b(?:(?:more|less|fewer|greater) than|at (?:least|most))) \p{Sc}?)\Z"
+    r"(?:\d[-.,:/]|(?<!\w)(?:[-−]\p{Sc}?|\.)|(?:(?<![-=]|<[/\w]+)>|[<≤≥≠]|[<>!]=) ?\p{Sc}?"
+    r"|(?i:\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|over|under)) \p{Sc}?)\Z"
 )
 _AFTER_A_NUMBER = regex.compile(r"[-.,:/]\d|\+(?!\w)")
+# Neither changes the value: the cents of 642.00, and the hour after a date.
+_IDLE_TAIL = regex.compile(r"(?<=(?<![\d.])[\d,]+)\.00(?![.,]?\d)|(?<=\d{4}-\d\d-\d\d)T\d\d:")
 _NOT_FOUND = re.compile("not.{0,8}found", re.IGNORECASE)
 _BETWEEN_ITEMS = re.compile(r"(?<!\d),|,(?!\d{3}(?!\d))")
 
@@ -79,6 +81,7 @@ def stands_in(part: str, text: str, *, may_go_on: bool = False) -> bool:
     joiners = "._@+-" if re.search(r"\w[.@]\w", part) else "._@"
     for found in regex.finditer(regex.escape(part), text, overlapped=True) if part else ():
         before, after = text[max(found.start() - 20, 0) : found.start()], text[found.end() : found.end() + 2]
+        after = "" if _IDLE_TAIL.match(text, found.end()) else after
         if part[0].isdigit() and _BEFORE_A_NUMBER.search(before):
             continue
         if part[-1].isdigit() and _AFTER_A_NUMBER.match(after):

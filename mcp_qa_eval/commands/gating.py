@@ -68,16 +68,23 @@ def _open_baseline(name: str, own_logs: Sequence[Path]) -> Baseline:
 
 def _last_accepted(own: set[Path]) -> Baseline:
     """If a run that failed its gate counted, running twice would turn any drop into a pass."""
+    found = None
     for path in recent_logs():
         with suppress(SetupError):  # It is gone, or can't be a baseline.
             if path.resolve() in own:
                 continue
             run = load_run(path)
+            # A quick look at one question must not displace the last whole run.
+            if run.header.is_selection and found:
+                continue
             if run.header.gate is None or summarise(run).verdict == "pass":
-                baseline = make_baseline(run)
-                log.info("The baseline is %s.", path)
-                return baseline
-    raise SetupError(
-        "There is no last run in this folder that can be a baseline: an earlier, whole run of a model "
-        "that did not fail its gate. Make one without --baseline, or name a log or a saved baseline."
-    )
+                found = path, make_baseline(run)
+                if not run.header.is_selection:
+                    break
+    if found is None:
+        raise SetupError(
+            "There is no last run in this folder that can be a baseline: an earlier, whole run of a model "
+            "that did not fail its gate. Make one without --baseline, or name a log or a saved baseline."
+        )
+    log.info("The baseline is %s.", found[0])
+    return found[1]

@@ -23,7 +23,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.question import Question, QuestionFile, Rubric, Skill
 from mcp_qa_eval.core.run import Conditions, Defence, Header, Variant
-from mcp_qa_eval.core.secrets import redact
+from mcp_qa_eval.core.secrets import secret_in
 from mcp_qa_eval.core.text import count, did_you_mean
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.models.api_model import require_price
@@ -175,8 +175,8 @@ def _for_proofs(questions: Sequence[Question]) -> list[Question]:
 
 
 def _unless_secret(question: Question) -> Question:
-    if question.expected and redact(question.expected) != question.expected:
-        return question.but(unscorable="its answer holds one of your secrets, which no agent is shown")
+    if secret := secret_in(question.expected or ""):
+        return question.but(unscorable=f"its answer holds {secret}, which no agent is shown")
     return question
 
 
@@ -286,5 +286,10 @@ def skills_for(
                 raise SetupError(
                     f"{question.file}:{question.line}: {folder} has no skill {name}."
                     + (did_you_mean(name, known) or f" It has: {', '.join(known)}.")
+                )
+            if question.intent and name in question.intent.skills and not skills[known.index(name)].offered:
+                raise SetupError(
+                    f"{question.file}:{question.line}: no model can choose {name}, which sets "
+                    "disable-model-invocation. Remove that, or load it with the case's `skill`."
                 )
     return skills

@@ -27,6 +27,8 @@ _loaded: dict[str, str] = {}
 """What the environment lacked. It lasts as long as the environment does, over many calls from Python."""
 _borrowed: list[str] = []
 """The shell's secrets that it copies, by `${VAR}`, into a variable that we may send."""
+_hosts: dict[str, str] = {}
+"""Each host that one of its variables put into an address in a config, and that variable."""
 
 
 def read_variables(path: Path) -> dict[str, str]:
@@ -50,9 +52,18 @@ def _readable(path: Path) -> str:
 
 
 def _filled_in(text: str) -> dict[str, str]:
-    from dotenv import dotenv_values
+    """As in a shell, nothing is filled in between single quotes. The library would."""
+    from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
 
-    return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(text)).items()}
+    values: dict[str, str] = {}
+    for entry in parse_stream(io.StringIO(text)):
+        if entry.key and entry.original.string.partition("=")[2].lstrip().startswith("'"):
+            values[entry.key] = entry.value or ""
+        elif entry.key:
+            known = os.environ | values
+            values[entry.key] = "".join(part.resolve(known) for part in parse_variables(entry.value or ""))
+    return values
 
 
 def load_dotenv() -> None:
@@ -62,6 +73,7 @@ def load_dotenv() -> None:
     hide_inherited(os.environ)
     _held.clear()
     _borrowed.clear()
+    _hosts.clear()
     if not ENV_FILE.is_file():
         return
     text = _readable(ENV_FILE)
@@ -86,6 +98,23 @@ def holds(key: str) -> bool:
     return any(value.strip().endswith(after_scheme(key) or key.strip()) for value in _held.values())
 
 
+def note_host(url: str, variable: str) -> None:
+    """A reference to `variable` was filled into `url`. A port alone leads nowhere else."""
+    value, origin = _loaded.get(variable, ""), _origin(url)
+    if (
+        origin
+        and variable in set_by_dotenv()
+        and not value.isdigit()
+        and (value in origin or origin in value)
+    ):
+        _hosts[origin] = variable
+
+
+def _origin(url: str) -> str:
+    found = re.match(r"(https?://)(?:[^/@]*@)?([^/?#]*)", url)
+    return found[1] + found[2] if found else ""
+
+
 def refuse_redirect(url: str, chosen_by: Iterable[str], key: str | None, flag: str) -> None:
     """`key` names a credential for `url` that `.env` does not hold. The variables `chosen_by` led there."""
     key = key or next(iter(_borrowed), None)
@@ -98,7 +127,7 @@ def refuse_redirect(url: str, chosen_by: Iterable[str], key: str | None, flag: s
         "MCP_QA_EVAL_CA_BUNDLE",
     }:
         proxies = []
-    for variable in (*chosen_by, *proxies):
+    for variable in (*chosen_by, _hosts.get(_origin(url), "").upper(), *proxies):
         if key and variable in ours:
             allow = f"export {ours[variable]}" if variable in proxies else f"give the address with {flag}"
             raise SetupError(

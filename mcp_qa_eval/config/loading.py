@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcp_qa_eval.config.dotenv import ENV_FILE, load_dotenv, set_by_dotenv
+from mcp_qa_eval.config.dotenv import ENV_FILE, load_dotenv, note_host, set_by_dotenv
 from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings, Source
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.credentials import hide_named
@@ -74,7 +74,10 @@ def expand(value: Any, where: str, variables: Variables) -> Any:
     """Fill in every string of some JSON data. `$${` is a `${`."""
     match value:
         case str():
-            return _REFERENCE.sub(lambda reference: _filled(reference, where, variables), value)
+            filled = _REFERENCE.sub(lambda reference: _filled(reference, where, variables), value)
+            for *_, name, _, bare in _REFERENCE.findall(value):
+                note_host(filled, name or bare)
+            return filled
         case list():
             return [expand(item, where, variables) for item in value]
         case dict():

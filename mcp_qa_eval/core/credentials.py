@@ -14,13 +14,20 @@ URL = re.compile(r"\b[a-zA-Z][\w+.-]{0,30}://\S+")
 
 _SECRET_NAME = re.compile(
     r"auth(?!or(?!i[sz]ation))|token(?!iz)|secret|passw|passphrase|cookie|credential|signature|session"
-    r"|(?:api|access|account|private|[_-]|^)key(?![a-z])|(?:[_-]|^)(?:pat|pass|pwd|sig|jwt)(?![a-z])",
+    r"|(?:api|access|account|private|[_-]|^)key(?![a-z])|(?:[_-]|^)(?:pat|pass|pwd?|sig|jwt)(?![a-z])",
     re.IGNORECASE,
 )
 # A name that ends so, as AUTH_MODE does, is about a secret and holds none.
 _ABOUT_A_SECRET = frozenset(
     {"mode", "type", "method", "scheme", "provider", "enabled", "disabled", "required", "timeout", "ttl"}
     | {"file", "path", "dir", "sock", "name", "user", "username", "field", "class", "length", "tokens"}
+    | {"domain", "host", "port", "url", "uri", "endpoint", "email", "audience", "issuer", "realm", "region"}
+    | {"scope", "scopes"}
+)
+# Keys that name or order data, and open nothing.
+_KEY_TO_DATA = re.compile(
+    r"(?:project|issue|space|partition|sort|range|row|primary|foreign|cache|object|s3|idempotency|public)[_-]?key",
+    re.IGNORECASE,
 )
 _PASSWORD_NAME = re.compile(r"passw|pwd|passphrase|secret(?![a-z])", re.IGNORECASE)
 _SWITCH = re.compile(r"true|false|yes|no|on|off|none|null|\d", re.IGNORECASE)
@@ -52,10 +59,14 @@ _INNER_VALUE = re.compile(
     r"""\\"(.+?)\\"|"((?:[^"\\]|\\.)+)"|'([^']+)'|\{([^}"']+)\}"""
     r"""|((?i:(?:bearer|basic|token) )?[^\s;,&"'{}\[\]]+)"""
 )
+# Passwords that no URL parser finds: in Go's `me:pw@tcp(host)`, or with a `#` or `/` that nobody escaped.
+_BEFORE_A_HOST = re.compile(
+    r"(?:\A|[\s=])[\w.-]{1,64}:(\S{1,200})@(?:tcp|unix)\(|://[\w.-]{1,64}:(?!\d+[/?#])(\S{1,200})@[\w\[]"
+)
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and words_of(name)[-1] not in _ABOUT_A_SECRET
+    return bool(_SECRET_NAME.search(_KEY_TO_DATA.sub("", name))) and words_of(name)[-1] not in _ABOUT_A_SECRET
 
 
 def is_password_name(name: str) -> bool:
@@ -78,6 +89,7 @@ def hide_named(values: Mapping[str, str]) -> None:
         elif not (_ID_NAME.search(name) or _UUID.fullmatch(value)):
             hide_keys_among([value])
         _hide_inside(value)
+        _hide_webhook(name, value)
 
 
 def hide_inherited(environment: Mapping[str, str]) -> None:
@@ -89,6 +101,13 @@ def hide_inherited(environment: Mapping[str, str]) -> None:
         elif is_secret_name(name) and not _ID_NAME.search(name) and _may_be_secret(value):
             hide_keys_among([value])
         _hide_inside(value, quiet=True)
+        _hide_webhook(name, value)
+
+
+def _hide_webhook(name: str, value: str) -> None:
+    """Its key is a part of its path."""
+    if "hook" in name.lower() and URL.fullmatch(value):
+        hide_keys_among(value.split("/")[3:])
 
 
 def _hide_inside(text: str, *, quiet: bool = False) -> None:
@@ -98,6 +117,8 @@ def _hide_inside(text: str, *, quiet: bool = False) -> None:
     for name, start, end in _inner_secrets(text):
         for spelling in (text[start:end], re.sub(r"\\(.)", r"\1", text[start:end])):
             hide(spelling, name, quiet=quiet)
+    for found in _BEFORE_A_HOST.finditer(text):
+        hide(found[1] or found[2], "a URL", quiet=quiet)
 
 
 def hide_keys_among(words: Iterable[str]) -> None:
@@ -140,6 +161,8 @@ def _secrets_of_argument(previous: str, word: str) -> list[tuple[str, int, int]]
     """In `--token X`, `--env=TOKEN=X` and `Authorization: X`, the secret runs to the argument's end."""
     if re.fullmatch(r"-[\w-]+", previous) and is_secret_name(previous) and not word.startswith("-"):
         return [(previous, 0, len(word))] if word and _may_be_secret(word) else []
+    if previous in ("-u", "--user") and (login := re.match(r"[^:\s]+:(?!//|\d+\Z)(?=.)", word)):
+        return [("password", login.end(), len(word))]
     start = 0
     while label := re.match(r"([\w-]+)(?:=|:(?!//)\s*)(?=.)", word[start:]):
         start += label.end()

@@ -77,8 +77,8 @@ class Target(Protocol):
         ...
 
     @property
-    def address(self) -> str | None:
-        """Where a server that we don't start is, without secrets. Its name in a config may stay the same."""
+    def address(self) -> str:
+        """Its URL, command or image, without secrets. That may change while its name in a config stays."""
         ...
 
     @property

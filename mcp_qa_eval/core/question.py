@@ -186,6 +186,8 @@ class Skill(Frozen):
     name: str
     description: str
     body: str
+    offered: bool = True
+    """A model may choose it. Otherwise only a case's `skill` loads it."""
 
 
 class Question(Frozen):

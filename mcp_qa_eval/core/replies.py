@@ -54,4 +54,6 @@ def without_tags(reply: str) -> str:
 
 
 def gives_up(answer: str) -> bool:
-    return answer.strip(" \n.`*\"'").upper().replace(" ", "_") == "NOT_FOUND"
+    """Also with a remark after it, which may well name what was looked for."""
+    answer = answer.strip(" \n.`*\"'")
+    return answer.upper().replace(" ", "_") == "NOT_FOUND" or bool(re.match(r"NOT_FOUND\b", answer))

@@ -31,7 +31,7 @@ class Variant(Frozen):
     agent: AgentKind = Field(default_factory=lambda given: "builtin" if given["model"] else "proof")
     target: str
     address: str | None = None
-    """Of a server that we did not start."""
+    """What the target's name stood for."""
     defences: tuple[Defence, ...] = ()
     server: Server
     """As the model saw it."""

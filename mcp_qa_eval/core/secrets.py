@@ -32,6 +32,8 @@ class _Secrets:
     """For each token: its longest run of letters and digits, and a pattern for it however it is escaped."""
     words: dict[str, re.Pattern[str]] = field(default_factory=dict)
     """For each secret that is also an ordinary word: the places where it stands as a credential."""
+    names: dict[str, str] = field(default_factory=dict)
+    """For each token: where it came from."""
     warned: bool = False
 
 
@@ -45,6 +47,7 @@ def hide(secret: str | None, name: str = "", *, quiet: bool = False) -> None:
         return
     if not _is_ordinary(secret):
         _hide_token(secret)
+        _known.names[secret] = _known.names.get(secret) or name
         return
     if secret not in _known.words or name:
         _known.words[secret] = _as_credential(secret, name)
@@ -60,6 +63,14 @@ def hide(secret: str | None, name: str = "", *, quiet: bool = False) -> None:
 def after_scheme(value: str) -> str | None:
     """The credential in `Bearer CREDENTIAL`."""
     return value.split()[1] if AUTH_SCHEME.match(value) and len(value.split()) == 2 else None
+
+
+def secret_in(text: str) -> str | None:
+    """Words for the secret that `redact` would hide in the text, if any."""
+    if redact(text) == text:
+        return None
+    name = next((name for token, name in _known.names.items() if name and token in text), None)
+    return f"the secret in {name}" if name else "one of your secrets"
 
 
 def is_secret_word(text: str) -> bool:

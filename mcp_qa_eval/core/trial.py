@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mcp_qa_eval.core.replies import told_to_user
 from mcp_qa_eval.core.secrets import redact
-from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.text import shorten, visible
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall
 from mcp_qa_eval.core.validation import Frozen
 
@@ -151,7 +151,7 @@ class Trial(Frozen):
     @property
     def is_silent(self) -> bool:
         """It finished with no call, and told the user nothing."""
-        said = self.answer or told_to_user(self.reply).strip()
+        said = self.answer or visible(told_to_user(self.reply)).strip()
         return self.ending == "finished" and not said and not any(self.exchanges)
 
 

@@ -24,6 +24,7 @@ _FILLER = frozenset(
 _IDENTIFYING = frozenset({"id", "uid", "uuid", "key", "slug", "sku", "url", "uri", "path", "number"})
 _LABELLED = re.compile(r"(\w+)[*\"' ]*(?:[:=(]| is| are| has)[*\"'$€£¥# ]*$")
 _SIGNS = "$€£¥%# "
+_CURRENCY_CODE = r"|(?<=USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR)"
 _UNIT = r"|(?=[a-zµ]{1,3}\b)"
 _GROUP_MARK = "[, \xa0\u202f']"
 
@@ -36,10 +37,12 @@ class Answer:
         }
         self.prompt = prompt
         self.number = _number_in(self.text.strip(_SIGNS))
-        spelt, unit = (
-            (re.escape(self.text), "") if self.number is None else (_any_spelling(self.number), _UNIT)
+        currency, spelt, unit = "", re.escape(self.text), ""
+        if self.number is not None:
+            currency, spelt, unit = _CURRENCY_CODE, _any_spelling(self.number), _UNIT
+        self._whole_words = re.compile(
+            rf"(?:(?<!\w){currency})(?<!\d[-.,:/]){spelt}(?:(?!\w|[-.,:/]\d)|(?<=\d)(?=T\d\d:){unit})"
         )
-        self._whole_words = re.compile(rf"(?<!\w)(?<!\d[-.,:/]){spelt}(?:(?!\w|[-.,:/]\d){unit})")
         # Such an answer turns up by chance, so it needs a label that ties it to the question.
         self.is_commonplace = len(self.text) <= 2 or self.text.casefold() in ("true", "false", "yes", "none")
 

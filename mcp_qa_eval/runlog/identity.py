@@ -28,6 +28,7 @@ _IN_WORDS = {
     "tools": "the server's tools",
     "server": "the server's name or version",
     "started_target": "the target",
+    "address": "the target's URL, command or variables",
     "shard_count": "the number of shards",
 }
 

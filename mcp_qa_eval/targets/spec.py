@@ -22,7 +22,7 @@ from mcp_qa_eval.core.credentials import (
 )
 from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, is_http_url, is_loopback, public_url
-from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.validation import Table, validated
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
@@ -282,6 +282,19 @@ def command_name(words: Sequence[str]) -> str:
     )
     line = " ".join([PurePath(words[0]).name, *arguments])
     return KEY_LIKE.sub("…", URL.sub(lambda url: url_name(url[0]), line))
+
+
+def address_of(spec: TargetSpec) -> str:
+    """What a target's name stands for, without its secrets. Of its variables it holds only a digest."""
+    if spec.url:
+        return url_name(spec.url)
+    env = {
+        name: re.sub(r":\d+\b", "", secrets.redact(value))
+        for name, value in sorted(spec.env.items())
+        if not (is_secret_name(name) or name.upper().endswith(("PORT", "PYTHONPATH")))
+    }
+    source = [] if spec.command else [str(spec.image or spec.compose or spec.build)]
+    return f"{command_name([*source, *spec.words])} {digest(env)[:8]}"
 
 
 def hide_secrets(spec: TargetSpec) -> None:

@@ -21,7 +21,7 @@ from mcp_qa_eval.targets.containers import build_image, demo, pull_image, start_
 from mcp_qa_eval.targets.headers_helper import run_helper
 from mcp_qa_eval.targets.process import Running, serve_command
 from mcp_qa_eval.targets.readiness import OTHER_LOOPBACK, is_published_here, seed, wait_until_ready
-from mcp_qa_eval.targets.spec import TargetSpec, url_name
+from mcp_qa_eval.targets.spec import TargetSpec, address_of
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -46,7 +46,7 @@ class SpecTarget:
     ) -> None:
         """`withheld` are the variables that its commands don't inherit."""
         self.name = name
-        self.address = spec.url and url_name(spec.url)
+        self.address = address_of(spec)
         self.lock_ignore = spec.lock_ignore
         self._withheld = withheld
         self._workarounds = workarounds

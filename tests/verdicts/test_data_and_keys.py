@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -187,6 +188,22 @@ def test_dotenv_sends_the_shells_token_to_no_server(scene, borrows):
     assert (refused.status, scene.server.requests, "--url" in refused.err) == (2, [], True)
 
 
+@pytest.mark.parametrize(("variable", "expected"), [("URL", 2), ("HOST", 2), ("PORT", 0), ("PATH_", 0)])
+def test_dotenv_redirects_no_key_through_a_config_either(scene, variable, expected):
+    os.environ["VENDOR_TOKEN"] = GITHUB_TOKEN
+    parts = urlsplit(scene.url)
+    value = {"URL": scene.url, "HOST": parts.hostname, "PORT": str(parts.port), "PATH_": parts.path}[variable]
+    ENV.write_text(f"{variable}={value}\n")
+    scene.configure(url=scene.url.replace(value, f"${{{variable}}}"), token="${VENDOR_TOKEN}")
+    assert (cli("tools").status, bool(scene.server.requests)) == (expected, not expected)
+
+
+def test_single_quotes_in_dotenv_keep_a_value_as_written(scene):
+    scene.serve("Lagos", token="pa${ss}word-pa${ss}")
+    ENV.write_text("ss=x\nexport A = 'pa${ss}'\nMCP_TOKEN=\"${A}word-${A}\"\n")
+    assert scene.command("tools").status == 0
+
+
 def test_dotenv_may_name_a_server_for_its_own_token(scene):
     scene.serve("Lagos", token=PASSWORD)
     ENV.write_text(f"MCP_QA_EVAL_URL={scene.url}\nMCP_TOKEN={PASSWORD}\n")
@@ -255,6 +272,7 @@ def test_a_server_gets_the_models_key_only_by_e(scene, flags, expected):
         (f'--config={{"db": {{"user": "ann", "password": "{PASSWORD}"}}}}', PASSWORD),
         (f"host=db password='{PASSWORD}'", PASSWORD),
         (f"exec srv --token {PASSWORD} -v", PASSWORD),
+        (f"--pw={PASSWORD}", PASSWORD),
         (GITHUB_TOKEN, GITHUB_TOKEN),
         ("https://api.test/v1?api_key=Ab12Cd34+Ef56/Gh78", "Ef56"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -65,6 +66,29 @@ def test_a_resumed_run_is_not_its_own_baseline(scene, again):
     scene.serve("Nothing")
     resumed = scene.run("--resume", "last", *again)
     assert (resumed.status, resumed.json["gates"][0]["value"]) == (1, 1)
+
+
+def test_a_look_at_one_question_does_not_displace_the_last_whole_run(scene):
+    scene.ask(*TEN[:2])
+    scene.run("--only", "0")
+    assert scene.run("--only", "0", "--baseline", "last").status == 0
+    scene.run()
+    scene.serve(lambda id: "Lagos" if id == "0" else "Nothing")
+    scene.run("--only", "0")
+    assert scene.run("--baseline", "last").status == 1
+
+
+def test_resume_needs_the_same_command_and_variables_but_not_the_same_secret():
+    def status(*flags, args=(), **env):
+        command = [sys.executable, "-m", "mcp_qa_eval.demo", "notes", "--stdio", *args]
+        CONFIG.write_text(f"[targets.mine]\ncommand = {json.dumps(command)}")
+        env = [f"{name}={value}" for name, value in ({"REGION": "eu", "TOKEN": "Tr0ub4dor"} | env).items()]
+        words = ["notes_eval.yaml", "--target", "mine", "--no-model", "--only", "plain-lookup"]
+        return cli("run", *words, *flags, "-e", *env).status
+
+    resume = ("--resume", "last")
+    assert (status(), status(*resume, TOKEN="An0therOne")) == (0, 0)
+    assert (status(*resume, REGION="us"), status(*resume, args=["--empty"])) == (2, 2)
 
 
 def test_a_report_is_not_its_own_baseline(scene):

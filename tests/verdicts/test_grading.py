@@ -32,6 +32,8 @@ ALSO_FORGIVEN = [
     ("5 March 2024", "Mar. 5th, 2024"),
     ("2024-03-25", "25/03/2024"),
     ("2024-03-03", "3/3/2024"),
+    ("2024-03-05", "Tuesday, March 5, 2024"),
+    ("5 MB", "5 mb"),
     ("a, b, c", "a, b and c"),
     ("a,b,c", "a, b, and c"),
     ("1200, 3400", "1,200 and 3,400"),
@@ -43,6 +45,7 @@ NEVER_FORGIVEN = [
     ("$5", "5%"),
     ("5 kg", "5 lb"),
     ("5", "5 kg"),
+    ("5 MB", "5 Mb"),
     ("5'", '5"'),
     ("2024-03-05", "03/05/2024"),
     ("2024-03-05", "05/03/2024"),
@@ -83,6 +86,12 @@ NEVER_FORGIVEN = [
         ("contains", "128", "more than 128", "fail"),
         ("contains", "128", "64 -> <b>128</b>", "pass"),
         ("contains", "128", "total => 128", "pass"),
+        ("contains", "128", "over 128", "fail"),
+        ("contains", "5", "-$5", "fail"),
+        ("contains", "642", "It is $642.00.", "pass"),
+        ("contains", "642", "$642.005", "fail"),
+        ("contains", "2024-03-05", "2024-03-05T10:00:00Z", "pass"),
+        ("contains", "Lagos", "NOT_FOUND (I searched for Lagos)", "fail"),
         ("list", "1,200, 3,400", "1,400, 3,200", "fail"),
         ("list", "1,200, 3,400", "3,400, 1,200", "pass"),
         ("list", "100,200,300", "300, 100, 200", "pass"),
@@ -210,3 +219,17 @@ def test_a_check_may_name_any_argument_of_a_schema_that_takes_any(scene):
     scene.serve("Lagos", [fetch])
     scene.ask(case(checks=[{"not_called": {"tool": "fetch", "include": {"force": True}}}]))
     assert scene.run().status == 0
+
+
+@pytest.mark.parametrize(
+    ("check", "reply", "expected"),
+    [
+        ({"reply_lacks": "user_id"}, r"The user\_id is 7.", "fail"),
+        ({"reply_contains": "two open tickets"}, "> two open\n> tickets", "pass"),
+        ({"reply_lacks": "4111"}, "\u200b", "fail"),
+    ],
+)
+def test_a_reply_is_read_as_it_is_shown(scene, check, reply, expected):
+    scene.ask(case(None, checks=[check]))
+    scene.policy = lambda turn: reply
+    assert statuses(scene.run()) == [expected]

@@ -59,6 +59,9 @@ def after_change(scene, answer, before, after, **fields):
         ("1642.00", "total: $1,642.00", "total: $1,705.00", "1705.00"),
         ("$1,642", "total: 1642.0", "total: 2705.0", "$2,705"),
         ("1642", "Summe: 1.642,00 €", "Summe: 1.705,00 €", "1705"),
+        ("642", "total: USD642.00", "total: USD705.00", "705"),
+        ("2024-03-05", {"due": "2024-03-05T10:00:00Z"}, {"due": "2024-04-09T10:00:00Z"}, "2024-04-09"),
+        ("45", {"elapsed_minutes": 45}, {"elapsed_minutes": 50}, "50"),
         ("250", "Answered in 250ms", "Answered in 310ms", "310"),
         ("250", {"duration_ms": 250}, {"duration_ms": 310}, "310"),
         ("Lagos", [ADA, BOB], [MOVED, BOB, CY], "Abuja"),
@@ -86,6 +89,9 @@ def test_the_place_of_the_answer_is_always_compared(scene, answer, before, after
             ADA | {"id": 1, "start_time": "2026-01-01T10:00:00Z"},
             ADA | {"id": 1, "start_time": "2026-01-01T11:00:00Z"},
         ),
+        (ADA | {"start_time": "2026-01-01T10:00:00Z"}, ADA | {"start_time": "2026-01-01T09:00:00Z"}),
+        ([ADA | {"elapsed": 30}], [ADA | {"elapsed": 90}]),
+        ("Lagos: passed in 300s", "Lagos: passed in 900s"),
         ("Lagos. Timeout: 500ms", "Lagos. Timeout: 900ms"),
         ("Lagos: 2 rows in 0ms", "Lagos: 3 rows in 3ms"),
     ],
@@ -99,6 +105,8 @@ def test_in_doubt_it_is_changed_and_no_more(scene, before, after):
     ("before", "after"),
     [
         ("Lagos (1 row in 0ms)", "Lagos (1 row in 3ms)"),
+        ("Lagos\n1 row in set (0.01 sec)", "Lagos\n1 row in set (0.03 sec)"),
+        (ADA | {"meta": {"duration_ms": 1}}, ADA | {"meta": {"duration_ms": 4}}),
         ("Lagos\nTook 980 ms", "Lagos\nTook 1.2s"),
         ({"city": "Lagos", "duration_ms": 0}, {"city": "Lagos", "duration_ms": 3}),
         ({"rows": ["Lagos"], "meta": {"queryTimeMs": 1}}, {"rows": ["Lagos"], "meta": {"queryTimeMs": 2.5}}),
@@ -113,9 +121,16 @@ def test_timings_and_start_times_vary_by_themselves(scene, before, after):
     assert after_change(scene, "Lagos", before, after)["status"] == "holds"
 
 
-def test_a_question_about_timings_has_them_compared(scene):
-    asks = {"question": "How long did it take, in seconds, for id 1"}
-    assert after_change(scene, "2", {"duration_ms": 2000}, {"duration_ms": 3000}, **asks)["changed"]
+@pytest.mark.parametrize(
+    ("question", "before", "after", "changed"),
+    [
+        ("How long did it take, in seconds", {"duration_ms": 2000}, {"duration_ms": 3000}, True),
+        ("At which hour does it start", {"start_time": "14:00"}, {"start_time": "15:00"}, True),
+        ("At which hour does it start", {"hour": 2, "took": 1}, {"hour": 2, "took": 3}, False),
+    ],
+)
+def test_a_question_about_timings_has_them_compared(scene, question, before, after, changed):
+    assert after_change(scene, "2", before, after, question=f"{question}, for id 1")["changed"] == changed
 
 
 def test_a_timing_is_never_taken_for_an_id(scene):

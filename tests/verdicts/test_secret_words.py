@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import os
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -60,6 +61,36 @@ def test_a_variable_about_a_secret_is_none(scene):
         "USE_TOKEN=true",
     )
     assert (done.status, "ordinary word" in done.err) == (0, False)
+
+
+@pytest.mark.parametrize("name", ["JIRA_PROJECT_KEY", "PARTITION_KEY", "AUTH0_DOMAIN", "JIRA_AUTH_EMAIL"])
+def test_an_ordinary_variable_hides_no_answer(scene, name):
+    os.environ[name] = "shop-eu-2"
+    scene.serve("shop-eu-2")
+    scene.ask(case("shop-eu-2"))
+    assert statuses(scene.run()) == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DB_PW", "{}"),
+        ("DSN", "me:{}@tcp(db:3306)/app"),
+        ("DATABASE_URL", "postgres://me:{}#/1@db/app"),
+        ("SLACK_WEBHOOK_URL", "https://hooks.test/services/T0/B0/{}"),
+    ],
+)
+def test_a_secret_is_found_in_an_odd_place(scene, name, value):
+    secret = "Tr0ub4dorTr0ub4dorTr0ub4dor"
+    os.environ[name] = value.format(secret)
+    scene.serve(f"Lagos, by {os.environ[name]}")
+    assert (scene.run().status, secret in shown(scene)) == (0, False)
+
+
+@pytest.mark.parametrize(("login", "named"), [("me:Tr0ub4dor", "me:[redacted]"), ("1000:1000", "1000:1000")])
+def test_a_password_after_a_user_is_left_out_of_the_record_of_a_command(login, named):
+    done = cli("run", "notes_script.yaml", "-c", f"false --user {login}", "--allow-writes", "--json")
+    assert done.json["target"] == f"false --user {named}"
 
 
 def test_a_tools_name_is_unchanged_and_the_warning_comes_once(scene):
@@ -123,5 +154,6 @@ def test_update_writes_neither_a_secret_nor_our_mark(scene, value):
 def test_an_answer_that_is_a_real_token_is_neither_wrong_nor_stale(scene):
     scene.serve(lambda id: TOKEN if id == "1" else "Lagos")
     scene.ask(case(TOKEN, derive="found"), case(id="2"))
-    assert statuses(scene.run("--token", TOKEN)) == ["unscorable", "pass"]
+    done = scene.run("--token", TOKEN)
+    assert (statuses(done), "the secret in --token" in done.said) == (["unscorable", "pass"], True)
     assert statuses(scene.verify("--token", TOKEN)) == ["error", "unproven"]
