@@ -4,7 +4,7 @@ PYTEST_FLAGS ?= -n auto --dist worksteal
 # Bytecode is written on first use, which is quicker than compiling every package when it is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-packages test-newest lint format docs pins conformance bench
+.PHONY: demo test test-packages test-newest test-lowest lint format docs pins conformance bench
 
 demo: .venv/runnable  ## The bundled questions against the bundled server
 	CI= $(BIN)/mcp-qa-eval run memos_eval.xml
@@ -20,6 +20,14 @@ test-newest: .venv/installed  ## The tests, on the newest releases that pyprojec
 	$(BIN)/uv pip install --quiet --python .venv/newest --upgrade --all-extras --group dev \
 		--requirement pyproject.toml --editable .
 	.venv/newest/bin/pytest $(PYTEST_FLAGS)
+
+test-lowest: .venv/installed  ## The tests, on the oldest releases that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip compile pyproject.toml --all-extras --resolution lowest-direct --python .venv/lowest \
+		--quiet --output-file .venv/lowest/requirements.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest --group dev \
+		--requirement .venv/lowest/requirements.txt --editable .
+	.venv/lowest/bin/pytest $(PYTEST_FLAGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ COPY mcp_qa_eval/demo mcp_qa_eval/demo
 # The base image ships the standard library without bytecode, and the server's user cannot write any.
 # Importing once, here, saves compiling it at every start.
 RUN python -m compileall -q mcp_qa_eval \
- && python -c "import argparse, urllib.request, anyio._backends._asyncio, cel, mcp_qa_eval.demo.serve, mcp_qa_eval.demo.memos" \
+ && python -c "import argparse, urllib.request, anyio._backends._asyncio, mcp_qa_eval.demo.serve, mcp_qa_eval.demo.memos" \
  && chmod -R a+rX /app
 
 USER 65534:65534

@@ -11,12 +11,10 @@ from pydantic.alias_generators import to_camel
 
 from mcp_qa_eval.demo import ToolError
 from mcp_qa_eval.demo.arguments import Arguments, quoted
+from mcp_qa_eval.demo.memos import filters
 from mcp_qa_eval.demo.memos.shapes import Attachment, Memo, State, Visibility
 
 Item = TypeVar("Item")
-
-# In memos `contains` ignores case. CEL's own can't be overridden, so calls outside strings are renamed.
-STRING_OR_CONTAINS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\.\s*contains\b""")
 
 MemoId = Annotated[str, Field(description="A memo's name from memo_list_memos: memos/ID, or ID.")]
 AttachmentId = Annotated[str, Field(description="An attachment's name: attachments/ID, or ID.")]
@@ -32,12 +30,6 @@ Audience = Annotated[Visibility, Field(description="Who may read it.")]
 Pinned = Annotated[bool, Field(description="Whether it is pinned.")]
 
 
-def _contains_any_case(whole: object, part: object) -> bool:
-    if isinstance(whole, list):
-        return part in whole
-    return str(part).casefold() in str(whole).casefold()
-
-
 @dataclass(frozen=True)
 class Query(Generic[Item]):
     fields: Mapping[str, Callable[[Item], Any]]
@@ -47,23 +39,15 @@ class Query(Generic[Item]):
     def select(self, items: Iterable[Item], expression: str) -> list[Item]:
         if not expression.strip():
             return list(items)
-        import cel  # half a second, which a start with no filter need not pay
-
-        functions: dict[str, Callable[..., Any]] = {"containsAnyCase": _contains_any_case}
         chosen = []
         try:
-            cel.compile(expression)  # so that a syntax error quotes what the caller wrote
-            program = cel.compile(STRING_OR_CONTAINS.sub(lambda m: m[1] or ".containsAnyCase", expression))
-            used = self.fields.keys() & program.variables()
+            condition = filters.parse(expression)
             for item in items:
-                values = {name: self.fields[name](item) for name in used} | {"now": datetime.now(UTC)}
-                verdict = program.execute(cel.Context(values, functions))
-                if not isinstance(verdict, bool):
-                    raise TypeError("it must be true or false")
-                if verdict:
+                values = {name: field(item) for name, field in self.fields.items()}
+                if filters.as_bool(filters.evaluate(condition, values | {"now": datetime.now(UTC)})):
                     chosen.append(item)
-        except (ValueError, TypeError, RuntimeError, LookupError, ArithmeticError) as error:
-            raise ToolError(f"The filter {quoted(expression)} failed: {_gist(error)}. {self.help}") from error
+        except (ValueError, TypeError, RecursionError, LookupError, ArithmeticError) as error:
+            raise ToolError(f"The filter {quoted(expression)} failed: {error}. {self.help}") from error
         return chosen
 
     def order(self, items: Iterable[Item], order_by: str) -> list[Item]:
@@ -77,11 +61,6 @@ class Query(Generic[Item]):
                 )
             ordered.sort(key=self.sort_keys[found[1]], reverse=found[2] != "asc")
         return ordered
-
-
-def _gist(error: Exception) -> str:
-    reason = str(error).split("ERROR: <input>:", 1)[-1].replace("containsAnyCase", "contains")
-    return re.split(r"\n|\. [A-Z]| expecting ", reason)[0].rstrip(".:")
 
 
 MEMOS: Query[Memo] = Query(
