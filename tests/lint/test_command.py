@@ -21,7 +21,7 @@ def test_an_error_is_status_1_until_its_rule_is_switched_off(server, url):
     sound(server, tool("a\x1b[2J", hints={"readOnlyHint": False}))
     failed = cli("lint", "-u", url, "--token", TOKEN)
     assert failed.status == 1
-    assert r"error rejected-name a\x1b[2J: The name contains" in failed.said
+    assert r"error rejected-name a\x1b[2J: Anthropic's and" in failed.said
     assert "Fix: Use at most 64" in failed.said
     Path("mcp-qa-eval.toml").write_text('[lint]\ndisable = ["rejected-name"]')
     passed = cli("lint", "-u", url, "--token", TOKEN)

@@ -1,8 +1,12 @@
 import io
+import itertools
 import json
 import logging
+import os
 import shutil
+import socket
 import subprocess
+import sys
 import tarfile
 import uuid
 from pathlib import Path
@@ -12,8 +16,9 @@ import docker
 import pytest
 
 from mcp_qa_eval.core.errors import ServerError, SetupError
-from mcp_qa_eval.targets import containers
+from mcp_qa_eval.targets import compose, containers, readiness
 from mcp_qa_eval.targets.engine import OWNER
+from mcp_qa_eval.targets.spec import TargetSpec
 from tests.targets.helpers import SERVER, configured, endpoint, get, holder, refuses, target, until
 
 pytestmark = [pytest.mark.anyio, pytest.mark.container]
@@ -244,3 +249,127 @@ async def test_a_service_that_restarts_keeps_its_address():
     compose_file(mcp={"image": BASE, "restart": "always", "command": command, "environment": SERVING["env"]})
     async with target(compose="compose.yaml", port=80, env="GREETING=$5").start() as lent:
         assert get(lent.url)["greeting"] == "$5"
+
+
+def publishing(monkeypatch, ports):
+    """Makes the engine report these ports, and then the real ones."""
+    inspect = docker.APIClient.inspect_container
+
+    def altered(self, container):
+        details = inspect(self, container)
+        details["NetworkSettings"]["Ports"] = next(ports, details["NetworkSettings"]["Ports"])
+        return details
+
+    monkeypatch.setattr(docker.APIClient, "inspect_container", altered)
+
+
+async def test_a_port_that_is_published_late_is_waited_for(monkeypatch):
+    publishing(monkeypatch, iter([None, {}, {"80/tcp": None}, {"80/tcp": [{"HostPort": ""}]}]))
+    async with configured(**SERVING).start() as lent:
+        assert not refuses(lent.url)
+
+
+@pytest.fixture
+def other_loopback(monkeypatch):
+    """The engine publishes each port where we can't reach it."""
+    monkeypatch.setattr(readiness, "_PUBLISH_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        published = [{"HostPort": str(closed.getsockname()[1])}]
+        publishing(monkeypatch, itertools.repeat({"80/tcp": published, "8099/tcp": published}))
+        yield
+
+
+async def test_an_engine_with_another_loopback_is_named(other_loopback):
+    with pytest.raises(ServerError, match="another loopback") as raised:
+        await endpoint(targets={"mine": SERVING | {"start_timeout": 1}})
+    assert "0.0.0.0" not in str(raised.value)
+
+
+async def test_a_server_on_its_own_loopback_is_told_to_listen_everywhere():
+    with pytest.raises(ServerError, match=r"must listen on 0\.0\.0\.0"):
+        await endpoint(targets={"mine": SERVING | {"env": {}, "start_timeout": 2}})
+
+
+async def test_with_another_loopback_the_demo_runs_as_a_process(other_loopback, ours):
+    async with target(target="demo").start() as lent:
+        assert (refuses(lent.url.replace("/mcp", "/healthz")), ours()) == (False, [])
+
+
+@pytest.mark.parametrize("loads", [True, False])
+async def test_another_builder_never_leaves_an_older_build_to_be_scored(app, monkeypatch, loads):
+    await endpoint(image=".")
+    Path("Dockerfile").write_text(Path("Dockerfile").read_text() + "ENV GREETING=newer\n")
+    builder = Path("bin/docker")
+    builder.parent.mkdir()
+    builder.write_text(
+        f"#!{sys.executable}\nimport os, sys\n"
+        f"if '--load' in sys.argv and {loads}:\n"
+        f"    os.execv({shutil.which('docker')!r}, [word for word in sys.argv if word != '--load'])\n"
+    )
+    builder.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{builder.parent.absolute()}{os.pathsep}{os.environ['PATH']}")
+    if loads:
+        monkeypatch.setenv("BUILDX_BUILDER", "remote")
+        async with target(image=".").start() as lent:
+            assert get(lent.url)["greeting"] == "newer"
+    else:
+        with pytest.raises(ServerError, match="left no image"):
+            await endpoint(image=".")
+
+
+async def test_a_seed_command_is_told_where_the_server_is(ours):
+    note = [sys.executable, "-c", "import sys; open('told', 'w').write(' '.join(sys.argv[1:]))"]
+    seed = [{"command": [*note, "{container}:/data", "--at={url}", "{base_url}/x", "{token}", "{{.Id}}"]}]
+    async with configured(**SERVING, seed=seed).start() as lent:
+        base = lent.url.removesuffix("/mcp")
+        told = f"{ours()[0]['Id']}:/data --at={lent.url} {base}/x {{token}} {{{{.Id}}}}"
+        assert Path("told").read_text() == told
+
+
+@pytest.mark.parametrize("socket_path", ["/var/run/docker.sock", "/home/ann/.colima/docker.sock"])
+def test_a_socket_is_named_even_if_it_is_mounted_read_only(socket_path, caplog):
+    compose_file(mcp={"image": BASE, "volumes": [f"{socket_path}:/run/engine:ro"]})
+    assert (target(compose="mcp").throwaway, socket_path in caplog.text) == (False, True)
+
+
+async def test_a_service_that_a_build_starts_from_is_built_and_not_run(api, monkeypatch):
+    """This is what a newer Compose reads. It needs BuildKit, so the build is only noted."""
+    base = {"build": {"context": "/base"}, "depends_on": {"unrelated": {}}}
+    mcp = {"build": {"context": "/mcp", "additional_contexts": {"base": "service:base"}}, "expose": ["80"]}
+    read = json.dumps({"services": {"base": base | {"image": BASE}, "mcp": mcp | {"image": BASE}}})
+    compose_file()
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, read, ""))
+    built = {}
+
+    async def build(what, command, model):
+        built.update(json.loads(model)["services"])
+
+    monkeypatch.setattr(compose, "run_with_progress", build)
+    model = compose.read_model("compose.yaml", Path.cwd())
+    project = await compose.prepare(api, TargetSpec(compose="compose.yaml"), model)
+    assert (built["base"], list(project.model["services"])) == (
+        {"build": base["build"], "image": BASE},
+        ["mcp"],
+    )
+
+
+async def test_a_pull_names_the_services_platform(monkeypatch):
+    asked = []
+
+    def pull(self, image, **options):
+        asked.append((image, options["platform"]))
+        return iter([{"error": "not found"}])
+
+    monkeypatch.setattr(docker.APIClient, "pull", pull)
+    compose_file(mcp={"image": "absent:1", "platform": "linux/amd64"})
+    with pytest.raises(SetupError, match="not found"):
+        await endpoint(compose="mcp")
+    assert asked == [("absent:1", "linux/amd64")]
+
+
+async def test_an_engine_over_ssh_is_said_to_be_unsupported(monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", "ssh://ann@127.0.0.1:9")
+    with pytest.raises(SetupError, match=r"ssh:// .* is not supported") as raised:
+        await endpoint(image=BASE)
+    assert "set DOCKER_HOST" not in str(raised.value)
