@@ -1,4 +1,4 @@
-"""Writes a report in the format that its file's extension names."""
+"""Writes a report in the format that its file's extension names, or else in Markdown."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -22,6 +22,8 @@ _OPENINGS = {
     ".xml": r'<\?xml [^>]*>\s*<testsuites name="mcp-qa-eval"',
     ".json": r'\{\s*"format":\s*\d+,\s*"(?:verdict|difference)"',
 }
+# Markdown under one of these names would pass for a broken file.
+_OTHER_FORMATS = (".htm", ".pdf", ".docx", ".xlsx", ".csv", ".tsv", ".jsonl", ".yaml", ".yml", ".toml")
 
 _Renderer = Callable[[Any], str | Iterable[str]]
 _FORMATS: dict[type[Document], dict[str, _Renderer]] = {
@@ -39,11 +41,18 @@ def write_report(result: Document, path: Path) -> None:
 def check_report_path(path: Path, kind: type[Document]) -> None:
     """Refuse, before a run starts, a path that `write_report` would refuse after it. Creates nothing."""
     _renderer(kind, path)
-    check_output(path, "report", _OPENINGS[path.suffix.lower()])
+    check_output(path, "report", _OPENINGS[_format(path)])
 
 
 def _renderer(kind: type[Document], path: Path) -> _Renderer:
     formats = next(formats for base, formats in _FORMATS.items() if issubclass(kind, base))
-    if path.suffix.lower() not in formats:
-        raise SetupError(f"Cannot tell the format of {path}. End its name with one of: {', '.join(formats)}.")
-    return formats[path.suffix.lower()]
+    if _format(path) not in formats:
+        raise SetupError(
+            f"Cannot write {path} as {path.suffix}. End its name with one of: {', '.join(formats)}."
+        )
+    return formats[_format(path)]
+
+
+def _format(path: Path) -> str:
+    suffix = path.suffix.lower()
+    return suffix if suffix in (*_OPENINGS, *_OTHER_FORMATS) else ".md"

@@ -41,6 +41,7 @@ def checklist_junit(checklist: Checklist) -> str:
 def _document(root: Element) -> str:
     for element in (root, *root):
         _count(element)
+    del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite.
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

@@ -42,10 +42,9 @@ def test_a_comparison_has_formats_of_its_own():
     ("path", "message"),
     [
         ("report.pdf", r"\.md, \.html, \.xml, \.json"),
-        ("report", "Cannot tell the format"),
         ("folder.md", "not an ordinary file"),
         ("eval.xml/deeper/report.md", "is not a folder"),
-        ("eval.xml", "it holds something othere"),
+        ("eval.xml", "it holds something other"),
         ("x" * 300 + ".md", "Cannot write"),
     ],
     ids=lambda value: value[:20],

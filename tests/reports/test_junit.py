@@ -11,7 +11,8 @@ def parsed(summary):
 def test_failures_and_errors_are_apart():
     root = parsed(mixed())
     for element in (root, root[0]):
-        assert [element.get(name) for name in ("tests", "failures", "errors", "skipped")] == list("8321")
+        assert [element.get(name) for name in ("tests", "failures", "errors")] == list("832")
+    assert root[0].get("skipped") == "1"
     assert root.xpath("//failure/@type") == ["misread", "format", "stale"]
     assert root.xpath("//error/@message") == [
         "Error: server error: The server answered 503.",
