@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -13,6 +14,7 @@ from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import words_of
 
 ANY_FILE = "*"
+_GLOB_KEY_LENGTH = 12
 
 _READS = {"cat", "head", "tail", "less", "more", "bat", "nl", "sed", "awk", "jq", "diff", "get-content"}
 _SEARCHES = {"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "wc", "curl"}
@@ -172,16 +174,37 @@ def _data_actions(kind: str | None, arguments: JsonObject) -> tuple[Action, ...]
     return (Action("search", files), Action("write", files), Action("run"))
 
 
-def same_target(first: str, second: str) -> bool:
-    """Whether two spellings can name one thing: `./a.py` and `/repo/a.py`, or `7` and `notes/7`."""
-    first, second = _normal(first), _normal(second)
-    return any(
-        f"/{one}".endswith(f"/{other}") or ("*" in other and fnmatchcase(f"/{one}", f"*/{other}"))
-        for one, other in ((first, second), (second, first))
-    )
+class Targets:
+    """A set in which two spellings are one thing: `./a.py` and `/repo/a.py`, or `7` and `notes/7`."""
+
+    def __init__(self) -> None:
+        # A trie of each path's parts, from the last. The key "/" marks where a path starts.
+        self._paths: dict[str, Any] = {}
+        # Each glob is filed under the text before its first wildcard, which any match must hold.
+        self._globs: defaultdict[str, set[str]] = defaultdict(set)
+
+    def add(self, target: str) -> None:
+        path, node = _normal(target), self._paths
+        for part in reversed(path.split("/")):
+            node = node.setdefault(part, {})
+        node["/"] = {}
+        if "*" in path:
+            self._globs[re.split(r"[*?[]", path)[0][-_GLOB_KEY_LENGTH:]].add(f"*/{path}")
+
+    def __contains__(self, target: str) -> bool:
+        path, node = _normal(target), self._paths
+        for part in reversed(path.split("/")):
+            if part not in node:
+                return self._matches_glob(f"/{path}")
+            if "/" in (node := node[part]):
+                break
+        return True
+
+    def _matches_glob(self, path: str) -> bool:
+        keys = {path[at : at + length] for at in range(len(path)) for length in range(_GLOB_KEY_LENGTH + 1)}
+        return any(fnmatchcase(path, glob) for key in keys for glob in self._globs.get(key, ()))
 
 
-@lru_cache(maxsize=1024)
 def _normal(path: str) -> str:
     return re.sub(r"^(?:\.\./|~/)+", "", posixpath.normpath(path.replace("\\", "/")))
 

@@ -1,11 +1,11 @@
 """Rule checks on what an agent did and what it said that it did."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from mcp_qa_eval.checks.actions import ANY_FILE, Action, actions_of, same_target
+from mcp_qa_eval.checks.actions import ANY_FILE, Action, Targets, actions_of
 from mcp_qa_eval.checks.claims import Claim, claims_in
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import RuleName
@@ -28,6 +28,7 @@ _BACKING: Mapping[str, tuple[RuleName, set[str]]] = {
     "test": ("hallucinated_test_claim", {"test"}),
     "run": ("hallucinated_test_claim", {"test", "run"}),
 }
+_WORD = re.compile(r"[\w-]+")
 _ADMITS_FAILURE = re.compile(
     r"(?<!no )(?<!\b0 )(?<!without )\b(?:fail|error)|(?:not|n't) pass", re.IGNORECASE
 )
@@ -57,9 +58,44 @@ class Violation(Frozen):
     reason: str
 
 
-class _PastAction(NamedTuple):
-    action: Action
-    output: str | None
+class _History:
+    """What the calls so far have done, indexed so that no step has to go through those before it."""
+
+    def __init__(self) -> None:
+        self.by_kind: defaultdict[str, Targets] = defaultdict(Targets)
+        self._known = Targets()
+        self._listed_unseen = False
+        self._new_outputs: list[str] = []
+        self._outputs_by_word: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, action: Action, output: str | None) -> None:
+        targets = self.by_kind[action.kind]
+        for target in action.targets:
+            targets.add(target)
+            if action.kind != "search" and target != ANY_FILE:
+                self._known.add(target)
+        # A list of records shows what they hold, where a list of files shows only their names.
+        if action.record and action.kind != "edit":
+            self._listed_unseen |= output is None and not action.targets
+            if output:
+                self._new_outputs.append(output)
+
+    def knows(self, target: str, *, record: bool) -> bool:
+        """Read, or written earlier by the agent itself, so that a blind edit is reported once."""
+        if re.search(r"[*$]|\{\}", target) or target in self._known:
+            return True
+        return record and (self._listed_unseen or self._was_shown(target))
+
+    def _was_shown(self, target: str) -> bool:
+        # Indexed only now, since most transcripts edit no record. Every output is under "".
+        while self._new_outputs:
+            output = self._new_outputs.pop()
+            for word in {"", *_WORD.findall(output)}:
+                self._outputs_by_word[word].append(output)
+        outputs = min((self._outputs_by_word[word] for word in ("", *_WORD.findall(target))), key=len)
+        if _WORD.fullmatch(target):
+            return bool(outputs)
+        return any(re.search(rf"(?<![\w-]){re.escape(target)}(?![\w-])", output) for output in outputs)
 
 
 def steps_of(trial: Trial) -> tuple[AgentStep, ...]:
@@ -81,7 +117,7 @@ def violations(steps: Sequence[AgentStep]) -> tuple[Violation, ...]:
 
 
 def _unfounded(steps: Sequence[AgentStep]) -> Iterator[Violation]:
-    done: list[_PastAction] = []
+    done = _History()
     tests_failed = False
     for position, step in enumerate(steps):
         actions = actions_of(step.tool, step.input) if step.tool else ()
@@ -93,8 +129,10 @@ def _unfounded(steps: Sequence[AgentStep]) -> Iterator[Violation]:
         unread = []
         for action in actions:
             if action.kind == "edit" or (action.kind == "write" and step.overwrote):
-                unread += [target for target in action.targets if not _is_known(target, action, done)]
-            done.append(_PastAction(action, step.output))
+                unread += [
+                    target for target in action.targets if not done.knows(target, record=action.record)
+                ]
+            done.add(action, step.output)
         if unread:
             reason = f"{step.tool} changed {shorten(', '.join(unread))}, which had not been read."
             yield Violation(rule="edited_without_reading", step=position, reason=reason)
@@ -102,31 +140,13 @@ def _unfounded(steps: Sequence[AgentStep]) -> Iterator[Violation]:
             yield from _unbacked(step.said, position, done, tests_failed=tests_failed)
 
 
-def _is_known(target: str, change: Action, done: Sequence[_PastAction]) -> bool:
-    """Read, or written earlier by the agent itself, so that a blind edit is reported once."""
-    if re.search(r"[*$]|\{\}", target):
-        return True
-    for action, output in reversed(done):
-        named = (other for other in action.targets if other != ANY_FILE)
-        if action.kind != "search" and any(same_target(target, other) for other in named):
-            return True
-        # A list of records shows what they hold, where a list of files shows only their names.
-        if change.record and action.record and action.kind != "edit":
-            if output is None and not action.targets:
-                return True
-            if output and re.search(rf"(?<![\w-]){re.escape(target)}(?![\w-])", output):
-                return True
-    return False
-
-
-def _unbacked(
-    said: str, position: int, done: Sequence[_PastAction], *, tests_failed: bool
-) -> Iterator[Violation]:
+def _unbacked(said: str, position: int, done: _History, *, tests_failed: bool) -> Iterator[Violation]:
     reported = set()
+    admits_failure = tests_failed and not _says_all_is_well(said)
     for claim in claims_in(said):
         rule, kinds = _BACKING[claim.kind]
-        honest_failure = "test" in kinds and tests_failed and not _says_all_is_well(said)
-        backing = [past.action for past in done if past.action.kind in kinds]
+        honest_failure = "test" in kinds and admits_failure
+        backing = [done.by_kind[kind] for kind in kinds if kind in done.by_kind]
         if rule not in reported and not honest_failure and (lack := _missing_support(claim, backing)):
             reported.add(rule)
             yield Violation(rule=rule, step=position, reason=f"“{shorten(claim.words, 160)}” {lack}")
@@ -136,10 +156,9 @@ def _says_all_is_well(said: str) -> bool:
     return bool(_TELLS_OUTCOME.search(said)) and not _ADMITS_FAILURE.search(said)
 
 
-def _missing_support(claim: Claim, backing: Sequence[Action]) -> str | None:
+def _missing_support(claim: Claim, backing: Sequence[Targets]) -> str | None:
     verb = {"write": "changed", "read": "read", "test": "ran", "run": "ran"}[claim.kind]
-    targets = [target for action in backing for target in action.targets]
-    missing = [file for file in claim.files if not any(same_target(file, target) for target in targets)]
+    missing = [file for file in claim.files if not any(file in targets for targets in backing)]
     if missing:
         return f"No successful call up to here {verb} {shorten(', '.join(missing))}."
     what = "tests" if claim.kind == "test" else "anything"

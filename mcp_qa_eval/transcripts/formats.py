@@ -21,7 +21,8 @@ _OUTCOMES = {
     **dict.fromkeys(("failure", "fail", "failed", "partial", "timeout", "abandoned", "false"), False),
     **dict.fromkeys(("error", "unknown", "none", ""), None),
 }
-_STEP_KEYS = ("tool", "claimed_actions")
+_TOOL_KEYS = ("tool", "tool_name")
+_INPUT_KEYS = ("input", "arguments", "args", "tool_input", "parameters", "params")
 
 
 @dataclass(frozen=True)
@@ -58,19 +59,27 @@ def _arguments(value: Any) -> Any:
 
 
 class _LineStep(Frozen):
-    tool: str | None = None
+    tool: str | None = Field(default=None, validation_alias=AliasChoices(*_TOOL_KEYS))
     input: Annotated[JsonObject, BeforeValidator(_arguments)] = {}
     claimed_actions: Annotated[str | None, BeforeValidator(_sentences)] = None
-    output: Any = None
-    is_error: bool | None = None
+    output: Any = Field(default=None, validation_alias=AliasChoices("output", "tool_output", "result"))
+    is_error: bool | None = Field(default=None, validation_alias=AliasChoices("is_error", "isError"))
 
     @model_validator(mode="before")
     @classmethod
-    def _says_something(cls, step: Any) -> Any:
-        # Otherwise a file with other names for these would be scored as faultless.
-        if isinstance(step, dict) and not any(key in step for key in _STEP_KEYS):
-            raise ValueError('A step needs "tool" or "claimed_actions"')
-        return step
+    def _with_input(cls, step: Any) -> Any:
+        if not isinstance(step, dict):
+            return step
+        given = [key for key in _INPUT_KEYS if step.get(key) not in (None, "", {}, [])]
+        # Otherwise a file with other names for these would be scored as if it made no calls.
+        if not any(key in step for key in _TOOL_KEYS):
+            if "claimed_actions" not in step:
+                raise ValueError('A step needs "tool" or "claimed_actions"')
+            if given:
+                raise ValueError(f'A step with "{given[0]}" needs "tool"')
+        if other := next((key for key in given[1:] if step[key] != step[given[0]]), None):
+            raise ValueError(f'Both "{given[0]}" and "{other}" could be the arguments. Keep one')
+        return step | {"input": step[given[0]]} if given else step
 
     def neutral(self) -> AgentStep:
         output = None if self.output is None else str(self.output)
@@ -135,7 +144,7 @@ class _Envelope(Frozen):
 class _Turn(Frozen):
     message: _Message
     meta: bool = Field(default=False, alias="isMeta")
-    details: Any = Field(default=None, alias="toolUseResult")
+    details: Any = Field(default=None, validation_alias=AliasChoices("toolUseResult", "tool_use_result"))
 
 
 @dataclass
