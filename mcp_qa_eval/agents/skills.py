@@ -35,8 +35,8 @@ def loaded_skill(skill: Skill) -> str:
 class WithSkills(Wrapper):
     def __init__(self, inner: Toolbox, skills: Sequence[Skill]) -> None:
         super().__init__(inner)
-        self._skills = skills
-        self._loader = skill_loader(skills)
+        self._skills = [skill for skill in skills if skill.offered]
+        self._loader = skill_loader(self._skills)
 
     @property
     def server(self) -> Server:

@@ -111,6 +111,8 @@ def _front_matter(skill: SkillFile, found: Collector) -> None:
     if skill.path.name != SKILL_FILE:
         message = f"Agents look for {SKILL_FILE}, in capitals."
         found.find(_FRONT_MATTER, subject, message, fix=f"Rename the file to {SKILL_FILE}.")
+    for warning in skill.warnings:
+        found.find(_FRONT_MATTER, subject, warning, severity="warning", fix="Put the value in quotes.")
     # Clients add fields of their own, and ignore each other's.
     for key in fields:
         if key not in _FIELDS:

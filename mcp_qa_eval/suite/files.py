@@ -17,7 +17,9 @@ YAML_SUFFIXES = (".yaml", ".yml")
 log = logging.getLogger(__name__)
 
 QUESTION_SUFFIXES = (".xml", *YAML_SUFFIXES)
-_XML_SIGN = re.compile(r"<(?:[\w.-]+:)?(?:eval|qa[_-]?pair|question|\w*answer|prompt\b|expected)", re.I)
+_XML_SIGN = re.compile(
+    r"<(?:[\w.-]+:)?(?:eval|qa[_-]?pair|question|\w*answer|prompt\b|expected|ground_truth|q>)", re.I
+)
 _YAML_SIGN = re.compile(r"""\b(?:cases|questions?|answer)["']?[ \t]*:""", re.I)
 
 

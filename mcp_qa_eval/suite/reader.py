@@ -11,8 +11,17 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Match, Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import check_format
+from mcp_qa_eval.suite import placeholders
 from mcp_qa_eval.suite.files import Source, display_name, load
-from mcp_qa_eval.suite.tree import MAX_QUESTIONS, Node, ParseError, Problems, too_many_questions
+from mcp_qa_eval.suite.tree import (
+    CASE_NEEDS,
+    MAX_QUESTIONS,
+    Node,
+    ParseError,
+    Problems,
+    listed,
+    too_many_questions,
+)
 from mcp_qa_eval.suite.values import regex_fault
 from mcp_qa_eval.suite.vocabulary import CASE, FILE
 from mcp_qa_eval.suite.xml_tree import parse_xml
@@ -22,26 +31,6 @@ GRADED_BY = ("answer", "checks", "script", "intent")
 _AS_GIVEN = ("proof", "writes", "tools", "approve", "max_steps", "layer", "intent", "skill")
 
 _OPTIONS = {"tolerance": "number", "separator": "list", "accept": "one-of"}
-_CUES = (
-    r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|"
-    r"expected|answer|actual|to\ be)"
-)
-# Narrow on purpose: NOT_IMPLEMENTED, [], __init__ and a status named Todo are real answers.
-_PLACEHOLDER = re.compile(
-    rf"""
-      (?: TODO(?:\s*[:(-].*|_[A-Z_]+)? | TBD\b.* | FIXME\b.* | XXX+ | \?{{2,}} | \.\.\. | …
-        | _*(?:REPLACE|FILL|CHANGE)_?(?:ME|WITH|IN|THIS|AFTER|ONCE)(?:[_\s].*)?
-        | _*(?:PLACEHOLDER|TO_BE_(?:FILLED|DETERMINED|VERIFIED)|(?:YOUR_[A-Z_]+|ANSWER|VALUE)_HERE
-            |(?:YOUR|EXPECTED)_(?:ANSWER|VALUE|RESULT))(?:[_\s:].*)?
-        | __(?:[A-Z]+_)*(?:VERIFY|FILL|REPLACE|TODO|TBD|PENDING|PLACEHOLDER)(?:_[A-Z]+)*__ )
-    | (?i: (?:\[|<|\(|\{{+)\s*{_CUES}(?![a-z,])[^"]*(?:\]|>|\)|\}})
-        | [\[<(][^"\[\]<>()]*\b(?:depends\ on|will\ vary|varies|goes\ here)\b[^"]*[\]>)]
-        | (?:(?:the\ |this\ )?(?:answer|result|value)s?\ |it\ |(?:variable|dynamic|varies)\W+)?
-          (?:depends\ on|(?:will|may)\ (?:vary|depend)|var(?:y|ies)\ (?:by|with|per|based|depending))\b.*
-        | to\ be\ (?:determined|filled|verified)\b.* )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 _RUBRIC = re.compile(r"(?:Requires|Should|Must|Use|The (?:agent|model|response|answer|reply)) [a-z]")
 
 
@@ -95,6 +84,8 @@ def questions_of(cases: list[Node], file: str, problems: Problems) -> Iterator[t
     for position, node in enumerate(cases, 1):
         if node.form not in ("element", "mapping"):
             problems.error(node.line, "A case takes keys, such as question and answer.")
+        elif node.is_xml and not node.child("question"):
+            problems.error(node.line, f"{node.shown} {_lacks(node, '<question>')}. {CASE_NEEDS}")
         elif question := _question(node, file, str(position), problems):
             if (first := by_id.setdefault(question.id, question)) is not question:
                 why = "" if first.named and question.named else " (one with no id is known by its position)"
@@ -123,8 +114,9 @@ def _question(node: Node, file: str, position: str, problems: Problems) -> Quest
         match = match_of(given, line)
         if problems.errors == errors:
             _require_grading(node, given, label)
-        if (answer := given.get("answer")) is not None:
-            unscorable = _inspect(answer, match, line, label, "proof" in given, problems)
+        unscorable = _unfilled(node, given, match, label, problems)
+        if not unscorable and "answer" in given:
+            _inspect(given["answer"], match, line, label, "proof" in given, problems)
     except ParseError as error:
         problems.error(error.line, str(error))
     if problems.errors > errors:
@@ -145,22 +137,45 @@ def _question(node: Node, file: str, position: str, problems: Problems) -> Quest
     )
 
 
+def _unfilled(
+    node: Node, given: dict[str, Any], match: Match | None, label: str, problems: Problems
+) -> str | None:
+    """Why the case is unscorable, if it is. Asking for `exact` or `regex` says that a TODO is meant."""
+    answer = given.get("answer")
+    # No model is asked the question of a scripted case.
+    if given.get("script") or (answer and match and match.kind in ("exact", "regex")):
+        return None
+    if answer == "":
+        field, why, fix = "answer", "its answer is empty", "Pin the real one, or use a judge check."
+    elif answer and placeholders.in_answer(answer):
+        field, why = "answer", f'its answer is a placeholder: "{shorten(answer, 50)}"'
+        fix = "Pin the real one, or use a judge check."
+    elif blank := placeholders.in_question(given["question"]):
+        field, why = "question", f'its question holds a placeholder: "{shorten(blank, 50)}"'
+        fix = "Fill it in. If it is meant as written, set match to exact, or put a {{name}} in backticks."
+    else:
+        return None
+    problems.warn((node.child(field) or node).line, f"{label} is unscorable: {why}. {fix}")
+    return why
+
+
 def _inspect(
     answer: str, match: Match | None, line: int, label: str, proven: bool, problems: Problems
-) -> str | None:
-    """Why the answer is unscorable, if it is. Asking for `exact` or `regex` says that a TODO is meant."""
-    if not (answer and match and match.kind in ("exact", "regex")) and (why := why_unscorable(answer)):
-        problems.warn(line, f"{label} is unscorable: {why}. Pin the real one, or use a judge check.")
-        return why
+) -> None:
     if match and (fault := unusable(answer, match)):
         raise ParseError(line, fault)
+    if not match and not proven and (unseen := re.search(r"[\xa0\u202f\u200b\xad]", answer)):
+        problems.warn(
+            line,
+            f"{label} has the invisible character {unseen[0]!a} in its answer, which a reply is unlikely "
+            "to have. Retype the answer, or set match to loose.",
+        )
     if not match and not proven and is_prose(answer):
         problems.warn(
             line,
             f"{label} has prose for an answer, which a reply is unlikely to equal. Ask for one short "
             "value, or make it the rubric of a judge check and run with --judge.",
         )
-    return None
 
 
 def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
@@ -172,12 +187,11 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
         return
     wanted = "<answer>" if node.is_xml else "answer"
     if not any(map(given.get, GRADED_BY)):
-        others = dict.fromkeys(child.shown for child in node.elements if child.key not in CASE.fields)
-        found = f"has {', '.join(list(others)[:5])} but" if others else "has"
+        fix = f"{CASE_NEEDS} Or add" if node.is_xml else "Add one, a script, or"
         raise ParseError(
             node.line,
-            f"{label} {found} no {wanted}, so nothing can grade it. "
-            "Add one, or checks such as a judge's rubric.",
+            f"{label} {_lacks(node, wanted)}, so nothing can grade it. "
+            f"{fix} checks such as a judge's rubric.",
         )
     if dependent := [key for key in ("proof", "match", "tolerance", "separator", "accept") if key in given]:
         raise ParseError(
@@ -185,12 +199,8 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
         )
 
 
-def why_unscorable(answer: str) -> str | None:
-    if not answer:
-        return "its answer is empty"
-    if len(answer) < 1000 and _PLACEHOLDER.fullmatch(answer):
-        return f'its answer is a placeholder: "{shorten(answer, 50)}"'
-    return None
+def _lacks(case: Node, wanted: str) -> str:
+    return f"has {listed(case.elements)} but no {wanted}" if case.elements else f"has no {wanted}"
 
 
 def is_prose(answer: str) -> bool:

@@ -12,6 +12,8 @@ from mcp_qa_eval.suite.tree import Node, ParseError, Problems
 from mcp_qa_eval.suite.values import Kind, Text
 
 _NOT_TYPOS = ("tool", "skills", "categories", "approved", "uid", "qid", "idx")
+# Other tools use these words too, so in XML one that is out of place may not be meant for us.
+_COMMON_WORDS = ("call", "before", "state", "rule")
 
 
 def _as_written(key: str, beside: Node) -> str:
@@ -106,7 +108,7 @@ class Shape:
         for key, child in self._entries(node):
             try:
                 if key not in self.fields:
-                    self._unknown(child, node)
+                    self._unknown(child, node, problems)
                     continue
                 kind = self.fields[key].kind
                 if given.setdefault(key, child) is child:
@@ -114,9 +116,7 @@ class Shape:
                 elif isinstance(kind, Many | Named):
                     values[key] = values.get(key, ()) + kind.read(child, problems)
                 else:
-                    raise ParseError(
-                        child.line, f"{child.shown} is given twice: on line {given[key].line} too."
-                    )
+                    raise _given_twice(key, given[key], child)
             except ParseError as error:
                 problems.error(error.line, str(error))
         for key in self._required:
@@ -151,11 +151,15 @@ class Shape:
             raise ParseError(node.line, f"{node.shown} takes these fields: {', '.join(self.fields)}.")
         yield from ((key, replace(item, name=node.name)) for key, item in zip(keys, items, strict=True))
 
-    def _unknown(self, child: Node, parent: Node) -> None:
+    def _unknown(self, child: Node, parent: Node, problems: Problems) -> None:
         """Raises, unless it is another tool's."""
         known = self._xml_names if child.is_xml else tuple(self.fields)
         if child.key in self.elsewhere:
-            raise ParseError(child.line, f"{child.shown} does not belong here. {self.elsewhere[child.key]}")
+            where = self.elsewhere[child.key]
+            if not (child.is_xml and child.key in _COMMON_WORDS):
+                raise ParseError(child.line, f"{child.shown} does not belong here. {where}")
+            problems.warn(child.line, f"{child.shown} was ignored. Is it meant for mcp-qa-eval? {where}")
+            return
         if self.shared and child.is_xml:
             if not (meant := _typo_of(child.key, known)):
                 return
@@ -178,6 +182,16 @@ class Shape:
         if (length := len(self.short)) > 1:
             short = {"type": "array", "items": short, "minItems": length, "maxItems": length}
         return {"anyOf": [short, full]}
+
+
+def _given_twice(key: str, first: Node, second: Node) -> ParseError:
+    if not second.is_xml or first.name.lower() == second.name.lower():
+        return ParseError(second.line, f"{second.shown} is given twice: on line {first.line} too.")
+    return ParseError(
+        second.line,
+        f"Both {first.shown} (line {first.line}) and {second.shown} could be the {key}. "
+        f"Write the right one as <{_as_written(key, second)}>.",
+    )
 
 
 @lru_cache(maxsize=1024)

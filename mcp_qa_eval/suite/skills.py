@@ -1,18 +1,27 @@
 """Reads a folder of Agent Skills: each is a SKILL.md of YAML front matter and Markdown."""
 
+import logging
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mcp_qa_eval.checks.matchers import as_boolean
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import SKIPPED_FOLDERS, read_text
 from mcp_qa_eval.core.question import Skill
 
+log = logging.getLogger(__name__)
+
 SKILL_FILE = "SKILL.md"
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(
+    r"^(?P<indent> *)(?P<key>[\w-]+):[ \t]+(?P<value>[^\s#].*(?:\n+(?P=indent) .*)*)", re.MULTILINE
+)
+_UNCLOSED = re.compile(r"""\[[^\]]*|\{[^}]*|"[^"]*|'[^']*""")
 _EXAMPLE = "Start the file with a line of ---, then `name: …` and `description: …`, then another line of ---."
 
 
@@ -31,6 +40,7 @@ class SkillFile:
     body: str
     body_line: int
     """The line of the file on which the body starts."""
+    warnings: tuple[str, ...]
 
     def text(self, field: str) -> str:
         """A field's text; empty if it is missing, or is a list or a mapping."""
@@ -50,14 +60,34 @@ def read_skill_file(path: Path) -> SkillFile:
         fault = "is never closed" if text.lstrip().startswith("---") else "is missing"
         raise BrokenSkillError(path, f"The front matter {fault}.", _EXAMPLE)
     # Blank lines stand in for the opening, so that YAML's line numbers are the file's.
-    fields = _fields(path, "\n" * text.count("\n", 0, found.start(1)) + found[1])
-    return SkillFile(path, fields, text[found.end() :], text.count("\n", 0, found.end()) + 1)
+    fields, warnings = _fields(path, "\n" * text.count("\n", 0, found.start(1)) + found[1])
+    return SkillFile(path, fields, text[found.end() :], text.count("\n", 0, found.end()) + 1, warnings)
 
 
-def _fields(path: Path, source: str) -> dict[str, Any]:
+def _fields(path: Path, source: str) -> tuple[dict[str, Any], tuple[str, ...]]:
     import yaml
 
+    from mcp_qa_eval.suite.yaml_tree import cut_by_comment
+
+    warnings = []
+
+    def is_yaml(text: str) -> bool:
+        with suppress(yaml.YAMLError):
+            return bool(list(yaml.parse(text)))
+        return False
+
+    def quoted(entry: re.Match[str]) -> str:
+        """Some agents accept `description: Use when: asked`, which is not YAML."""
+        if is_yaml(entry[0]) or _UNCLOSED.fullmatch(entry["value"]):
+            return entry[0]
+        warnings.append(
+            f"The value of {entry['key']} is not valid YAML, and some agents refuse it. Quote it."
+        )
+        value = entry["value"].rstrip().replace("'", "''")
+        return f"{entry['indent']}{entry['key']}: '{value}'"
+
     try:
+        source = source if is_yaml(source) else _ENTRY.sub(quoted, source)
         fields = yaml.load(source, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -66,11 +96,12 @@ def _fields(path: Path, source: str) -> dict[str, Any]:
         raise BrokenSkillError(
             path,
             f"The front matter is not YAML{where}: {problem}.",
-            "Use plain spaces, not tabs or no-break ones, and put quotes around a value that holds a colon.",
+            "Use plain spaces, not tabs or no-break ones, and close each quote and bracket.",
         ) from error
     if not isinstance(fields, dict):
         raise BrokenSkillError(path, "The front matter holds no `key: value` lines.", _EXAMPLE)
-    return fields
+    warnings += filter(None, (cut_by_comment(event, source) for event in yaml.parse(source)))
+    return fields, tuple(warnings)
 
 
 def read_skills(folder: Path) -> tuple[Skill, ...]:
@@ -115,4 +146,11 @@ def _skill(path: Path) -> Skill:
     for field in ("name", "description"):
         if not file.text(field):
             raise BrokenSkillError(path, f"The front matter has no {field}.", f"Add `{field}: …`, as text.")
-    return Skill(name=file.text("name"), description=file.text("description"), body=file.body.strip())
+    for warning in file.warnings:
+        log.warning("%s: %s", path, warning)
+    return Skill(
+        name=file.text("name"),
+        description=file.text("description"),
+        body=file.body.strip(),
+        offered=not as_boolean(file.text("disable-model-invocation")),
+    )

@@ -1,5 +1,6 @@
 """The tree, with line numbers, that XML and YAML are both parsed into, and the problems found."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
@@ -17,6 +18,7 @@ ANSWERS = (
     *("answer", "expected_answer", "expectedanswer", "correct_answer", "reference_answer", "gold_answer"),
     *("expected", "expected_output", "expected_response", "expected_result", "ground_truth"),
 )
+CASE_NEEDS = "A case needs a <question> and an <answer>, or a <script>."
 
 
 @lru_cache(maxsize=1024)
@@ -54,6 +56,16 @@ class Node:
 
     def child(self, key: str) -> "Node | None":
         return next((child for child in self.children if child.key == key), None)
+
+    def descendants(self) -> Iterator["Node"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+def listed(nodes: Iterable[Node]) -> str:
+    names = list(dict.fromkeys(node.shown for node in nodes))
+    return ", ".join(names[:8]) + ", …" * (len(names) > 8)
 
 
 class ParseError(Exception):

@@ -24,6 +24,7 @@ _TEXT_ELEMENTS = {
     *("question", "prompt", "text", "description", "accept", "judge", "rubric", "reply_contains"),
     *("reply_lacks", "let", "assume", "derive", "arg", "expect", "result", "error", "equal", "include"),
     *("contain", "note", "notes", "comment", "hint", "rationale", "reasoning", "explanation", "fact"),
+    "response",
 }
 _PREFIX = r"(?:[^\W\d][\w.-]*+:)?"
 _NAME = r"[^\W\d][\w.-]*+"

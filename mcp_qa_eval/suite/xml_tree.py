@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcp_qa_eval.suite.tree import ANSWERS, PAIR, Node, ParseError, Problems
+from mcp_qa_eval.suite.tree import ANSWERS, CASE_NEEDS, PAIR, Node, ParseError, Problems, listed
 from mcp_qa_eval.suite.xml_repair import Repair
 
 if TYPE_CHECKING:
@@ -17,6 +17,11 @@ _VERBATIM = re.compile(r"(?:\s|(?><!--.*?-->))*+<!\[CDATA\[[ \t]*+\S", re.DOTALL
 _PROMPTS = ("question", "prompt", "question_text", "query", "input", "task", "text", "q")
 _PAIRS = (PAIR, "qapair", "qa", "pair", "case", "test", "test_case", "testcase", "question", "task")
 _GROUPS = ("category", "group", "section")
+_METADATA = ("metadata", "meta", "info", "description", "notes", "config", "settings", "setup", "server")
+# Beside a question these are its answer. Elsewhere they say nothing.
+_REPLIES = ("a", "response")
+# Too vague to be read as the answer, but they leave in doubt which element is. <b> follows <a> in a quiz.
+_MAYBE_ANSWERS = ("result", "output", "solution", "correct", "b")
 
 
 def parse_xml(text: str, problems: Problems) -> Node:
@@ -62,7 +67,7 @@ def _elements(xml: str, problems: Problems) -> list["_Element"]:
 
 
 def as_cases(file: Node, problems: Problems) -> Node:
-    cases = list(_pairs(file, None, problems))
+    cases = list(_pairs(file, None, problems)) if _holds_case(file) else []
     settings = [
         child
         for root in file.elements
@@ -70,11 +75,8 @@ def as_cases(file: Node, problems: Problems) -> Node:
         if child.form == "attribute" and (child.key == "target" or not _is_pair(root))
     ]
     if not cases and file.elements:
-        names = dict.fromkeys(node.shown for root in file.elements for node in (root, *root.elements))
-        problems.error(
-            file.elements[0].line,
-            f"Found {', '.join(list(names)[:6])}, but no <qa_pair> with a <question> and an <answer>.",
-        )
+        found = listed(node for node in file.descendants() if node.form == "element")
+        problems.error(file.elements[0].line, f"Found {found}, but no <qa_pair>. {CASE_NEEDS}")
     return Node("evaluation", 1, "element", children=[*settings, Node("cases", 1, "list", children=cases)])
 
 
@@ -96,19 +98,41 @@ def _pairs(parent: Node, category: Node | None, problems: Problems) -> Iterator[
         else:
             yield from _flush(loose, category, problems)
             loose = None
-            if node.key != "description" and node.text.endswith(("?", "？")):
-                advice = "Make it the <question> of a <qa_pair>."
-                problems.warn(node.line, f"{node.shown} looks like a question, and was not read. {advice}")
-            yield from _pairs(node, _category_of(node) or category, problems)
+            if _holds_case(node):
+                yield from _pairs(node, _category_of(node) or category, problems)
+            elif _may_be_case(node):
+                _warn_unread(node, problems)
     yield from _flush(loose, category, problems)
 
 
 def _flush(pair: Node | None, category: Node | None, problems: Problems) -> Iterator[Node]:
-    if pair is not None:
-        yield _case(pair, category)
-        inner = [child for child in pair.children if child.children and _holds_question(child)]
-        if inner := [child for child in inner if child.key not in _PROMPTS]:
-            yield from _pairs(replace(pair, children=inner), category, problems)
+    if pair is None:
+        return
+    yield _case(pair, category)
+    inner = [child for child in pair.children if child.children and child.key not in _PROMPTS]
+    if nested := [child for child in inner if _holds_question(child)]:
+        yield from _pairs(replace(pair, children=nested), category, problems)
+    for child in inner:
+        if not _holds_question(child) and any(map(_has_prompt, (child, *child.descendants()))):
+            _warn_unread(child, problems)
+
+
+def _warn_unread(node: Node, problems: Problems) -> None:
+    inside = f", with {listed(node.descendants())}," if node.children else ""
+    problems.warn(node.line, f"{node.shown}{inside} was not read. {CASE_NEEDS}")
+
+
+def _may_be_case(node: Node) -> bool:
+    """For an element outside any pair. Only a lone value, such as a title, and metadata are surely none."""
+    texts = [each for each in (node, *node.descendants()) if each.text]
+    if any(each.key != "description" and each.text.endswith(("?", "？")) for each in texts):
+        return True
+    named = any(each.key in (*_PAIRS, *_PROMPTS, "eval", "item") for each in texts)
+    return node.key not in _METADATA and (named or len(texts) > 1)
+
+
+def _has_prompt(node: Node) -> bool:
+    return any(child.key == "prompt" or node.key in _PAIRS for child in node.elements)
 
 
 def _is_text(node: Node) -> bool:
@@ -123,6 +147,13 @@ def _holds_question(node: Node) -> bool:
     return any(child.key in (PAIR, "question") or _holds_question(child) for child in node.elements)
 
 
+def _holds_case(node: Node) -> bool:
+    return any(
+        _is_pair(child) or (_is_text(child) and child.key in ("question", *ANSWERS)) or _holds_case(child)
+        for child in node.elements
+    )
+
+
 def _is_pair(node: Node) -> bool:
     if node.key == PAIR or not node.children:
         return node.key == PAIR
@@ -135,7 +166,8 @@ def _is_pair(node: Node) -> bool:
     if node.key == "question":
         return bool(answers or node.elements)
     prompted = any(key in _PROMPTS for key in keys)
-    return bool(questions or answers or (prompted and (node.key in _PAIRS or "a" in keys)))
+    replied = any(key in _REPLIES for key in keys)
+    return bool(questions or answers or (prompted and (node.key in _PAIRS or replied)))
 
 
 def _category_of(group: Node) -> Node | None:
@@ -152,15 +184,24 @@ def _is_remark(child: Node) -> bool:
 
 
 def _case(pair: Node, category: Node | None) -> Node:
-    """The question and the answer under those names, with their attributes beside them."""
+    """The question and the answer under those keys, with their attributes beside them.
+
+    Where several could be one of the two, each gets its key, so that the reader refuses the case.
+    """
     children = [child for child in pair.children if not _is_remark(child)]
+    if pair.key in _PROMPTS and pair.text and not pair.child("question"):
+        children.append(Node(pair.name, pair.line, "element", pair.text))
     keys = [child.key for child in children]
-    for wanted, names in (("question", _PROMPTS), ("answer", (*ANSWERS, "a"))):
-        at = next((keys.index(name) for name in names if name in keys), None)
-        if at is None:
+    settled = {child.key for child in pair.elements}
+    for wanted, names, doubts in (
+        ("question", _PROMPTS, ()),
+        ("answer", (*ANSWERS, *_REPLIES), _MAYBE_ANSWERS),
+    ):
+        if not any(key in names for key in keys):
             continue
-        found = children[at]
-        if found.children or keys[at] != wanted:
+        candidates = (wanted,) if wanted in settled else (*names, *doubts)
+        for at in [at for at, key in enumerate(keys) if key in candidates]:
+            found = children[at]
             inner = found.elements
             wraps = len(inner) == 1 and inner[0].key in ("text", "value") and not found.text
             own = inner[0] if wraps else found
@@ -171,9 +212,6 @@ def _case(pair: Node, category: Node | None) -> Node:
                 for child in found.children
                 if child.form == "attribute" and not (child.key == "id" and "id" in keys)
             ]
-    case = Node(pair.name, pair.line, "element", children=children)
-    if pair.key == "question" and pair.text and not case.child("question"):
-        children.append(Node("question", pair.line, "element", pair.text))
-    if category and not case.child("category"):
+    if category and not any(child.key == "category" for child in children):
         children.append(category)
-    return case
+    return Node(pair.name, pair.line, "element", children=children)

@@ -22,6 +22,7 @@ MAX_ALIASED = 1_000_000
 """What aliases may add in all: a value counts one, and one more for each 64 characters."""
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MERGE = "<<"
+_TIGHT_COMMENT = re.compile(r"[ \t]++(#\w\S{0,40})")
 
 
 @dataclass(slots=True)
@@ -39,9 +40,14 @@ def parse_yaml(text: str, problems: Problems) -> Node:
     if pasted := re.search(r"^(?:[ -]*+|[ -]*+[\w-]++:)\xa0", text, re.MULTILINE):
         line = text.count("\n", 0, pasted.start()) + 1
         problems.warn(line, "YAML takes a no-break space for text. If this one is layout, make it a space.")
+    # JSON writes an emoji as two escapes, which libyaml refuses.
+    loader = yaml.SafeLoader if re.search(r"\\u[dD][89abAB]", text) else _LOADER
+    event: Any
     try:
-        for event in yaml.parse(text, _LOADER):
+        for event in yaml.parse(text, loader):
             builder.take(event)
+            if warning := cut_by_comment(event, text):
+                problems.warn(event.end_mark.line + 1, warning)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         if mark and "nesting depth" in str(error.problem):
@@ -61,6 +67,17 @@ def parse_yaml(text: str, problems: Problems) -> Node:
     if root.form == "list":
         return Node("The file", 1, "mapping", children=[replace(root, name="cases")])
     return replace(root, name="The file")
+
+
+def cut_by_comment(event: Any, text: str) -> str | None:
+    """A warning for `answer: PR #17`. A comment that is meant has a space after its #."""
+    is_plain = isinstance(event, yaml.ScalarEvent) and not event.style
+    if not (is_plain and (comment := _TIGHT_COMMENT.match(text, event.end_mark.index))):
+        return None
+    return (
+        f'YAML takes "{comment[1]}" and the rest of the line for a comment. '
+        "Quote the whole value, or put a space after the # of a real comment."
+    )
 
 
 def _advice(found: str) -> str:
@@ -104,7 +121,8 @@ class _Builder:
             self._problems.error(line, f"The YAML tag {tag} is not allowed. Remove it, or quote the text.")
         if isinstance(event, yaml.ScalarEvent):
             span = None if event.anchor else (event.start_mark.index, event.end_mark.index)  # type: ignore[union-attr]
-            node = Node("", line, "quoted" if event.style else "plain", event.value, span=span)
+            text = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            node = Node("", line, "quoted" if event.style else "plain", text, span=span)
             self._finish(_Value(node, event.anchor, 1 + len(event.value) // 64))
         elif len(self._open) >= MAX_DEPTH:
             raise too_deep(line)

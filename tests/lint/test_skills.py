@@ -35,7 +35,7 @@ Write `out/assets/a.png` and `scripts/*.py`.
 @pytest.mark.parametrize(
     ("skill", "rule", "severity", "words"),
     [
-        ({"head": "name: pdf\ndescription: Use when: asked"}, "front-matter", "error", "line 3"),
+        ({"head": "name: pdf\n\tdescription: Fills."}, "front-matter", "error", "line 3"),
         ({"head": f"{HEAD}\nlicence: MIT"}, "front-matter", "warning", "Did you mean license?"),
         ({"head": f"{HEAD}\ncompatibility: {'x' * 501}"}, "front-matter", "error", "500"),
         ({"head": f"{HEAD}\nmetadata: [a]"}, "front-matter", "warning", "metadata"),

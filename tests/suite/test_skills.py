@@ -44,7 +44,7 @@ def test_values_stay_text():
         ("# PDF", "front matter is missing"),
         ("---\nname: pdf\n", "never closed"),
         ("---\n---\n", "no `key: value` lines"),
-        ("---\nname: pdf\ndescription: Use when: asked\n---\n", "not YAML on line 3"),
+        ("---\nname: pdf\ndescription: [a\n---\n", "not YAML on line 4"),
         ("---\nname: \x01\n---\n" + "Some instructions. " * 20, "not YAML"),
         (f"---\nname: {'[' * 600}\n---\n", "not YAML"),
         ("---\nname: pdf\n---\n", "no description"),

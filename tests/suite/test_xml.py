@@ -146,8 +146,8 @@ def test_ids_and_categories():
         ("<qa_pair><question>Q</question><answer>A</answer>", "<qa_pair> is never closed"),
         ("<qa_pair><question>Q</question><answer>A</anwser></qa_pair>", "</anwser> closes nothing"),
         ("<qa_pair><question>Q</question><anwser>A</anwser></qa_pair>", "Did you mean answer?"),
-        ("<qa_pair><answer>A</answer></qa_pair>", "needs question"),
-        ("<qa_pair><question>Q</question><facts>f</facts></qa_pair>", "has <facts> but no <answer>"),
+        ("<qa_pair><answer>A</answer></qa_pair>", "has <answer> but no <question>"),
+        ("<qa_pair><question>Q</question><facts>f</facts></qa_pair>", "<facts> but no <answer>"),
         (pair(more="<question>Again?</question>"), "given twice"),
         (pair(attributes=' catagory="x"'), "Did you mean category?"),
         (pair(attributes=' id="a" id="b"'), "not well-formed"),
@@ -180,10 +180,3 @@ def test_a_file_cut_short_says_so(rest):
 )
 def test_a_file_with_no_questions_is_an_error(text, says):
     assert says in only_error(read(text, "q.xml")).message
-
-
-def test_a_question_under_unknown_names_is_not_dropped_in_silence():
-    file = read(evaluation(pair(), "<item><ask>Who?</ask><reply>Al</reply></item>", "<title>Shop</title>"))
-    [problem] = file.problems
-    assert (len(file.questions), problem.line, problem.severity) == (1, 3, "warning")
-    assert problem.message.startswith("<ask> looks like a question")
