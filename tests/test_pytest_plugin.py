@@ -1,12 +1,15 @@
 import os
+import re
 import subprocess
 import sys
+import sysconfig
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 
 from tests.support.model_api import status
+from tests.support.packages import python_with
 
 ALONE = ["--disable-plugin-autoload", "-p", "mcp_qa_eval.pytest_plugin", "-p", "no:cacheprovider"]
 PROOF = '<proof><call tool="auth_get_current_user" as="me">{}</call><derive>me.user.username</derive></proof>'
@@ -16,6 +19,15 @@ QUESTIONS = f"""<evaluation>
   <qa_pair id="old"><question>Who was I?</question><answer>alice</answer>{PROOF}</qa_pair>
   <qa_pair id="blank"><question>Why?</question><answer></answer></qa_pair>
 </evaluation>"""
+SETS_THE_URL = """
+import os, pytest
+
+@pytest.fixture(scope="{scope}", autouse=True)
+def server():
+    os.environ["MCP_QA_EVAL_URL"] = "{url}"
+    yield
+    del os.environ["MCP_QA_EVAL_URL"]
+"""
 
 
 @dataclass(eq=False)
@@ -42,7 +54,7 @@ def session(demo_url, capsys):
     def run(*args):
         seen = Session()
         seen.status = pytest.main([*ALONE, "--capture=no", *args], plugins=[seen])
-        seen.out = capsys.readouterr().out
+        seen.out = "".join(capsys.readouterr())
         return seen
 
     return run
@@ -63,6 +75,7 @@ def logs():
 
 def write_unnamed(name, *prompts):
     pairs = (f"<qa_pair><question>{prompt}</question><answer>demo</answer></qa_pair>" for prompt in prompts)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_text(f"<evaluation>{''.join(pairs)}</evaluation>")
 
 
@@ -100,6 +113,50 @@ def test_files_are_collected_only_when_asked_for(session):
     assert "5 deselected" in session("--mcp-qa-eval", "--strict-markers", "-m", "not mcp_qa_eval").out
     assert session("--mcp-qa-eval", "--setup-plan").status == 0
     assert not logs()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("evals/**/*.xml", "abc"),
+        ("evals/", "abc"),
+        ("./evals/**", "abc"),
+        ("evals/*/deep", "c"),
+        ("evals/*.xml", "a"),
+        ("more/*.xml", "b"),
+    ],
+)
+def test_a_pattern_or_a_folder_reaches_every_level_that_it_names(session, pattern, expected):
+    for name in ("evals/a.xml", "evals/more/b.xml", "evals/more/deep/c.xml"):
+        write_unnamed(name, "Apple?")
+    Path("evals/compose.yaml").write_text("services: {}\n")
+    seen = session("--collect-only", "-q", "-o", f"mcp_qa_eval_files={pattern}")
+    assert (seen.status, "".join(sorted(re.findall(r"(\w)\.xml::", seen.out)))) == (0, expected)
+
+
+@pytest.mark.parametrize("pattern", ["evlas/*.xml", "empty/", "*.toml", "evals/", "/evals/*.xml"])
+def test_a_pattern_that_matches_no_question_file_is_an_error(session, pattern):
+    Path("empty").mkdir()
+    write_unnamed("node_modules/other/evals/a.xml", "Apple?")
+    seen = session("--collect-only", "-o", f"mcp_qa_eval_files=q.xml {pattern}")
+    assert seen.status == pytest.ExitCode.USAGE_ERROR
+    assert f'"{pattern}" matches no question file' in seen.out
+
+
+def test_a_listed_file_outside_testpaths_is_named(session):
+    write_unnamed("inside/a.xml", "Apple?")
+    flags = ("--collect-only", "-o", "mcp_qa_eval_files=*.xml", "-o", "testpaths=inside")
+    assert re.findall(r"Not collected: (\S+) is outside testpaths", session(*flags).out) == ["q.xml"]
+    assert "Not collected" not in session(*flags, "inside").out
+
+
+@pytest.mark.parametrize("scope", ["session", "module", "function"])
+def test_an_autouse_fixture_can_supply_the_server(session, demo_url, scope):
+    Path("mcp-qa-eval.toml").unlink()
+    Path("conftest.py").write_text(SETS_THE_URL.format(scope=scope, url=demo_url))
+    seen = session("--mcp-qa-eval", "--import-mode=importlib", "q.xml::right")
+    assert seen.outcomes == {"right": "passed"}
+    assert "MCP_QA_EVAL_URL" not in os.environ
 
 
 def test_a_faulty_file_is_a_collection_error(session):
@@ -172,3 +229,35 @@ def test_unused_the_installed_plugin_imports_nothing_more():
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "mcp-qa-eval"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def older_pytest(folder, *packages):
+    """Runs that pytest, with us and our dependencies installed behind it."""
+    python = python_with(folder, *packages)
+    site = next(python.parents[1].rglob("site-packages"))
+    (site / "ours.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})")
+    our_test_tools = ["-pno:hypothesispytest", "-pno:xdist", "-pno:xdist.looponfail"]
+    return lambda *args: subprocess.run(
+        [python, "-m", "pytest", *our_test_tools, *args], capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("packages", ["pytest==7.4.4 pluggy==1.0.0", "pytest==8.3.5"])
+def test_an_older_pytest_runs_the_questions(session, demo_url, tmp_path_factory, packages):
+    Path("mcp-qa-eval.toml").unlink()
+    Path("conftest.py").write_text(SETS_THE_URL.format(scope="session", url=demo_url))
+    run = older_pytest(tmp_path_factory.mktemp("pytest"), *packages.split())
+    out = run("-o", "mcp_qa_eval_files=*.xml", "-k", "not wrong").stdout
+    assert packages.split()[0].replace("==", "-") in out
+    assert "1 failed, 1 passed, 1 skipped" in out
+    assert "No model took part" in out
+
+
+def test_pytest_6_is_unharmed_and_is_told_of_the_floor(tmp_path_factory):
+    Path("test_other.py").write_text("def test_other(): pass")
+    run = older_pytest(tmp_path_factory.mktemp("pytest"), "pytest==6.2.5")
+    # anyio's own plugin needs pytest 7.
+    unused, used = run("-pno:anyio"), run("-pno:anyio", "--mcp-qa-eval")
+    assert (unused.returncode, used.returncode) == (0, pytest.ExitCode.USAGE_ERROR)
+    assert "mcp-qa-eval" in unused.stdout
+    assert "needs pytest 7.4 or later, and this is 6.2.5" in used.stderr

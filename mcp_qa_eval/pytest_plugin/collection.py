@@ -12,6 +12,7 @@ import pytest
 
 from mcp_qa_eval.config.settings import CONFIG_FILE
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import SKIPPED_FOLDERS
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import printable
 from mcp_qa_eval.suite.files import QUESTION_SUFFIXES, find_files
@@ -28,7 +29,10 @@ _WORDS_IN_A_NAME = 6
 RUN = pytest.StashKey["SessionRun"]()
 
 
-class QuestionsFile(pytest.File):
+# A Module and Functions, since a plain File and Items get no fixtures.
+class QuestionsFile(pytest.Module):
+    obj = None  # There is nothing to import.
+
     def collect(self) -> Iterator[pytest.Item]:
         try:
             file = read_file(self.path)
@@ -46,9 +50,9 @@ def _name(question: Question) -> str:
     return "-".join([question.id, *re.findall(r"\w+", question.prompt.lower())[:_WORDS_IN_A_NAME]])
 
 
-class QuestionItem(pytest.Item):
+class QuestionItem(pytest.Function):
     def __init__(self, *, question: Question, **given: Any) -> None:
-        super().__init__(**given)
+        super().__init__(callobj=lambda: None, **given)
         self.question = question
         self.add_marker("mcp_qa_eval")
         if question.category:
@@ -56,6 +60,7 @@ class QuestionItem(pytest.Item):
 
     def setup(self) -> None:
         """Whatever could not be measured is raised here, because pytest calls that an error."""
+        super().setup()
         if self.config.getoption("setuponly", False):
             return
         outcome, text = self._outcome()
@@ -100,6 +105,11 @@ def _project_folder(config: pytest.Config) -> Path:
 class Hooks:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+        self._listed = {
+            file
+            for pattern in config.getini("mcp_qa_eval_files")
+            for file in _files_matching(pattern, config.rootpath)
+        }
         self._found_in = cache(_question_files_in)
         self._shared_folder: str | None = None
         self._overview = ""
@@ -110,7 +120,7 @@ class Hooks:
         return None
 
     def _is_asked_for(self, path: Path, session: pytest.Session) -> bool:
-        if any(path.match(pattern) for pattern in self._config.getini("mcp_qa_eval_files")):
+        if path in self._listed:
             return True
         return self._config.getoption("mcp_qa_eval") and (
             session.isinitpath(path) or path in self._found_in(path.parent)
@@ -125,23 +135,52 @@ class Hooks:
             self._shared_folder = folder.name
         node.workerinput[SHARED_FOLDER] = self._shared_folder
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)  # pytest 7 may have a pluggy that lacks `wrapper`.
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        report = (yield).get_result()
         # A report's attributes are all that reaches the terminal from an xdist worker.
         if isinstance(item, QuestionItem) and report.when == "setup" and RUN in item.config.stash:
             vars(report)["mcp_qa_eval_overview"] = item.config.stash[RUN].overview
-        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._overview = getattr(report, "mcp_qa_eval_overview", self._overview)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._overview:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        lines = [self._overview] if self._overview else []
+        lines += [f"Not collected: {file} is outside testpaths." for file in self._outside_testpaths()]
+        if lines:
             terminalreporter.section("mcp-qa-eval")
-            terminalreporter.line(self._overview)
+            terminalreporter.line("\n".join(lines))
+
+    def _outside_testpaths(self) -> list[Path]:
+        if self._config.args_source is not pytest.Config.ArgsSource.TESTPATHS:
+            return []
+        root = self._config.rootpath
+        testpaths = [root / name for name in self._config.args]
+        return sorted(
+            file.relative_to(root) for file in self._listed if not any(map(file.is_relative_to, testpaths))
+        )
+
+
+def _files_matching(pattern: str, root: Path) -> list[Path]:
+    """A pattern may start in any folder under the root, and a folder stands for its question files."""
+    try:
+        matches = list(root.rglob(pattern))
+    except (ValueError, NotImplementedError):  # `a**`, or an absolute path.
+        matches = []
+    files = [
+        file
+        for match in matches
+        if SKIPPED_FOLDERS.isdisjoint(match.relative_to(root).parts)
+        for file in (_question_files_in(match) if match.is_dir() else [match])
+        if file.suffix.lower() in QUESTION_SUFFIXES
+    ]
+    if not files:
+        raise pytest.UsageError(
+            f'mcp_qa_eval_files: "{pattern}" matches no question file under {root}. '
+            "Give a relative path or pattern, such as evals/ or evals/**/*.xml."
+        )
+    return files
 
 
 def _question_files_in(folder: Path) -> list[Path]:
