@@ -3,12 +3,13 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from glob import glob
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperGroup
 
 from mcp_qa_eval import __version__
 from mcp_qa_eval.cli import check, measure, start
@@ -16,7 +17,7 @@ from mcp_qa_eval.cli.console import print_error, require_stdout, say, showing_no
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.cli.options import PlainHelp
 from mcp_qa_eval.core.errors import EvalError, ExitStatus
-from mcp_qa_eval.core.files import explaining_paths
+from mcp_qa_eval.core.files import explaining_paths, user_path
 
 PROGRAM = "mcp-qa-eval"
 
@@ -47,11 +48,22 @@ def _root(
     """
 
 
+def _expand_globs(names: Iterable[str]) -> list[str]:
+    """Windows shells leave this to the program. typer's way would expand every option's value too."""
+    expanded = []
+    for name in names:
+        matches = [] if os.path.lexists(name) else glob(str(user_path(name)), recursive=True)  # noqa: PTH207
+        expanded += sorted(matches) or [name]
+    return expanded
+
+
 class _Command(ManyValuesCommand):
     def invoke(self, ctx: Any) -> None:
-
         try:
             with showing_notes(), explaining_paths():
+                for param in self.params:
+                    if isinstance(param, TyperArgument) and param.nargs == -1:
+                        ctx.params[param.name] = _expand_globs(ctx.params[param.name] or ())
                 if ctx.params.get("as_json"):
                     require_stdout()
                 super().invoke(ctx)
@@ -61,6 +73,8 @@ class _Command(ManyValuesCommand):
         except KeyboardInterrupt:
             say("Interrupted.")
             raise typer.Exit(ExitStatus.INTERRUPTED) from None
+        except (EOFError, BrokenPipeError) as error:  # typer would turn these crashes into status 1.
+            raise RuntimeError(error) from error
 
 
 class _Group(PlainHelp, TyperGroup):
@@ -98,4 +112,4 @@ def main() -> None:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with suppress(OSError):
                 stream.flush()
-        os._exit(done.code if isinstance(done.code, int) else 1)
+        os._exit(done.code if isinstance(done.code, int) else ExitStatus.UNMEASURED)

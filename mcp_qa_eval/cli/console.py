@@ -1,5 +1,6 @@
 """Results go to stdout; progress, notes and errors to stderr."""
 
+import errno
 import logging
 import os
 import sys
@@ -29,7 +30,8 @@ def _writing_to(stream: IO[str]) -> Iterator[None]:
         # Python flushes the stream again on exit, and would then exit with status 120.
         with suppress(OSError), Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+        reader_left = isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL  # As Windows says it.
+        if stream is sys.stdout and not reader_left:
             raise OutageError(f"Cannot write to stdout: {error.strerror}. Send it elsewhere.") from error
 
 

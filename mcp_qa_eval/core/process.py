@@ -38,9 +38,9 @@ def find_program(program: str, folder: Path | None, env: Mapping[str, str]) -> s
     """The program's path, not resolved: a virtual environment's Python works only through its link."""
     has_folder = os.sep in program or "/" in program
     beside = Path(folder or "").absolute() / user_path(program)
-    found = shutil.which(beside if has_folder else program, path=env.get("PATH")) or shutil.which(beside)
-    if found:
-        return str(found)
+    path = str(beside)  # On Windows, `which` takes no Path before Python 3.12.
+    if found := shutil.which(path if has_folder else program, path=env.get("PATH")) or shutil.which(path):
+        return found
     if is_file(beside):
         raise SetupError(f'{program} is not executable. Name its interpreter too, as in "python {program}".')
     raise SetupError(f"Cannot find the command {program}. Install it, or give its whole path.")

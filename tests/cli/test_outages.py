@@ -202,6 +202,7 @@ def test_arguments_nested_too_deeply_go_back_to_the_model(atlas, play):
     [
         (redirect_stdout, errno.EPIPE, 0),
         (redirect_stderr, errno.EPIPE, 0),
+        (redirect_stdout, errno.EINVAL, 0),  # A closed pipe on Windows.
         (redirect_stdout, errno.ENOSPC, 3),
     ],
 )
