@@ -6,7 +6,7 @@ branding:
 
 inputs:
   files:
-    description: Question files or folders; for `report`, run logs or a folder of them. Quote a name that has spaces.
+    description: Question files, folders or glob patterns; for `report`, run logs or a folder of them. Quote a name that has spaces.
     required: true
   command:
     description: run, verify or report.
@@ -29,7 +29,7 @@ inputs:
 
 outputs:
   status:
-    description: The exit status. 0 passed, 1 failed, 2 bad set-up, 3 could not measure.
+    description: The exit status. 0 passed, 1 failed, 2 bad set-up, 3 could not measure, or crashed.
     value: ${{ steps.eval.outputs.status }}
   score:
     description: From 0 to 1. Empty when nothing was graded.
@@ -54,6 +54,8 @@ runs:
         BASE_PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_EXTRAS: ${{ inputs.extras }}
       run: |
+        # setup-python's build finds its libpython by itself only in a hosted runner's own tool cache.
+        export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${BASE_PYTHON%/bin/*}/lib"
         venv="$RUNNER_TEMP/mcp-qa-eval-venv"
         "$BASE_PYTHON" -I -m venv "$venv"
         python="$venv/bin/python"
@@ -61,7 +63,7 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         "$python" -I -m pip install --quiet --disable-pip-version-check \
           --constraint requirements-dev.txt ".${INPUT_EXTRAS:+[$INPUT_EXTRAS]}"
-        echo "python=$python" >> "$GITHUB_OUTPUT"
+        printf 'python=%s\nlibraries=%s\n' "$python" "$LD_LIBRARY_PATH" >> "$GITHUB_OUTPUT"
 
     - id: eval
       name: Run mcp-qa-eval
@@ -69,6 +71,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         EVAL_PYTHON: ${{ steps.install.outputs.python }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_FILES: ${{ inputs.files }}
         INPUT_ARGS: ${{ inputs.args }}

@@ -29,6 +29,7 @@ def job(demo_url, tmp_path):
         MCP_QA_EVAL_URL=demo_url,
         MCP_TOKEN="memos_pat_demo",
         CI="true",
+        RUNNER_OS="Linux",
         RUNNER_TEMP=str(tmp_path),
         GITHUB_ACTION_PATH=str(CHECKOUT),
         GITHUB_OUTPUT=str(tmp_path / "outputs"),
@@ -41,6 +42,7 @@ def give(**inputs):
         f"inputs.{name}": inputs.get(name, spec.get("default")) for name, spec in ACTION["inputs"].items()
     }
     known["steps.install.outputs.python"] = sys.executable
+    known["steps.install.outputs.libraries"] = os.environ.get("LD_LIBRARY_PATH", "")
     os.environ.update({name: known[value.strip("${} ")] for name, value in STEPS["eval"]["env"].items()})
 
 
@@ -51,6 +53,10 @@ def act(**inputs):
         runpy.run_path(str(CHECKOUT / ".github/action/evaluate.py"), run_name="__main__")
     assert outputs()["status"] == str(stop.value.code)
     return stop.value.code
+
+
+def bash(step):
+    return subprocess.run(["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]])
 
 
 def outputs():
@@ -72,7 +78,7 @@ def test_the_step_keeps_the_status_and_expands_nothing():
     Path("stale.xml").rename("$(touch expanded) *.xml")
     Path("json.py").write_text("raise SystemExit('the project hid a module')")
     give(files="'$(touch expanded) *.xml'\n", args="--no-model\n--repeat 2")
-    done = subprocess.run(["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS["eval"]["run"]])
+    done = bash(STEPS["eval"])
     assert (done.returncode, outputs()["status"], outputs()["score"]) == (1, "1", "")
     assert outputs().keys() == ACTION["outputs"].keys()
     assert "stale" in summary()
@@ -118,6 +124,48 @@ def test_an_outage_is_status_3_with_a_report():
     assert "not-the-token" not in summary()
 
 
+@pytest.mark.parametrize("command", ["run", "verify"])
+def test_a_crash_is_status_3_with_a_summary(command, monkeypatch, capsys):
+    monkeypatch.setattr("mcp_qa_eval.config.loading.load_settings", lambda **_: 1 / 0)
+    assert act(command=command, files="stale.xml") == 3
+    assert "crashed" in summary()
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("system", "given", "expected"),
+    [
+        (
+            "Windows",
+            r"""D:\a\repo\repo/evals "\\host\my evals\" #1""",
+            [r"D:\a\repo\repo/evals", "\\\\host\\my evals\\", "#1"],
+        ),
+        ("Linux", r"my\ eval.xml #1", ["my eval.xml", "#1"]),
+    ],
+)
+def test_a_backslash_is_part_of_a_path_on_windows(system, given, expected):
+    os.environ.update(RUNNER_OS=system, INPUT_FILES=given)
+    assert runpy.run_path(str(CHECKOUT / ".github/action/evaluate.py"))["words"]("files") == expected
+
+
+@pytest.mark.parametrize("inherited", ["", "/the/jobs/own"])
+def test_our_python_is_told_where_its_library_is(tmp_path, inherited):
+    python = tmp_path / "tool cache/bin/python"
+    python.parent.mkdir(parents=True)
+    # It stands for `-I -m venv FOLDER` too, by copying itself.
+    python.write_text(
+        f'#!/bin/sh\necho "$LD_LIBRARY_PATH" >> "{tmp_path}/seen"\n'
+        'if [ "$3" = venv ]; then mkdir -p "$4/bin"; cp "$0" "$4/bin"; fi\n'
+    )
+    python.chmod(0o755)
+    os.environ.update(BASE_PYTHON=str(python), LD_LIBRARY_PATH=inherited)
+    assert bash(STEPS["install"]).returncode == 0
+    for name, value in STEPS["eval"]["env"].items():
+        os.environ[name] = outputs().get(value.strip("${} ").removeprefix("steps.install.outputs."), "")
+    assert bash(STEPS["eval"]).returncode == 0
+    assert Path("seen").read_text().splitlines() == [f"{inherited}:{tmp_path}/tool cache/lib".lstrip(":")] * 3
+
+
 def test_a_summary_over_the_limit_is_cut_at_a_line():
     runpy.run_path(str(CHECKOUT / ".github/action/evaluate.py"))["write_summary"]("é é é\n" * 200_000)
     assert Path("summary").stat().st_size < 2**20
@@ -132,6 +180,27 @@ def test_the_examples_use_flags_that_exist(example):
         for given in (step["with"] for step in job["steps"] if step.get("uses", "").startswith("OWNER/")):
             shown = cli(given.get("command", "run"), "--help").out.split()
             assert set(re.findall(r"--[\w-]+", given["args"])) <= set(shown)
+
+
+@pytest.mark.parametrize(("changed", "expected"), [("docs/a.md", {}), ("evals/a.xml", {"changed": "true"})])
+def test_the_required_check_always_reports_and_skips_what_cannot_matter(changed, expected):
+    workflow = yaml.safe_load((CHECKOUT / "examples/github/eval.yml").read_text())
+    assert workflow[True] == {"pull_request": None}  # YAML reads `on` as true.
+    checkout, diff, *evals = workflow["jobs"]["eval"]["steps"]
+    assert checkout["with"]["fetch-depth"] == 2
+    assert all(step["if"].startswith("steps.diff.outputs.changed &&") for step in evals)
+
+    Path(changed).parent.mkdir()
+    Path(changed).touch()
+    commit = "git -c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm a"
+    bash({"run": f"git init -q; {commit} --allow-empty; git add {changed}; {commit}; touch outputs"})
+    assert (bash(diff).returncode, outputs()) == (0, expected)
+
+
+def test_an_eviction_uses_up_no_retry():
+    spec = yaml.safe_load((CHECKOUT / "examples/kubernetes/indexed-job.yaml").read_text())["spec"]
+    first = spec["podFailurePolicy"]["rules"][0]  # The first rule that matches decides.
+    assert (first["action"], first["onPodConditions"][0]["type"]) == ("Ignore", "DisruptionTarget")
 
 
 def test_a_pod_runs_its_shard_and_a_retry_resumes_it(play, tmp_path):

@@ -10,7 +10,7 @@ import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from mcp_qa_eval.cli.app import invoke
+from mcp_qa_eval.cli import print_crash
 from mcp_qa_eval.core.errors import ExitStatus
 
 REPORTS = ("report.md", "report.html", "report.json", "junit.xml")
@@ -31,8 +31,12 @@ def write_summary(markdown: str) -> None:
 
 
 def words(name: str) -> list[str]:
+    lexer = shlex.shlex(os.environ[f"INPUT_{name.upper()}"], posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.environ["RUNNER_OS"] == "Windows":
+        lexer.escape = ""  # There, a backslash is part of a path.
     try:
-        return shlex.split(os.environ[f"INPUT_{name.upper()}"])
+        return list(lexer)
     except ValueError as error:
         raise ValueError(f"Cannot read the input `{name}`: {error}. Check its quotes.") from None
 
@@ -48,6 +52,8 @@ def command_line(folder: Path) -> list[str]:
 
 
 def status_of(args: list[str]) -> int:
+    from mcp_qa_eval.cli.app import invoke  # Here, so that a failed import is reported as a crash.
+
     try:
         invoke(args)
     except SystemExit as stop:
@@ -73,15 +79,26 @@ def evaluate(folder: Path) -> int:
     return status
 
 
-if __name__ == "__main__":
-    folder = Path(tempfile.mkdtemp(prefix="mcp-qa-eval-", dir=os.environ["RUNNER_TEMP"]))
-    set_output("folder", folder)
-    status = evaluate(folder)
-    set_output("status", status)
+def publish(folder: Path, status: int) -> None:
     if (folder / "report.json").exists():
         set_output("score", json.loads((folder / "report.json").read_bytes())["score"])
     if (folder / "report.md").exists():
         write_summary((folder / "report.md").read_text(encoding="utf-8"))
     else:
         write_summary(f"## No report\n\nmcp-qa-eval exited with status {status}. The step's log says why.\n")
+
+
+if __name__ == "__main__":
+    folder = Path(tempfile.mkdtemp(prefix="mcp-qa-eval-", dir=os.environ["RUNNER_TEMP"]))
+    set_output("folder", folder)
+    try:
+        status = evaluate(folder)
+        publish(folder, status)
+    except Exception:
+        status = int(ExitStatus.UNMEASURED)
+        print_crash()
+        write_summary(
+            f"## No verdict\n\nmcp-qa-eval crashed (status {status}). The step's log has the traceback.\n"
+        )
+    set_output("status", status)
     sys.exit(status)

@@ -4,15 +4,9 @@
 #   mcp-qa-eval report last --save-baseline evals/baseline.json
 name: Eval
 
+# No `paths` here: a required check that they skip stays pending for ever. The job filters instead.
 on:
   pull_request:
-    paths:
-      - "src/**"
-      - "prompts/**"
-      - "evals/**"
-      - Dockerfile
-      - mcp-qa-eval.toml
-      - .github/workflows/eval.yml
 
 permissions:
   contents: read
@@ -32,9 +26,16 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          fetch-depth: 2  # The merge commit, and the base branch as its first parent.
+
+      - name: Look for a change that could move the score
+        id: diff
+        run: |
+          git diff --quiet HEAD^ HEAD -- src prompts evals Dockerfile mcp-qa-eval.toml .github/workflows/eval.yml ||
+            echo changed=true >> "$GITHUB_OUTPUT"
 
       - name: Have a model answer, and hold the score against the baseline
-        if: env.WITHOUT_SECRETS == 'false'
+        if: steps.diff.outputs.changed && env.WITHOUT_SECRETS == 'false'
         uses: OWNER/mcp-qa-eval@REF
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -43,7 +44,7 @@ jobs:
           args: --image ./ --repeat 5 --baseline evals/baseline.json --max-drop 5% --budget 10
 
       - name: Check the pinned answers, with no model
-        if: env.WITHOUT_SECRETS == 'true'
+        if: steps.diff.outputs.changed && env.WITHOUT_SECRETS == 'true'
         uses: OWNER/mcp-qa-eval@REF
         with:
           command: verify

@@ -15,6 +15,11 @@ spec:
   backoffLimitPerIndex: 2
   podFailurePolicy:
     rules:
+      # An eviction is not the shard's fault, so it uses up no retry.
+      - action: Ignore
+        onPodConditions:
+          - type: DisruptionTarget
+            status: "True"
       # Status 2 is bad set-up, which no retry mends.
       - action: FailJob
         onExitCodes:

@@ -215,7 +215,8 @@ def preset(name: str, transport: str | None) -> tuple[str, JsonObject]:
 
 
 def _import_path() -> dict[str, str]:
-    return {key: os.environ[key] for key in ["PYTHONPATH"] if key in os.environ.keys() - set_by_dotenv()}
+    inherited = os.environ.keys() - set_by_dotenv()
+    return {key: os.environ[key] for key in ("PYTHONPATH", "LD_LIBRARY_PATH") if key in inherited}
 
 
 def _serve(name: str) -> tuple[str, JsonObject]:
