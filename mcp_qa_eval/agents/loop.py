@@ -16,7 +16,7 @@ from mcp_qa_eval.core.errors import (
 from mcp_qa_eval.core.replies import tagged
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolOutageError, ToolResult
-from mcp_qa_eval.core.trial import Conversation, Ending, Model, Step, Task, Trial
+from mcp_qa_eval.core.trial import Conversation, Ending, Model, Reply, Step, Task, Trial
 
 # Short on purpose: the server's own descriptions are what is under test. It shows no template of the last
 # reply, because a small model then fills that in at once, with calls that it never made.
@@ -86,18 +86,28 @@ class ToolLoop:
                 Step(text=reply.text, usage=reply.usage, seconds=perf_counter() - asked, state=reply.state)
             )
             withheld.append(reply.withheld)
-            if reply.stop == "cut":
-                return "reply_cut", "the reply was cut at the output limit; raise --max-tokens"
-            if reply.stop == "refused":
-                return "refusal", f"the model refused to answer{reply.refusal}"
-            if len(reply.calls) > MAX_CALLS_PER_REPLY:
-                return "model_error", f"one reply made over {MAX_CALLS_PER_REPLY} calls, which is the limit"
-            if reply.stop == "unknown" and tagged("response", reply.text) is None:
-                return "model_error", f"the API ended the reply with {shorten(reply.detail)}, and no answer"
-            if not reply.calls:
-                return "finished", ""
+            if ending := _ending(reply):
+                return ending
             steps[-1] = steps[-1].but(exchanges=await _make_calls(reply.calls, toolbox))
         return "step_limit", f"no answer within {count(task.max_steps, 'step')} (--max-steps)"
+
+
+def _ending(reply: Reply) -> tuple[Ending, str] | None:
+    """None if its calls are to be made."""
+    match reply.stop:
+        case "cut":
+            return "reply_cut", "the reply was cut at the output limit; raise --max-tokens"
+        case "refused":
+            return "refusal", f"the model refused to answer{reply.refusal}"
+        case "malformed_call":
+            return "malformed_call", "the API could not parse the model's tool call"
+        case "context_lost":
+            return "model_error", reply.detail
+        case "unknown" if tagged("response", reply.text) is None:
+            return "model_error", f"the API ended the reply with {shorten(reply.detail)}, and no answer"
+    if len(reply.calls) > MAX_CALLS_PER_REPLY:
+        return "model_error", f"one reply made over {MAX_CALLS_PER_REPLY} calls, which is the limit"
+    return None if reply.calls else ("finished", "")
 
 
 async def _make_calls(calls: tuple[ToolCall, ...], toolbox: Toolbox) -> tuple[Exchange, ...]:

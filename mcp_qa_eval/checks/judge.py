@@ -72,7 +72,9 @@ async def ask_judge(judge: Model, rubric: str, material: Mapping[str, Any]) -> V
     if reply.stop == "refused":
         return unread.but(reason=f"the judge refused to answer{reply.refusal}", usage=reply.usage)
     if reply.stop == "cut" or not verdict:
-        return unread.but(reason=f"unreadable verdict: {shorten(reply.text, 500)}", usage=reply.usage)
+        return unread.but(
+            reason=f"unreadable verdict: {shorten(reply.text or reply.detail, 500)}", usage=reply.usage
+        )
     reasoning = _REASONING.search(text)
     reason = reasoning[1] if reasoning else _VERDICT.sub("", text)
     return unread.but(outcome=verdict.lower(), reason=reason.strip(), usage=reply.usage)

@@ -11,6 +11,7 @@ import ssl
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import anyio
 import httpx2
@@ -18,6 +19,7 @@ from mcp.client.oauth import OAuthError, OAuthUnavailableError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 from mcp_types import CONNECTION_CLOSED, INVALID_PARAMS, PARSE_ERROR
 
+from mcp_qa_eval.core.files import state_folder
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import printable, shorten
@@ -40,7 +42,8 @@ _FIXES = {
 _LOST_SESSION = re.compile(r"session|not initiali[sz]ed", re.IGNORECASE)
 NO_SUCH_SESSION = re.compile(
     r"(?:[\w ]{1,20}: )?(?:(?:unknown|invalid|expired|no such|no valid) (?:or \w+ )?(?:mcp[ -])?session"
-    r"|(?:mcp[ -])?session(?:[ -]id)? (?:is |has |was )?(?:not found|expired|unknown|invalid|terminated))",
+    r"|(?:mcp[ -])?session(?:[ -]id)? (?:\S{1,80} )?(?:is |has |was )?"
+    r"(?:not found|expired|unknown|invalid|terminated)|server not initiali[sz]ed)",
     re.IGNORECASE,
 )
 # The SDK reports a reply that it could not read as if the server had sent one of these errors.
@@ -168,7 +171,7 @@ def _recognise(cause: BaseException, timeout: float) -> Fault | None:
             status = f"HTTP {cause.response.status_code}, " if cause.response is not None else ""
             return Fault(
                 f"could not be signed in to ({status}{detail})",
-                "Check the OAuth issuer, client id, secret and scopes.",
+                sign_in_advice(cause),
                 transient=isinstance(cause, OAuthUnavailableError),
                 retry_after=cause.retry_after,
             )
@@ -187,6 +190,18 @@ def _recognise(cause: BaseException, timeout: float) -> Fault | None:
             what = f"could not be reached through the proxy ({quote(str(cause))})"
             return Fault(what, "Check HTTPS_PROXY and NO_PROXY.", transient=True, unreachable=True)
     return None
+
+
+def sign_in_advice(error: OAuthError) -> str:
+    if "OAuth store" in str(error):
+        return f"Delete {sign_ins_folder()}, and sign in again."
+    if "listen for the callback" in str(error):
+        return "Free that port, or give another with --redirect-uri."
+    return "Check the OAuth issuer, client id, secret and scopes."
+
+
+def sign_ins_folder() -> Path:
+    return state_folder() / "sign-ins"
 
 
 def _from_reply(reply: HttpReply) -> Fault:

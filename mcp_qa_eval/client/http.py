@@ -24,6 +24,7 @@ from mcp_qa_eval.client.faults import (
     HttpReply,
     is_transient,
     quote,
+    sign_in_advice,
     too_large,
 )
 from mcp_qa_eval.client.oauth import SIGN_IN_SECONDS, authenticator, signs_in
@@ -246,7 +247,8 @@ async def sign_out(endpoint: HttpEndpoint) -> bool:
         auth = authenticator(oauth, partial(_sign_in_client, endpoint))
         return await auth.for_server(endpoint.url).delete_tokens()
     except OAuthError as error:
-        raise ServerError(f"Cannot sign out of {public_url(endpoint.url)}: {quote(str(error))}") from None
+        what = f"Cannot sign out of {public_url(endpoint.url)}: {quote(str(error))}"
+        raise ServerError(f"{what}. {sign_in_advice(error)}") from None
 
 
 def _sign_in_client(endpoint: HttpEndpoint) -> httpx2.AsyncClient:

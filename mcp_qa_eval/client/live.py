@@ -112,13 +112,17 @@ class LiveToolbox:
                 send, repeatable=bool(tool and tool.read_only), doing=f"a call to {call.name}"
             )
         except MCPError as error:
-            return read_error(error.code, error.message, error.data, elicited=attempts[-1].elicited)
-        result = read_result(raw, elicited=attempts[-1].elicited)
+            result = read_error(error.code, error.message, error.data, elicited=attempts[-1].elicited)
+        else:
+            result = read_result(raw, elicited=attempts[-1].elicited)
+        if result.is_error and tool and not tool.synthetic and any(self._changes_tools.values()):
+            await self._check_still_listed(call.name)
         if result.structured is not None and STRUCTURED_LABEL in result.text and not result.is_error:
             self._endpoint.workarounds.setdefault("structured", call.name)
         if not result.is_error and call.name not in self._synthetic:
             await self._follow_changes(call.name)
-        return result.but(error_text=True) if is_error_text(result, self._endpoint.errors) else result
+        is_text = result.error_code is None and is_error_text(result, self._endpoint.errors)
+        return result.but(error_text=True) if is_text else result
 
     async def _send(self, call: ToolCall, client: Client, attempt: Attempt) -> JsonObject:
         if synthetic := self._synthetic.get(call.name):
@@ -148,6 +152,13 @@ class LiveToolbox:
                 self.server = old.but(tools=tuple(tools.values()), hidden_tools=new.hidden_tools)
                 names = quote(", ".join(changed))
                 log.warning("The tool list changed after %s (%s). Later trials see that too.", called, names)
+
+    async def _check_still_listed(self, name: str) -> None:
+        """A tool that one session added is unknown to the next. The model is not to blame for that."""
+        async with self._listing:
+            if (await self._listed()).tool(name) is None:
+                self.server = self.server.but(tools=tuple(t for t in self.server.tools if t.name != name))
+                raise ServerError(f"The server no longer lists {quote(name)}, which the model was offered.")
 
     async def _introduce(self, client: Client, attempt: Attempt) -> bool:
         """Returns whether the server declares resources."""

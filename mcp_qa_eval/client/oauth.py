@@ -15,10 +15,9 @@ from mcp.client.oauth import (
     client_credentials,
 )
 
-from mcp_qa_eval.client.faults import quote
+from mcp_qa_eval.client.faults import quote, sign_ins_folder
 from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import state_folder
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ def authenticator(oauth: OAuth, new_client: Callable[[], httpx2.AsyncClient]) ->
     # With a grant in its settings, BrowserAuth opens no browser.
     return BrowserAuth(
         "mcp-qa-eval",
-        store=FileOAuthStore(state_folder() / "sign-ins", encryption_key=None) if signs_in(oauth) else None,
+        store=FileOAuthStore(sign_ins_folder(), encryption_key=None) if signs_in(oauth) else None,
         server_settings=look_up,
         http_client_factory=new_client,
     )

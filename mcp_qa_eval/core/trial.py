@@ -12,7 +12,7 @@ from mcp_qa_eval.core.text import shorten, visible
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall
 from mcp_qa_eval.core.validation import Frozen
 
-Stop = Literal["end", "tools", "cut", "refused", "unknown"]
+Stop = Literal["end", "tools", "cut", "refused", "malformed_call", "context_lost", "unknown"]
 
 VerificationStatus = Literal["holds", "stale", "unproven", "error"]
 Outcome = Literal["pass", "fail", "error"]

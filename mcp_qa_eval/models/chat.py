@@ -59,7 +59,7 @@ class ChatWire:
         with reading_reply():
             reply = _reply(completion, attempt.catalogue)
         if self._route.provider == "ollama" or completion.get("system_fingerprint") == "fp_ollama":
-            await self._ollama.check(attempt, reply.usage)
+            return await self._ollama.checked(attempt, reply)
         return reply
 
     async def _complete(self, body: JsonObject) -> JsonObject:
@@ -124,11 +124,11 @@ def _reply(completion: JsonObject, catalogue: Catalogue) -> Reply:
     if choice.get("error"):
         raise http_fault(200, choice["error"], {})
     message, reason = choice["message"], choice.get("finish_reason")
+    usage = usage_within(counts, "prompt_tokens", "completion_tokens")
     if "malformed_function_call" in f"{reason} {choice.get('native_finish_reason')}".lower():
-        raise Fault(Kind.MALFORMED_CALL, "a reply that stopped with MALFORMED_FUNCTION_CALL")
+        return Reply("", stop="malformed_call", usage=usage)
     if reason in ("error", "abort"):
         raise Fault(Kind.TRANSIENT, f"a reply that stopped with '{reason}'")
-    usage = usage_within(counts, "prompt_tokens", "completion_tokens")
     written = _text(message.get("content"))
     text = _THOUGHT.sub("", written)
     if stop := "refused" if message.get("refusal") else _STOPS.get(reason or ""):

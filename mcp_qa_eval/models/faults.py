@@ -14,7 +14,8 @@ from mcp_qa_eval.core.text import shorten
 
 # An error inside a stream, or inside a reply at status 200, has only its type to go by.
 _STATUS_OF_TYPE = {
-    "invalid_request_error": 400,
+    **dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400),
+    **dict.fromkeys(("content_filter", "content_policy_violation"), 400),
     "authentication_error": 401,
     "billing_error": 402,
     "insufficient_quota": 429,
@@ -31,7 +32,6 @@ class Kind(Enum):
     OVERFLOW = auto()
     MALFORMED_CALL = auto()
     FLAGGED = auto()
-    TRUNCATED = auto()
     ENDLESS = auto()
     THIS_REQUEST = auto()
     SETTINGS = auto()
@@ -61,9 +61,8 @@ _ANY = range(1000)
 HABITS = (
     Habit(Kind.MALFORMED_CALL, (400, 422, 500), "tool_use_failed|(error parsing|failed to parse) tool call"),
     Habit(Kind.FLAGGED, (403,), "flagged_input|requires moderation"),  # OpenRouter
-    Habit(
-        Kind.FLAGGED, (400,), "content_filter|content_policy_violation|prompt was flagged"
-    ),  # Azure, OpenAI
+    Habit(Kind.FLAGGED, (400,), "content_filter|content_policy_violation"),  # Azure
+    Habit(Kind.FLAGGED, (400,), "prompt was flagged|content filtering policy"),  # OpenAI, Anthropic
     Habit(Kind.FLAGGED, (400,), "data_?inspection_?failed|Content Exists Risk"),  # Alibaba, DeepSeek
     Habit(Kind.RATE_LIMIT, (402,), "openrouter_in_flight_budget"),
     Habit(Kind.RATE_LIMIT, (429,), "error-code#token-limit"),  # Alibaba, with OpenAI's code for no credit
@@ -106,7 +105,8 @@ HABITS = (
 # Gemini's RetryInfo, and the prose of OpenAI, Groq and Azure.
 _ASKS_TO_WAIT = (
     r'"retryDelay": "(?P<seconds>\d+(?:\.\d+)?)s"',
-    r"(?:try again|retry) (?:in|after) (?:(?P<minutes>\d+)m)?(?P<seconds>\d+(?:\.\d+)?) ?s(?:ec|\b)",
+    r"(?:try again|retry) (?:in|after) (?:(?P<minutes>\d+)m)?"
+    r"(?P<seconds>\d+(?:\.\d+)?) ?(?:s(?:ec|\b)|(?P<ms>ms))",
 )
 
 
@@ -127,7 +127,10 @@ def http_fault(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
 def _wait_in(text: str) -> float | None:
     for pattern in _ASKS_TO_WAIT:
         if found := re.search(pattern, text, re.IGNORECASE):
-            return 60 * float(found.groupdict().get("minutes") or 0) + float(found["seconds"])
+            parts = found.groupdict()
+            return 60 * float(parts.get("minutes") or 0) + float(found["seconds"]) / (
+                1000 if parts.get("ms") else 1
+            )
     return None
 
 
@@ -156,6 +159,9 @@ def json_reply(content: bytes, headers: Mapping[str, str]) -> dict[str, Any]:
         body = json.loads(content.decode(errors="replace"))
     except (ValueError, RecursionError):
         body = None
+    match body:
+        case [{"error": _} as only]:  # Gemini's way.
+            body = only
     if not isinstance(body, dict):
         raise Fault(
             Kind.TRANSIENT, f"a reply that is not JSON: {shorten(redact(content.decode(errors='replace')))}"

@@ -41,15 +41,14 @@ async def connect(
     key, key_advice = _key(route, url.geturl())
     hide_custom_headers("OPENAI_CUSTOM_HEADERS")
     limits = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency)
-    path = url.path.removesuffix("/chat/completions").removesuffix("/responses")
+    path = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
     query = dict(parse_qsl(url.query))
+    at_azure = "api-version" in query
     async with AsyncOpenAI(
         api_key=key,
         base_url=url._replace(path=path, query="").geturl(),
         default_query=query,
-        default_headers={"api-key": key}
-        if "api-version" in query and key != NO_KEY
-        else None,  # Azure's way.
+        default_headers={"api-key": key} if at_azure and key != NO_KEY else None,
         http_client=DefaultAsyncHttpxClient(
             limits=limits, event_hooks={"response": [reply_limit(settings.max_tokens)]}
         ),
@@ -71,7 +70,7 @@ async def connect(
                 ChatWire(lambda end, body: post(f"/v1{end}", body), address, route, settings, ollama)
             )
         responses = ResponsesWire(post, address, route, settings)
-        if at_openai or url.path.endswith("/responses"):
+        if at_openai or url.path.rstrip("/").endswith("/responses"):
             yield [responses], key_advice
         elif route.provider == "ollama":
             yield chats, key_advice

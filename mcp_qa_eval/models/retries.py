@@ -160,13 +160,8 @@ class Retrier:
             return ContextOverflowError(f"The conversation no longer fits the model ({fault}).")
         if fault.kind is Kind.MALFORMED_CALL:
             return MalformedCallError(f"{subject} gave {fault}.")
-        if fault.kind in (Kind.FLAGGED, Kind.TRUNCATED):  # The API is up, however many trials these cost.
-            what = (
-                "flagged this conversation"
-                if fault.kind is Kind.FLAGGED
-                else "lost part of this conversation"
-            )
-            return ModelError(f"{subject} {what} ({fault}).")
+        if fault.kind is Kind.FLAGGED:  # The API is up, however many trials these cost.
+            return ModelError(f"{subject} flagged this conversation ({fault}).")
         what, advice = {
             Kind.TRANSIENT: ("kept failing", "Check that it is up, and that the address is right."),
             Kind.RATE_LIMIT: ("stayed over its rate limit", "Try again later, or lower --concurrency."),

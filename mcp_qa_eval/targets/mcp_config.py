@@ -22,8 +22,8 @@ class Dialect:
     editor: str
     files: tuple[str, ...]
     """Globs for the end of its files' paths."""
-    up: int = 0
-    """How many folders above the file's own its servers run."""
+    up: int | None = 0
+    """How many folders above the file's own its servers run. None is the current folder."""
     follows_user: bool = False
     """Servers that are listed in the home folder run in the current one."""
     references: bool = True
@@ -39,7 +39,8 @@ DIALECTS = (
     Dialect("Codex", ("*.toml",), references=False),
     Dialect("Claude Code", (".claude.json",), follows_user=True),
     Dialect("Claude Desktop", ("claude_desktop_config.json",)),
-    Dialect("Cursor", (".cursor/*",), up=1, tilde=True),
+    Dialect("Cursor", (".cursor/*",), up=1, follows_user=True, tilde=True),
+    Dialect("VS Code", ("code*/user/*", "code*/user/profiles/*/*"), up=None, tilde=True),
     Dialect("VS Code", (".vscode/*",), up=1, tilde=True),
     Dialect("Gemini CLI", (".gemini/*",), up=1, follows_user=True, bare_variables=True),
     Dialect("Copilot CLI", (".copilot/*", ".github/mcp.json"), up=1, follows_user=True, bare_variables=True),
@@ -70,11 +71,15 @@ _SHELLS = ("sh", "bash", "zsh", "dash", "fish", "cmd", "powershell", "pwsh", "ss
 def read_servers(path: Path, names: Sequence[str]) -> list[tuple[str, JsonObject, Path]]:
     """The chosen servers: each one's name, its table, and the folder that its paths are relative to."""
     place = path.absolute()
-    dialect = next((each for each in DIALECTS if any(map(place.match, each.files))), _ANY)
+    spelt = PurePath(str(place).lower())
+    dialect = next((each for each in DIALECTS if any(map(spelt.match, each.files))), _ANY)
     document = _parse(path)
     servers = _servers(document, _workspace(place, dialect))
+    projects = [k for k, project in _object(document.get("projects")).items() if _at(project, "mcpServers")]
+    if projects and not servers:
+        raise SetupError(f"{path} lists servers only for other folders. Run in one: {', '.join(projects)}.")
     if not servers:
-        keys = "[mcp_servers.NAME]" if path.suffix == ".toml" else '"mcpServers" or "servers"'
+        keys = "[mcp_servers.NAME]" if _is_toml(path) else '"mcpServers" or "servers"'
         raise SetupError(f"{path} lists no servers. They go under {keys}.")
     enabled = [
         n
@@ -106,12 +111,16 @@ def _at(value: Any, path: str) -> Any:
     return value
 
 
+def _is_toml(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
 def _parse(path: Path) -> JsonObject:
     import pyjson5
 
     text = read_text(path)
     try:
-        return tomllib.loads(text) if path.suffix == ".toml" else _object(pyjson5.decode(text, maxdepth=100))
+        return tomllib.loads(text) if _is_toml(path) else _object(pyjson5.decode(text, maxdepth=100))
     except (ValueError, RecursionError) as error:
         raise SetupError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     except pyjson5.Json5Exception as error:
@@ -123,6 +132,8 @@ def _parse(path: Path) -> JsonObject:
 
 
 def _workspace(file: Path, dialect: Dialect) -> Path:
+    if dialect.up is None:
+        return Path.cwd()
     folder = file.parents[dialect.up]
     return Path.cwd() if dialect.follows_user and folder == user_path("~") else folder
 
@@ -146,7 +157,11 @@ def _servers(document: JsonObject, workspace: Path) -> dict[str, tuple[JsonObjec
 def _table(
     entry: JsonObject, where: str, dialect: Dialect, folder: Path, prompts: list[JsonObject]
 ) -> JsonObject:
-    table = {ours: entry[key] for key, ours in _KEYS.items() if entry.get(key) not in (None, "", [], {})}
+    table = {
+        ours: entry[key]
+        for key, ours in _KEYS.items()
+        if entry.get(key) not in (None, "", [], {}) or (ours == "include_tools" and key in entry)
+    }
     if not table.keys() & {"command", "url"}:
         raise SetupError(f'{where}: it needs a "command" or a "url".')
     if not _are_names(table.get("include_tools")):
@@ -161,9 +176,9 @@ def _table(
         table = {key: value for key, value in table.items() if key not in ("args", "cwd")}
         return table | _credentials(entry, table.get("header", {}), where)
     if isinstance(env, dict):
-        saved = read_variables(folder / str(env_file)) if env_file else {}
+        saved = read_variables(folder / user_path(str(env_file))) if env_file else {}
         env = {name: value for name, value in (_passed_on(entry) | saved | env).items() if value is not None}
-    return {**table, "env": env}
+    return {"transport": "stdio", **table, "env": env}
 
 
 def _are_names(value: Any) -> bool:

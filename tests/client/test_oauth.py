@@ -1,5 +1,6 @@
 import base64
 import webbrowser
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
 import httpx
@@ -7,6 +8,7 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse
 
+from mcp_qa_eval.client import faults
 from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.targets.process import reserve_port
@@ -23,7 +25,7 @@ SECRET = "client-s3cret"
 def browser(monkeypatch, tmp_path):
     """The pages that were opened. Its user consents at once, and has no sign-in kept yet."""
     pages = []
-    monkeypatch.setattr("mcp_qa_eval.client.oauth.state_folder", lambda: tmp_path / "state")
+    monkeypatch.setattr("mcp_qa_eval.client.faults.state_folder", lambda: tmp_path / "state")
     monkeypatch.setattr(
         webbrowser, "open", lambda page: pages.append(httpx.get(page, follow_redirects=True, trust_env=False))
     )
@@ -136,3 +138,17 @@ def test_a_redirect_uri_is_sent_as_given(guarded, browser):
         "loopback" in cli("tools", "--url", url, "--oauth", "--redirect-uri", "https://example.com/cb").said
     )
     assert "Add --oauth" in cli("tools", "--url", url, "--redirect-uri", address).said
+
+
+def test_a_busy_redirect_port_is_named(guarded, browser):
+    url, _ = guarded
+    refused = cli("tools", "--url", url, "--oauth", "--redirect-uri", url.replace("/mcp", "/cb"))
+    assert "Free that port" in refused.said
+
+
+def test_a_damaged_store_is_named(guarded, browser):
+    url, _ = guarded
+    assert cli("tools", "--url", url, "--oauth").status == 0
+    for file in filter(Path.is_file, faults.sign_ins_folder().rglob("*")):
+        file.write_text("damaged" * 100)
+    assert "sign-ins, and sign in again" in cli("tools", "--url", url, "--sign-out").said

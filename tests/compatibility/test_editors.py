@@ -85,6 +85,27 @@ async def test_a_projects_server_runs_in_that_project(home, monkeypatch, inside)
     assert (await endpoint(mcp_config=save(config, servers))).cwd == project / inside
 
 
+def test_the_folder_of_another_projects_server_is_named(home):
+    config = save(home / ".claude.json", {"projects": {"/other": {"mcpServers": {"a": {"command": "x"}}}}})
+    assert "Run in one: /other" in cli("tools", "--mcp-config", config).said
+
+
+@pytest.mark.parametrize("path", [".cursor/mcp.json", ".config/Code/User/mcp.json"])
+async def test_a_users_own_file_follows_the_current_project(home, path):
+    save(home / "x.env", "LEVEL=debug")
+    lent = await endpoint(mcp_config=listing(home / path, args=["${workspaceFolder}"], envFile="~/x.env"))
+    assert (lent.args, lent.env) == ((str(Path.cwd()),), {"LEVEL": "debug"})
+
+
+async def test_an_editors_command_speaks_stdio_whatever_its_words():
+    lent = await endpoint(mcp_config=listing(".mcp.json", env={"TEMPLATE": "http://{host}:{port}"}))
+    assert lent.env == {"TEMPLATE": "http://{host}:{port}"}
+
+
+async def test_an_empty_list_of_tools_offers_none():
+    assert not (await endpoint(mcp_config=listing(".mcp.json", tools=[]))).offers("fetch")
+
+
 async def test_geminis_other_settings_hide_no_server():
     entry = {"httpUrl": URL, "url": "http://127.0.0.1:9/sse", "oauth": {"enabled": True, "redirectUri": URL}}
     config = save(".gemini/settings.json", {"mcp": {"allowed": ["mine"]}, "mcpServers": {"mine": entry}})
@@ -118,7 +139,7 @@ enabled = false
 """
 
 
-@pytest.mark.parametrize("path", ["config.toml", ".codex/config.toml"])
+@pytest.mark.parametrize("path", ["CONFIG.TOML", ".codex/config.toml"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_codex(monkeypatch, path, encoding):
     monkeypatch.setenv("TEAM", "search")

@@ -81,6 +81,15 @@ def test_reasoning_is_billed_once_wherever_it_is_counted(scene, end, reply):
     assert (ran.status, len(seen), ran.json["cost"]["dollars"]) == (3, 1, pytest.approx(0.81))
 
 
+def test_a_call_that_could_not_be_parsed_is_billed(scene):
+    scene.configure("[prices.any]\ninput = 0\noutput = 1000")
+    reply = chat("")
+    reply["choices"][0]["finish_reason"] = "malformed_function_call"
+    with provider(reply) as (url, _):
+        ran = scene.run("-m", "any", "--base-url", f"{url}/v1")
+    assert (trial(ran)["cause"], ran.json["cost"]["dollars"]) == ("malformed_call", pytest.approx(0.01))
+
+
 GEMINI = {
     "code": 429,
     "status": "RESOURCE_EXHAUSTED",
@@ -102,6 +111,7 @@ IN_FLIGHT = {"code": 402, "metadata": {"limit_source": "openrouter_in_flight_bud
         (JSONResponse([{"error": GEMINI}], 429), 26),
         (error(200, **GEMINI), 26),
         (error(429, message="Rate limit reached. Please try again in 7.5s."), 7.5),
+        (error(429, message="Please try again in 2500ms."), 2.5),
         (error(429, message="Please retry after 12 seconds."), 12),
         (error(402, {"retry-after": "5"}, **IN_FLIGHT), 5),
         (error(200, {"retry-after": "5"}, **IN_FLIGHT), 5),
@@ -119,6 +129,7 @@ def test_it_waits_as_long_as_it_is_told_to(scene, waits, reply, seconds):
         (error(429, code="insufficient_quota"), "spend limit"),
         (error(402, {"retry-after": "5"}, metadata={"limit_source": "account"}), "spend limit"),
         (error(200, code=402), "spend limit"),
+        (JSONResponse([{"error": {"code": 402}}]), "spend limit"),
         ({"choices": [{"error": {"code": 402, "message": "No."}, "finish_reason": "error"}]}, "spend limit"),
         (error(403, message="Key limit exceeded"), "refused the credentials"),
         (error(200, code=401), "refused the credentials"),
@@ -138,7 +149,15 @@ FLAGGED = {
 
 
 @pytest.mark.parametrize(
-    "reply", [error(403, **FLAGGED), error(200, code=403, **FLAGGED), error(400, code="content_filter")]
+    "reply",
+    [
+        error(403, **FLAGGED),
+        error(200, code=403, **FLAGGED),
+        error(400, code="content_filter"),
+        error(200, code="content_filter"),
+        error(200, code="invalid_prompt", message="Your prompt was flagged"),
+        error(400, message="Output blocked by content filtering policy"),
+    ],
 )
 def test_a_flagged_input_costs_only_its_own_trial(scene, reply):
     scene.ask(*(case(id=str(number)) for number in range(5)))
@@ -172,12 +191,12 @@ def test_bedrock_gets_the_version_that_the_model_takes(scene, monkeypatch, model
     assert {request.body["anthropic_version"] for request in scene.api.requests} == {version}
 
 
-def test_an_address_of_responses_is_spoken_to_in_that_format(scene, monkeypatch):
+@pytest.mark.parametrize("slash", ["", "/"])
+def test_an_address_of_responses_is_spoken_to_in_that_format(scene, monkeypatch, slash):
     monkeypatch.setenv("OPENAI_API_KEY", "azure-key-0123456789")
     with provider(responses()) as (url, seen):
-        assert statuses(scene.run("-m", "prod", "--base-url", f"{url}/openai/responses?api-version=V")) == [
-            "pass"
-        ]
+        address = f"{url}/openai/responses{slash}?api-version=V"
+        assert statuses(scene.run("-m", "prod", "--base-url", address)) == ["pass"]
     [(request, _)] = seen
     assert str(request.url) == f"{url}/openai/responses?api-version=V"
     assert request.headers["api-key"] == "azure-key-0123456789"
@@ -235,6 +254,18 @@ def test_a_conversation_that_ollama_cut_is_an_error(scene, model, length, tokens
     with provider(ollama(length, len(tokens), lists_models=lists_models)) as (url, _):
         ran = scene.run("-m", model, "--base-url", f"{url}/v1")
     assert (statuses(ran), "OLLAMA_CONTEXT_LENGTH" in ran.out) == ([status], status == "error")
+
+
+@pytest.mark.parametrize(
+    ("result", "read"), [("2026-03-05 1234.56\n" * 350, 3500), ("word " * 1000, 4096)], ids=["digits", "full"]
+)
+def test_a_wrong_answer_is_an_error_if_ollama_may_have_cut_it(scene, result, read):
+    scene.serve(result)
+    asks = chat("", {"prompt_tokens": 300}, tool_calls=FETCH)
+    answers = chat("<response>Oslo</response>", {"prompt_tokens": read})
+    with provider(asks, answers, {"models": [{"name": "any", "context_length": 4096}]}) as (url, _):
+        ran = scene.run("-m", "ollama:any", "--base-url", f"{url}/v1")
+    assert (statuses(ran), "OLLAMA_CONTEXT_LENGTH" in ran.out) == (["error"], True)
 
 
 def test_the_judge_is_asked_for_no_reasoning(scene):

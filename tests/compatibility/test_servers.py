@@ -177,6 +177,30 @@ def test_a_new_tool_that_writes_is_still_refused(scene):
     assert scene.server.calls == [("unlock", {})]
 
 
+def test_a_tool_that_the_server_has_forgotten_costs_one_trial_and_no_score(scene):
+    def unlock():
+        scene.server.tools[1:] = [tool("secret")]
+        return "Unlocked."
+
+    def policy(turn):
+        if turn.prompt.endswith("2") and not turn.results:
+            del scene.server.tools[1:]  # As after a restart.
+        if turn.results and turn.results[-1].text != "Unlocked.":
+            return f"<response>{turn.results[-1].text}</response>"
+        return call("secret" if "secret" in turn.tools else "unlock")
+
+    introduction = {"protocolVersion": "2025-11-25", "serverInfo": {"name": "s", "version": "1"}}
+    methods = {"initialize": lambda _: introduction | {"capabilities": {"tools": {"listChanged": True}}}}
+    handlers = {
+        "unlock": unlock,
+        "secret": lambda: "Lagos" if scene.server.tools[1:] else failure("Unknown tool"),
+    }
+    scene.server.reset([tool("unlock")], handlers, methods=methods)
+    scene.ask(*(case(id=id) for id in "123"))
+    scene.policy = policy
+    assert statuses(scene.run("-j", "1")) == ["pass", "error", "pass"]
+
+
 def test_on_the_newest_protocol_a_change_is_listened_for(scene):
     server, reads, calls = MCPServer("growing"), {"annotations": {"readOnlyHint": True}}, []
 
@@ -288,6 +312,10 @@ def in_json_rpc(message):
 NO_SESSION = [
     status(503, "unknown session"),
     status(500, "Session expired"),
+    status(500, "Session s1 not found"),
+    status(
+        200, json.dumps(in_json_rpc("Bad Request: Server not initialized")), content_type="application/json"
+    ),
     status(200, json.dumps(in_json_rpc("Session not found")), content_type="application/json"),
     status(200, 'data: {"error":"Session not found"}\n\n', content_type="text/event-stream"),
     status(200, '{"error":"Session not found"}', content_type="application/json"),
