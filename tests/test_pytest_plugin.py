@@ -143,10 +143,14 @@ def test_a_pattern_that_matches_no_question_file_is_an_error(session, pattern):
     assert f'"{pattern}" matches no question file' in seen.out
 
 
-def test_a_listed_file_outside_testpaths_is_named(session):
+def test_a_listed_file_that_pytest_passes_over_is_named(session):
+    write_unnamed("inside/build/b.xml", "Banana?")
     write_unnamed("inside/a.xml", "Apple?")
     flags = ("--collect-only", "-o", "mcp_qa_eval_files=*.xml", "-o", "testpaths=inside")
-    assert re.findall(r"Not collected: (\S+) is outside testpaths", session(*flags).out) == ["q.xml"]
+    assert re.findall(r"Not collected: .*(\w\.xml).*(testpaths|norecursedirs)", session(*flags).out) == [
+        ("b.xml", "norecursedirs"),
+        ("q.xml", "testpaths"),
+    ]
     assert "Not collected" not in session(*flags, "inside").out
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import chdir, suppress
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -147,19 +148,25 @@ class Hooks:
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         lines = [self._overview] if self._overview else []
-        lines += [f"Not collected: {file} is outside testpaths." for file in self._outside_testpaths()]
+        for file in sorted(self._listed):
+            if reason := _why_not_collected(file, self._config):
+                lines.append(f"Not collected: {file.relative_to(self._config.rootpath)}, since {reason}.")
         if lines:
             terminalreporter.section("mcp-qa-eval")
             terminalreporter.line("\n".join(lines))
 
-    def _outside_testpaths(self) -> list[Path]:
-        if self._config.args_source is not pytest.Config.ArgsSource.TESTPATHS:
-            return []
-        root = self._config.rootpath
-        testpaths = [root / name for name in self._config.args]
-        return sorted(
-            file.relative_to(root) for file in self._listed if not any(map(file.is_relative_to, testpaths))
-        )
+
+def _why_not_collected(file: Path, config: pytest.Config) -> str | None:
+    if config.args_source is pytest.Config.ArgsSource.ARGS:
+        return None  # The user chose the paths.
+    testpaths = config.args if config.args_source is pytest.Config.ArgsSource.TESTPATHS else ["."]
+    starts = [config.rootpath / name for name in testpaths if file.is_relative_to(config.rootpath / name)]
+    if not starts:
+        return "it is outside testpaths"
+    folders = file.relative_to(max(starts)).parent.parts
+    if any(fnmatch(folder, pattern) for folder in folders for pattern in config.getini("norecursedirs")):
+        return "norecursedirs excludes its folder"
+    return None
 
 
 def _files_matching(pattern: str, root: Path) -> list[Path]:
