@@ -63,6 +63,7 @@ class VerifyOptions(TypedDict, total=False):
     client_secret: str | None
     issuer: str | None
     scope: Words | None
+    redirect_uri: str | None
     ca_bundle: StrPath | None
 
     tool_timeout: float | None

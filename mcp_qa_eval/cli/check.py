@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mcp_qa_eval.cli.console import check_outputs, print_json, print_verbatim, say, show
+from mcp_qa_eval.cli.console import check_outputs, outage_as_json, print_json, print_verbatim, say, show
 from mcp_qa_eval.cli.interaction import LiveProgress, complete
 from mcp_qa_eval.cli.options import SERVER, AsJson, Files, output_option, read_arguments, with_settings
 from mcp_qa_eval.config.settings import Settings
@@ -47,7 +47,9 @@ def tools(
     from mcp_qa_eval.commands.tools import list_tools
     from mcp_qa_eval.reports.listings import print_tools
 
-    show(complete(list_tools(settings, with_schemas=schemas)), print_tools, as_json)
+    with outage_as_json(as_json):
+        result = complete(list_tools(settings, with_schemas=schemas))
+    show(result, print_tools, as_json)
 
 
 @with_settings(*SERVER, "allow_tool", "allow_writes")
@@ -65,8 +67,10 @@ def call(
     request = ToolCall(name=tool, arguments=read_arguments(arguments))
     if curl:
         print_verbatim([complete(curl_for(request, settings)), "\n"])
-    else:
-        show(complete(call_tool(request, settings)), print_call, as_json)
+        return
+    with outage_as_json(as_json):
+        result = complete(call_tool(request, settings))
+    show(result, print_call, as_json)
 
 
 @with_settings(*SERVER)
@@ -175,4 +179,6 @@ def calibrate(
         return
     if rubric is not None:
         raise SetupError("--rubric goes with --export. In a file of examples, each has its own rubric.")
-    show(complete(calibrate_judge(file, settings, probes=not no_probes)), print_calibration, as_json)
+    with outage_as_json(as_json):
+        result = complete(calibrate_judge(file, settings, probes=not no_probes))
+    show(result, print_calibration, as_json)

@@ -1,6 +1,7 @@
 """Results go to stdout; progress, notes and errors to stderr."""
 
 import errno
+import json
 import logging
 import os
 import sys
@@ -14,6 +15,7 @@ from rich.console import Console
 
 from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.outputs import check_apart
+from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.reports.screen import CI_COMMAND, print_unwrapped
 from mcp_qa_eval.results import Document, Result, json_text
 
@@ -64,6 +66,17 @@ def print_verbatim(pieces: Iterable[str]) -> None:
 def print_json(result: Document) -> None:
     pieces = json_text(result, indent=2 if sys.stdout.isatty() else None)
     print_verbatim(CI_COMMAND.sub(lambda found: "\\u0023" + found[0][1:], piece) for piece in pieces)
+
+
+@contextmanager
+def outage_as_json(as_json: bool) -> Iterator[None]:
+    """For work that an outage leaves with no result: `--json` gives a document at status 3 too."""
+    try:
+        yield
+    except OutageError as error:
+        if as_json:
+            print_verbatim([json.dumps({"format": Document.format, "error": redact(str(error))}), "\n"])
+        raise
 
 
 def say(text: str, *, label: str = "", style: str = "") -> None:

@@ -397,3 +397,9 @@ def test_a_path_from_the_schema_is_no_leak_and_hides_none(scene, more, leaked):
         failure(f"Cannot open /home/app/notes, or /home/app.{more}"), [TOOLS[0] | {"inputSchema": schema}]
     )
     assert [each.split()[-1] for each in findings(scene.command("lint", "--json"), "leaked-path")] == leaked
+
+
+@pytest.mark.parametrize("words", [["tools"], ["call", "fetch"]])
+def test_json_gives_a_document_when_the_server_is_down(words):
+    down = cli(*words, "--url", "http://127.0.0.1:9/mcp", "--json")
+    assert (down.status, "refused the connection" in down.json["error"]) == (3, True)
