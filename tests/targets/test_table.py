@@ -44,7 +44,7 @@ def test_an_editors_server_keeps_its_folder():
     Path("app").mkdir()
     Path("app/.mcp.json").write_text(json.dumps({"mcpServers": {"a": {"command": "node", "args": ["a.js"]}}}))
     text, _ = render_table(Settings(mcp_config="app/.mcp.json"), "a")
-    assert text == '[targets.a]\ncommand = ["node", "a.js"]\ncwd = "app"\n'
+    assert text == '[targets.a]\ncommand = ["node", "a.js"]\ntransport = "stdio"\ncwd = "app"\n'
 
 
 def test_a_target_with_a_name_needs_no_table():
