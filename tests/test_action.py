@@ -120,7 +120,7 @@ def test_bad_set_up_is_status_2_with_a_summary(inputs, message, capsys):
 
 def test_an_outage_is_status_3_with_a_report():
     assert act(files="stale.xml", args="--no-model --token not-the-token") == 3
-    assert "401" in summary()
+    assert "HTTP 401" in summary()
     assert "not-the-token" not in summary()
 
 

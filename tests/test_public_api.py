@@ -158,7 +158,7 @@ def test_an_outage_is_a_verdict(server):
     refused = server | {"token": "not-the-token"}
     result = run("q.xml", no_model=True, **refused)
     assert (result.verdict, result.score, result.failed) == ("incomplete", None, 0)
-    assert "401" in " ".join(result.notes)
+    assert "HTTP 401" in " ".join(result.notes)
     assert verify("q.xml", **refused).verdict == "incomplete"
 
 

@@ -175,7 +175,7 @@ def test_a_refusing_server_is_an_error(session):
     os.environ["MCP_TOKEN"] = "not-the-token"
     seen = session("--mcp-qa-eval", "-k", "right or old")
     assert seen.outcomes == {"right": "error", "old": "error"}
-    assert "401" in seen.texts["right"]
+    assert "HTTP 401" in seen.texts["right"]
     assert "not-the-token" not in seen.out
 
 

@@ -60,7 +60,7 @@ def test_a_refused_token_is_status_3_before_any_model_call_with_a_json_document(
         None,
         [],
     )
-    assert "401" in result.err
+    assert "HTTP 401" in result.err
     assert run(atlas, "--token", "the-right-token", "--resume", "last").status == 0
 
 
@@ -69,7 +69,7 @@ def test_a_bad_key_stops_the_run_at_once_with_one_message(atlas, play, monkeypat
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a-wrong-key")
     result = cli("run", write_quiz(), "--url", atlas.url, "-j", 1)
     assert (result.status, len(api.requests), result.out) == (3, 1, "")
-    assert result.err.count("401") == 1
+    assert result.err.count("HTTP 401") == 1
     assert "a-wrong-key" not in result.err
 
 
