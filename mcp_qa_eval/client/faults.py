@@ -61,7 +61,6 @@ class HttpReply:
     body: str
     retry_after: float | None
     location: str | None
-    had_session: bool
 
 
 @dataclass
@@ -112,14 +111,14 @@ def too_large() -> Fault:
     return Fault(f"sent a message of over {MAX_MESSAGE_BYTES // 2**20} MB", "Have it return less, in pages.")
 
 
-def is_answer(error: BaseException, reply: HttpReply | None) -> bool:
+def is_answer(error: BaseException, attempt: Attempt) -> bool:
     """Whether this is the server's own JSON-RPC error about the request, which a model should see."""
     if not isinstance(error, MCPError) or error.__cause__ is not None:
         return False
     if isinstance(error, ConnectionClosedError | RequestTimeoutError | SessionNotFoundError):
         return False
-    if reply is not None:
-        return reply.status in (400, 404, 422) and _is_rpc_error(reply.body) and not _lost_session(reply)
+    if reply := attempt.reply:
+        return reply.status in (400, 404, 422) and _is_rpc_error(reply.body) and not _lost_session(attempt)
     return not (error.code in (PARSE_ERROR, CONNECTION_CLOSED) and error.message.startswith(_UNREAD))
 
 
@@ -129,13 +128,13 @@ def diagnose(error: BaseException, attempt: Attempt, timeout: float) -> Fault:
         if fault := _recognise(cause, timeout):
             return fault
     if attempt.reply is not None:
-        return _from_reply(attempt.reply)
+        return expired(attempt.reply.status) if _lost_session(attempt) else _from_reply(attempt.reply)
     if any(isinstance(cause, httpx2.ConnectError) for cause in chain):
         fix = "Check that it is running, and the URL's host and port."
         return Fault("refused the connection", fix, transient=True, unreachable=True)
     if any(isinstance(cause, (*_CLOSED, httpx2.TransportError)) for cause in chain):
         return Fault("dropped the connection", _CHECK_LOG, transient=True, closed=True)
-    if is_answer(chain[0], None):
+    if is_answer(chain[0], attempt):
         return Fault(f"answered with an error: {quote(str(chain[0]))}", _CHECK_LOG)
     if attempt.had_session and NO_SUCH_SESSION.search(str(chain[0])):
         return expired(200)  # In a reply that is no JSON-RPC message.
@@ -205,8 +204,6 @@ def sign_ins_folder() -> Path:
 
 
 def _from_reply(reply: HttpReply) -> Fault:
-    if _lost_session(reply):
-        return expired(reply.status)
     what = f"answered HTTP {reply.status} {reply.reason}".rstrip()
     if reply.location:
         fix = "Use that URL, unless it is a sign-in page."
@@ -234,9 +231,9 @@ def expired(status: int) -> Fault:
     )
 
 
-def _lost_session(reply: HttpReply) -> bool:
+def _lost_session(attempt: Attempt) -> bool:
     # The protocol says 404, but servers that follow the TypeScript SDK's examples say 400.
-    if not reply.had_session:
+    if not (attempt.had_session and (reply := attempt.reply)):
         return False
     if reply.status not in (400, 404):
         return bool(NO_SUCH_SESSION.search(reply.body))

@@ -57,7 +57,7 @@ class _WatchingClient(httpx2.AsyncClient):
         if (credential := response.request.headers.get("authorization")) != self._credential:
             self._credential = credential
             secrets.hide(credential, quiet=True)
-        attempt.reply = await _non_mcp_reply(response, posted_to_sse, attempt.had_session)
+        attempt.reply = await _non_mcp_reply(response, posted_to_sse)
         return response
 
 
@@ -155,9 +155,7 @@ def _same_origin(request: httpx2.Request, redirected: httpx2.Request | None) -> 
     )
 
 
-async def _non_mcp_reply(
-    response: httpx2.Response, posted_to_sse: bool, had_session: bool
-) -> HttpReply | None:
+async def _non_mcp_reply(response: httpx2.Response, posted_to_sse: bool) -> HttpReply | None:
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if response.is_success and (posted_to_sse or content_type in _MCP_TYPES):
         return None
@@ -170,7 +168,6 @@ async def _non_mcp_reply(
         body=response.text if response.is_error and response.is_closed else "",
         retry_after=retry_after(response.headers),
         location=public_url(str(response.next_request.url)) if response.next_request else None,
-        had_session=had_session,
     )
 
 
@@ -181,7 +178,7 @@ def http_routes(endpoint: HttpEndpoint, concurrency: int) -> list[Route]:
         max_connections=None, max_keepalive_connections=concurrency + 1, keepalive_expiry=_KEEP_ALIVE_SECONDS
     )
     verify = _trust(endpoint)
-    auth = authenticator(endpoint.oauth, partial(_sign_in_client, endpoint)) if endpoint.oauth else None
+    auth = authenticator(endpoint.oauth, partial(_sign_in_client, verify)) if endpoint.oauth else None
 
     async def client(kind: type[C]) -> C:
         headers = request_headers(await with_fetched_headers(endpoint))
@@ -244,16 +241,16 @@ async def sign_out(endpoint: HttpEndpoint) -> bool:
     """Remove the server's kept grant. Returns whether its issuer has revoked it too."""
     oauth = (endpoint.oauth or OAuth()).but(browser=True)
     try:
-        auth = authenticator(oauth, partial(_sign_in_client, endpoint))
+        auth = authenticator(oauth, partial(_sign_in_client, _trust(endpoint)))
         return await auth.for_server(endpoint.url).delete_tokens()
     except OAuthError as error:
         what = f"Cannot sign out of {public_url(endpoint.url)}: {quote(str(error))}"
         raise ServerError(f"{what}. {sign_in_advice(error)}") from None
 
 
-def _sign_in_client(endpoint: HttpEndpoint) -> httpx2.AsyncClient:
+def _sign_in_client(verify: ssl.SSLContext) -> httpx2.AsyncClient:
     direct = dict.fromkeys(f"all://{host}" for host in _LOOPBACK_HOSTS)
-    return httpx2.AsyncClient(verify=_trust(endpoint), mounts=direct)
+    return httpx2.AsyncClient(verify=verify, mounts=direct)
 
 
 def _trust(endpoint: HttpEndpoint) -> ssl.SSLContext:

@@ -121,8 +121,7 @@ class LiveToolbox:
             self._endpoint.workarounds.setdefault("structured", call.name)
         if not result.is_error and call.name not in self._synthetic:
             await self._follow_changes(call.name)
-        is_text = result.error_code is None and is_error_text(result, self._endpoint.errors)
-        return result.but(error_text=True) if is_text else result
+        return result.but(error_text=True) if is_error_text(result, self._endpoint.errors) else result
 
     async def _send(self, call: ToolCall, client: Client, attempt: Attempt) -> JsonObject:
         if synthetic := self._synthetic.get(call.name):

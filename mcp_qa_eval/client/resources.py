@@ -47,7 +47,7 @@ async def resource_page(
         try:
             return await read_pages(fetch, key, workarounds, cursor=cursor, whole=key != "resources")
         except MCPError as error:
-            if cursor or not is_answer(error, attempt.reply):
+            if cursor or not is_answer(error, attempt):
                 raise
             return Pages()
 

@@ -122,7 +122,7 @@ class Session:
                 known = next(
                     (f for f in (attempt.failure, self._opening.failure) if isinstance(f, Fault)), None
                 )
-                if not known and is_answer(error, attempt.reply):
+                if not known and is_answer(error, attempt):
                     raise
                 raise self.note(known or diagnose(error, attempt, timeout)) from None
             finally:
