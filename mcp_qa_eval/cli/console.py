@@ -1,7 +1,6 @@
 """Results go to stdout; progress, notes and errors to stderr."""
 
 import errno
-import json
 import logging
 import os
 import sys
@@ -15,7 +14,6 @@ from rich.console import Console
 
 from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.outputs import check_apart
-from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.reports.screen import CI_COMMAND, print_unwrapped
 from mcp_qa_eval.results import Document, Result, json_text
 
@@ -75,7 +73,9 @@ def outage_as_json(as_json: bool) -> Iterator[None]:
         yield
     except OutageError as error:
         if as_json:
-            print_verbatim([json.dumps({"format": Document.format, "error": redact(str(error))}), "\n"])
+            from mcp_qa_eval.results.listings import NoResult
+
+            print_json(NoResult(str(error)))
         raise
 
 

@@ -68,13 +68,14 @@ _SIGN_OUT = inspect.Parameter(
 
 
 def _sign_out(settings: Settings, *, as_json: bool) -> None:
-    from mcp_qa_eval.cli.console import print_verbatim
+    from mcp_qa_eval.cli.console import print_json
     from mcp_qa_eval.cli.interaction import complete
     from mcp_qa_eval.commands.tools import sign_out
+    from mcp_qa_eval.results.listings import SignedOut
 
     complete(sign_out(settings))
     if as_json:
-        print_verbatim(['{"format": 1, "signed_out": true}\n'])
+        print_json(SignedOut())
 
 
 def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

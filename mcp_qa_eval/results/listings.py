@@ -12,7 +12,7 @@ from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Tool, ToolResult
 from mcp_qa_eval.core.trial import Verification, VerificationStatus
-from mcp_qa_eval.results import OverallVerdict, Result, json_keys
+from mcp_qa_eval.results import Document, OverallVerdict, Result, json_keys
 from mcp_qa_eval.results.questions import AboutQuestion
 
 
@@ -159,3 +159,14 @@ class CallResult(Result):
     @property
     def verdict(self) -> OverallVerdict:
         return "fail" if self.result.is_error else "pass"
+
+
+@json_keys("format", "error")
+@dataclass(frozen=True)
+class NoResult(Document):
+    error: str
+
+
+@json_keys("format", "signed_out")
+class SignedOut(Document):
+    signed_out = True

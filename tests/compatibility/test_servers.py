@@ -403,3 +403,9 @@ def test_a_path_from_the_schema_is_no_leak_and_hides_none(scene, more, leaked):
 def test_json_gives_a_document_when_the_server_is_down(words):
     down = cli(*words, "--url", "http://127.0.0.1:9/mcp", "--json")
     assert (down.status, "refused the connection" in down.json["error"]) == (3, True)
+
+
+def test_a_servers_words_are_inert_in_the_document_of_an_outage(scene):
+    scene.server.faults.append(status(403, "##vso[task.complete]"))
+    down = scene.command("call", "fetch", "--json")
+    assert ("##vso[" in down.json["error"], "##vso[" in down.out) == (True, False)
