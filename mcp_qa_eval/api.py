@@ -104,6 +104,8 @@ class RunOptions(VerifyOptions, total=False):
     min_score: Share | None
     baseline: StrPath | None
     max_drop: Share | None
+    max_growth: Share | None
+    confirm: int | None
     min_held_out: Share | None
 
 

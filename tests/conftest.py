@@ -32,6 +32,7 @@ def has_engine():
 
 NEEDS = {
     "container": (has_engine, "a Docker engine"),
+    "node": (lambda: shutil.which("npm"), "npm on PATH"),
     "browser": (lambda: shutil.which("chromium"), "chromium on PATH"),
 }
 
@@ -114,6 +115,8 @@ def scene(scripted, play, monkeypatch):
 
     monkeypatch.setattr("mcp_qa_eval.client.outages.RetryPolicy", lambda: RetryPolicy(delays=(0,) * 7))
     monkeypatch.setattr("mcp_qa_eval.proofs.pinning.SECONDS_APART", 0)
+    monkeypatch.setattr("mcp_qa_eval.runner.replay.SECONDS_APART", 0)
+    monkeypatch.setattr("mcp_qa_eval.commands.verify._PAUSE", 0)
     monkeypatch.setattr("mcp_qa_eval.commands.init.PAUSE", 0)
     monkeypatch.setattr("mcp_qa_eval.lint.replays.PAUSE", 0)
     return Scene(scripted, play)

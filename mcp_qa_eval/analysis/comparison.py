@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
+from mcp_qa_eval.analysis.contract import tool_changes
+from mcp_qa_eval.analysis.effort import MEASURES, Measure, growth, sample
 from mcp_qa_eval.analysis.variants import variant_results
+from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.run import Run, Variant
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.results.comparison import Comparison, Pair, Side, ToolChange
-from mcp_qa_eval.results.questions import Cost, QuestionResult, VariantResult
+from mcp_qa_eval.results.comparison import Comparison, Growth, Pair, Side, Significance
+from mcp_qa_eval.results.questions import Cost, QuestionResult, TrialResult, VariantResult
 from mcp_qa_eval.results.statistics import (
     difference_interval,
     questions_needed,
     questions_needed_unpaired,
     sign_flip_p_value,
+    stratified_p_value,
 )
 from mcp_qa_eval.runlog.identity import SETTINGS, RunIdentity, pair
 
@@ -51,15 +53,29 @@ def compare_variants(
         difference=float(sum(differences) / len(pairs)),
         interval=difference_interval(differences),
         p_value=sign_flip_p_value(differences),
+        on_these_questions=Significance(stratified_p_value([(old.share, new.share) for old, new in pairs])),
+        effort=tuple(filter(None, (_growth(pairs, measure) for measure in MEASURES))),
         questions_needed=questions_needed(differences),
         questions_needed_unpaired=questions_needed_unpaired(before.score, after.score),
-        tool_changes=tool_changes(first.variant.server, second.variant.server),
+        tool_changes=tool_changes(
+            *(Contract.of(each.variant.server, with_synthetic=True) for each in (first, second))
+        ),
         warnings=tuple(_warnings(first, second, len(shared), pairs)),
     )
 
 
+def _graded(question: QuestionResult) -> list[TrialResult]:
+    return [trial for trial in question.trials if trial.outcome != "error"]
+
+
+def _growth(pairs: Sequence[Pair], measure: Measure) -> Growth | None:
+    return growth(
+        measure, [(sample(_graded(old), measure), sample(_graded(new), measure)) for old, new in pairs]
+    )
+
+
 def _side(run: Run, variant: Variant, questions: Sequence[QuestionResult]) -> Side:
-    trials = [trial for question in questions for trial in question.trials if trial.outcome != "error"]
+    trials = [trial for question in questions for trial in _graded(question)]
     # As recorded: that a replay was free says nothing about what the change costs users.
     cost = Cost.total(trial.recorded_cost for trial in trials)
     return Side(
@@ -106,33 +122,3 @@ def _run_warnings(first: Run, second: Run) -> Iterator[str]:
             yield f"{run.path} is only shard {run.header.shard[0]} of {run.header.shard[1]}."
     if changed := RunIdentity.of(first.header).differences(RunIdentity.of(second.header), SETTINGS):
         yield f"These settings differ too: {', '.join(name.replace('_', '-') for name in changed)}."
-
-
-def tool_changes(first: Server, second: Server) -> tuple[ToolChange, ...]:
-    changes = []
-    if first.instructions != second.instructions:
-        changes.append(ToolChange(None, "instructions", first.instructions, second.instructions))
-    before, after = ({tool.name: tool for tool in server.tools} for server in (first, second))
-    for name in before | after:
-        old, new = before.get(name), after.get(name)
-        if old and new:
-            changes += [ToolChange(name, *found) for found in _differences((), _parts(old), _parts(new))]
-        else:
-            changes.append(
-                ToolChange(name, "tool", old.description if old else None, new.description if new else None)
-            )
-    return tuple(changes)
-
-
-def _parts(tool: Tool) -> dict[str, Any]:
-    return {
-        part: getattr(tool, part) for part in ("description", "input_schema", "output_schema", "annotations")
-    }
-
-
-def _differences(path: tuple[str, ...], before: Any, after: Any) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            yield from _differences((*path, key), before.get(key), after.get(key))
-    elif before != after:
-        yield ".".join(path), before, after

@@ -1,67 +1,72 @@
-"""Holds a run against its gates, and makes the baselines that they compare with."""
+"""Holds a run against its gates."""
 
-import json
-import logging
 from collections.abc import Iterator, Sequence
-from math import ceil, sqrt
-from pathlib import Path
-from typing import Self
 
-from pydantic import model_validator
-
-from mcp_qa_eval.analysis.variants import variant_results
-from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.files import write_whole
-from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.outputs import check_output
-from mcp_qa_eval.core.question import Question
-from mcp_qa_eval.core.run import Baseline, Gate, Run, Tally
-from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.validation import read_versioned
-from mcp_qa_eval.results.comparison import ALPHA
+from mcp_qa_eval.analysis.baselines import baseline_of
+from mcp_qa_eval.analysis.effort import MEASURES, Measure, growth, sample
+from mcp_qa_eval.analysis.losses import Shared, false_alarm, lost_and_flaky, shared_questions
+from mcp_qa_eval.core.baseline import Baseline
+from mcp_qa_eval.core.run import Gate, Header, Variant
+from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.trial import TrialKey
 from mcp_qa_eval.results.questions import VariantResult
-from mcp_qa_eval.results.run import FalseAlarm, GateName, GateResult
-from mcp_qa_eval.results.statistics import ROUNDING, Share, chance_of_drop, flakiness, pooled
-from mcp_qa_eval.runlog.identity import pair
-
-MOST_REPEATS = 500
+from mcp_qa_eval.results.run import GateName, GateResult
+from mcp_qa_eval.results.statistics import ROUNDING, Sample, pooled
 
 
-FORMAT = 1
+def apply_gate(header: Header, variants: Sequence[VariantResult]) -> Iterator[GateResult]:
+    """Nothing when the gate sets no limit."""
+    gate, baseline = header.gate or Gate(), baseline_for(header, variants)
+    for result in gated(header, variants):
+        limits = list(_limits(gate, baseline, result, partial=header.is_selection or header.is_shard))
+        yield from limits
+        if limits and (gaps := _gaps(result)):
+            yield GateResult("complete", result.variant.name, False, f"No gate passes a run with {gaps}.")
 
-log = logging.getLogger(__name__)
+
+def gated(header: Header, variants: Sequence[VariantResult]) -> Sequence[VariantResult]:
+    return variants[1:] if header.is_gated_on_first else variants
 
 
-def apply_gate(gate: Gate, result: VariantResult, *, partial: bool = False) -> tuple[GateResult, ...]:
-    """Nothing when the gate sets no limit. A `partial` run was given only some of its files' questions."""
-    limits = tuple(_limits(gate, result, partial))
+def baseline_for(header: Header, variants: Sequence[VariantResult]) -> Baseline | None:
+    baseline = header.gate.baseline if header.gate else None
+    return baseline_of(variants[0]) if baseline == "first" else baseline
+
+
+def pending_confirmations(header: Header, variants: Sequence[VariantResult]) -> list[TrialKey]:
+    """The next trial of each question that must be asked again before the gate can decide."""
+    if not (header.gate and header.gate.confirm and (baseline := baseline_for(header, variants))):
+        return []
+    shared = (each for result in gated(header, variants) for each in shared_questions(baseline, result))
+    return [key for each in shared if (key := each.next_confirmation(header.gate.confirm))]
+
+
+def _gaps(result: VariantResult) -> str:
     gaps = (
         (result.errors, "errored trial"),
         (result.missing, "missing trial"),
+        (result.broken, "broken question"),
         (result.stale, "stale question"),
         (result.unverified, "unverified answer"),
         (result.unscorable, "unscorable question"),
     )
-    found = ", ".join(
-        [
-            *(count(number, noun) for number, noun in gaps if number),
-            *["no model"] * (not result.variant.uses_model),
-        ]
-    )
-    if not limits or not found:
-        return limits
-    return (
-        *limits,
-        GateResult("complete", result.variant.name, False, f"No gate passes a run with {found}."),
-    )
+    found = [count(number, noun) for number, noun in gaps if number]
+    return ", ".join(found + ["no model"] * (not result.variant.uses_model))
 
 
-def _limits(gate: Gate, result: VariantResult, partial: bool) -> Iterator[GateResult]:
+def _limits(
+    gate: Gate, baseline: Baseline | None, result: VariantResult, *, partial: bool
+) -> Iterator[GateResult]:
     name = result.variant.name
     if gate.min_score is not None:
         yield _at_least("min-score", name, "score", result.score, gate.min_score)
-    if gate.baseline is not None:
-        yield _against_baseline(gate.baseline, gate.max_drop, result, partial)
+    if baseline and baseline.questions:
+        shared = shared_questions(baseline, result)
+        if reason := _too_little_shared(baseline, shared, result, partial=partial):
+            yield GateResult("max-drop", name, False, reason, None, gate.max_drop)
+        elif graded := [each for each in shared if each.result.share.total]:
+            yield _drop(gate, baseline, graded, result)
+            yield from _growth(gate.max_growth, baseline, graded, result.variant)
     if gate.min_held_out is not None:
         held_out = [q.share for q in result.questions if q.case.intent and q.case.intent.held_out]
         yield _at_least("min-held-out", name, "held-out score", pooled(held_out).rate, gate.min_held_out)
@@ -76,62 +81,94 @@ def _at_least(name: GateName, variant: str, what: str, value: float | None, limi
     return GateResult(name, variant, passed, reason, value, limit)
 
 
-def _against_baseline(
-    baseline: Baseline, max_drop: float, result: VariantResult, partial: bool
-) -> GateResult:
-    before, after = [], []
-    for old, new in pair(baseline.questions, [each.case for each in result.questions]):
-        tally, share = baseline.questions[old], result.questions[new].share
-        if tally.passed + tally.failed and share.total:
-            before.append(Share(tally.passed, tally.passed + tally.failed))
-            after.append(share)
-    then, now, variant = pooled(before).rate, pooled(after).rate, result.variant.name
-    if then is None or now is None:
-        reason = "This run and the baseline share no graded question."
-        return GateResult("max-drop", variant, False, reason, None, max_drop)
+def _too_little_shared(
+    baseline: Baseline, shared: Sequence[Shared], result: VariantResult, *, partial: bool
+) -> str:
+    # A broken or stale question is shared too: a new baseline would be no cure for it.
+    number = sum(bool(each.result.share.total or each.result.refuted) for each in shared)
+    if not number:
+        return "This run and the baseline share no graded question."
     graded = sum(bool(tally.passed + tally.failed) for tally in baseline.questions)
     is_own_share = partial and len(result.questions) < graded
-    if 2 * len(before) < (len(result.questions) if is_own_share else graded):
-        reason = (
-            f"This run has {count(len(result.questions), 'question')} and the baseline {graded:,}, but they "
-            f"share only {len(before):,}, under half of {'this run' if is_own_share else 'the baseline'}'s. "
-            "That shows too little: save a new baseline."
-        )
-        return GateResult("max-drop", variant, False, reason, None, max_drop)
-    drop = then - now
-    passed = drop <= max_drop + ROUNDING
-    shown, allowed = _distinct_percentages(drop, max_drop)
-    change = f"a drop of {shown} points, where {allowed} are allowed" if drop > ROUNDING else "no drop"
-    reason = (
-        f"On {count(len(before), 'shared question')}, the baseline scored {100 * then:.3g}% "
+    if 2 * number >= (len(result.questions) if is_own_share else graded):
+        return ""
+    return (
+        f"This run has {count(len(result.questions), 'question')} and the baseline {graded:,}, but they "
+        f"share only {number:,}, under half of {'this run' if is_own_share else 'the baseline'}'s. "
+        "That shows too little: save a new baseline."
+    )
+
+
+def _drop(gate: Gate, baseline: Baseline, shared: Sequence[Shared], result: VariantResult) -> GateResult:
+    then = pooled([each.before for each in shared]).rate or 0
+    now = pooled([each.result.share for each in shared]).rate or 0
+    if gate.confirm:
+        lost, flaky = lost_and_flaky(shared, gate.confirm)
+        drop = sum(each.drop for each in lost) / len(shared)
+    else:
+        lost, flaky, drop = [each for each in shared if each.drop > ROUNDING], [], then - now
+    shown, allowed = _distinct_percentages(drop, gate.max_drop)
+    kind = "confirmed loss" if gate.confirm else "drop"
+    change = f"a {kind} of {shown} points, where {allowed} are allowed" if drop > ROUNDING else f"no {kind}"
+    sentences = [
+        f"On {count(len(shared), 'shared question')}, the baseline scored {100 * then:.3g}% "
         f"and this run {100 * now:.3g}%: {change}."
-    )
-    if baseline.model != result.variant.model:
-        reason += f" The baseline's model was {baseline.model}."
-    if unshared := len(result.questions) - len(after):
-        reason += f" That leaves out {count(unshared, 'question')} of this run."
+    ]
+    for label, questions in (("Lost" if gate.confirm else "Worse", lost), ("Flaky", flaky)):
+        if questions:
+            sentences.append(f"{label}: {shorten(', '.join(each.result.label for each in questions), 120)}.")
+    if not _same_agent(baseline, result.variant):
+        through = f" in {baseline.agent}" * (baseline.agent != result.variant.agent)
+        sentences.append(f"The baseline's model was {baseline.model}{through}, so effort is not compared.")
+    if unshared := len(result.questions) - len(shared):
+        sentences.append(f"That leaves out {count(unshared, 'question')} of this run.")
     return GateResult(
-        "max-drop", variant, passed, reason, drop, max_drop, false_alarm(before, after, max_drop)
+        name="max-drop",
+        variant=result.variant.name,
+        passed=drop <= gate.max_drop + ROUNDING,
+        reason=" ".join(sentences),
+        value=drop,
+        limit=gate.max_drop,
+        false_alarm=false_alarm(shared, gate),
+        lost=tuple(each.loss for each in lost),
+        flaky=tuple(each.loss for each in flaky),
     )
 
 
-def false_alarm(before: Sequence[Share], after: Sequence[Share], max_drop: float) -> FalseAlarm:
-    """From the baseline's results alone, since the run's may hold a real regression."""
-    passed, trials = pooled(before)
-    rate = passed / trials
-    if (variance := flakiness(before)) is not None:
-        # Only flaky questions raise false alarms: take the pass rate whose trials vary as much.
-        lean = sqrt(max(0, 0.25 - variance))
-        rate = 0.5 + lean if rate >= 0.5 else 0.5 - lean
-    # A perfect record over a few trials does not show that the next will be perfect too.
-    rate = min(max(rate, 0.5 / trials), 1 - 0.5 / trials)
-    chance = chance_of_drop(rate, trials, pooled(after).total, max_drop)
-    if chance < ALPHA or not max_drop:
-        return FalseAlarm(chance, None)
-    questions = len(before)
-    candidates = range(ceil(pooled(after).total / questions), MOST_REPEATS + 1)
-    enough = (n for n in candidates if chance_of_drop(rate, n * questions, n * questions, max_drop) < ALPHA)
-    return FalseAlarm(chance, next(enough, None))
+def _same_agent(baseline: Baseline, variant: Variant) -> bool:
+    return (baseline.agent, baseline.model) == (variant.agent, variant.model)
+
+
+def _growth(
+    limit: float, baseline: Baseline, shared: Sequence[Shared], variant: Variant
+) -> Iterator[GateResult]:
+    effort = tuple(filter(None, (growth(measure, list(_samples(shared, measure))) for measure in MEASURES)))
+    if not effort or not _same_agent(baseline, variant):
+        return
+    over = [each for each in effort if each.growth > limit + ROUNDING]
+    passed = not any(each.beyond_noise for each in over)
+    changes = " and ".join(
+        f"{each.measure} went from {each.before:,.{digits}f} to {each.after:,.{digits}f} ({each.growth:+.0%})"
+        for each in effort
+        for digits in [1 if each.measure == "calls" else 0]
+    )
+    reason = f"In a passing trial, {changes}, where {100 * limit:g}% more is allowed."
+    if over and passed:
+        reason += " That could be noise: --repeat 3, in the baseline too, would tell."
+    value = max(each.growth for each in effort)
+    yield GateResult("max-growth", variant.name, passed, reason, value, limit, effort=effort)
+
+
+def _samples(shared: Sequence[Shared], measure: Measure) -> Iterator[tuple[Sample, Sample]]:
+    """Of the questions that passed on both sides: giving up is cheap."""
+    for each in shared:
+        spread = each.tally.calls if measure == "calls" else each.tally.tokens
+        if (
+            spread
+            and each.tally.passed
+            and (passed := [t for t in each.result.trials if t.outcome == "pass"])
+        ):
+            yield Sample(spread.mean, spread.sd, each.tally.passed), sample(passed, measure)
 
 
 def _distinct_percentages(value: float, limit: float) -> tuple[str, str]:
@@ -141,84 +178,3 @@ def _distinct_percentages(value: float, limit: float) -> tuple[str, str]:
         if shown[0] != shown[1] or abs(value - limit) <= ROUNDING:
             break
     return shown
-
-
-def make_baseline(run: Run) -> Baseline:
-    """From the run's first variant."""
-    variant = run.header.variants[0]
-    if not variant.uses_model:
-        raise SetupError(
-            f"No model took part in {run.path}, so it cannot be a baseline. Use a run with a model."
-        )
-    if run.header.is_shard:
-        raise SetupError(f"{run.path} is one shard, so it cannot be a baseline. Merge all the shards first.")
-    result = variant_results(run)[0]
-    if result.score is None:
-        raise SetupError(
-            f"{run.path} has no graded trial, so it cannot be a baseline. Finish it with --resume."
-        )
-    if len(run.header.variants) > 1:
-        log.warning("%s has several variants. The baseline is the first, %s.", run.path, variant.name)
-    if ungraded := result.errors + result.missing:
-        log.warning("The baseline leaves out %s that %s did not grade.", count(ungraded, "trial"), run.path)
-    tallies = tuple(
-        Tally(
-            identity=each.case.identity,
-            file=each.case.file,
-            id=each.case.id,
-            passed=each.share.hits,
-            failed=each.share.total - each.share.hits,
-        )
-        for each in result.questions
-    )
-    return Baseline(format=FORMAT, model=variant.model_name, target=variant.target, questions=tallies)
-
-
-def check_baseline(baseline: Baseline, questions: Sequence[Question]) -> None:
-    """Refuse, before anything is spent, a baseline that could never pass these questions."""
-    shared = (baseline.questions[position] for position, _ in pair(baseline.questions, questions))
-    if not any(tally.passed + tally.failed for tally in shared):
-        raise SetupError(
-            "The baseline shares no graded question with this run. Make one from these questions."
-        )
-
-
-def check_baseline_path(path: Path) -> None:
-    check_output(path, "baseline", r'\{\s*"format":\s*\d+,\s*"model"')
-
-
-def write_baseline(baseline: Baseline, path: Path) -> None:
-    """One line a question, so that a change reads well in a diff."""
-    check_baseline_path(path)
-    fields = baseline.model_dump(exclude={"questions"})
-    head = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in fields.items())
-    rows = ",\n".join(f"    {json.dumps(tally.model_dump())}" for tally in baseline.questions)
-    write_whole(path, f'{{\n{head}  "questions": [\n{rows}\n  ]\n}}\n')
-
-
-class _SavedBaseline(Baseline):
-    """What a file must hold. A log's own copy of a baseline was checked when the run began."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _is_no_report(cls, data: JsonObject) -> JsonObject:
-        if "verdict" in data:
-            raise ValueError("it is a JSON report. Give the run's log instead")
-        return data
-
-    @model_validator(mode="after")
-    def _is_usable(self) -> Self:
-        counts = [number for tally in self.questions for number in (tally.passed, tally.failed)]
-        if not self.model:
-            raise ValueError("it names no model")
-        if not all(0 <= number <= 10**6 for number in counts):
-            raise ValueError("a count of trials is out of range")
-        if not any(counts):
-            raise ValueError("it holds no graded trial")
-        return self
-
-
-def read_baseline(path: Path) -> Baseline:
-    damaged = f"{path} is damaged, or is not a baseline"
-    saved = read_versioned(_SavedBaseline, path, FORMAT, damaged=damaged, fix="Restore it, or save it again.")
-    return Baseline(**dict(saved))

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from mcp_qa_eval.analysis.comparison import compare_variants
-from mcp_qa_eval.analysis.gates import apply_gate
+from mcp_qa_eval.analysis.contract import contract_diff
+from mcp_qa_eval.analysis.gates import apply_gate, baseline_for, gated, pending_confirmations
 from mcp_qa_eval.analysis.tool_usage import ToolStatistics
 from mcp_qa_eval.analysis.variants import across, variant_results
 from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice
+from mcp_qa_eval.core.baseline import Baseline, Contract
 from mcp_qa_eval.core.question import Intent, Question
-from mcp_qa_eval.core.run import Run, Variant
+from mcp_qa_eval.core.run import Header, Run, Variant
+from mcp_qa_eval.results.comparison import ContractDiff
 from mcp_qa_eval.results.questions import TrialResult, VariantResult
 from mcp_qa_eval.results.run import Accuracy, AttackResult, ConfusedPair, OptionScore, RunResult, ToolChoice
 from mcp_qa_eval.results.statistics import Share
@@ -25,7 +28,7 @@ def summarise(run: Run) -> RunResult:
     for variant in {variant.target: variant for variant in run.header.variants}.values():
         for verification in variant.verifications.values():
             usage.add_retries(verification.retries)
-    gate, partial = run.header.gate, run.header.is_selection or run.header.is_shard
+    unconfirmed = len(pending_confirmations(run.header, variants))
     comparisons = (compare_variants(run, variants[0], run, other) for other in variants[1:])
     return RunResult(
         questions=across(variants),
@@ -33,17 +36,36 @@ def summarise(run: Run) -> RunResult:
         variants=variants,
         tools=usage.ranked(),
         comparisons=tuple(filter(None, comparisons)),
-        gates=tuple(result for variant in variants for result in apply_gate(gate, variant, partial=partial))
-        if gate
-        else (),
+        gates=tuple(apply_gate(run.header, variants)),
+        contract=tuple(_contract_diffs(run.header, variants)),
+        unconfirmed=unconfirmed,
         attacks=measure_attacks(variants),
         tool_choice=tuple(filter(None, map(measure_choice, variants))),
-        notes=(*_notes(run, variants), *_idle_models(variants)),
+        notes=(*_notes(run, variants, unconfirmed), *_baseline_notes(run.header), *_idle_models(variants)),
         warnings=tuple(dict.fromkeys(_warnings(run, variants))),
     )
 
 
-def _notes(run: Run, variants: Sequence[VariantResult]) -> Iterator[str]:
+def _contract_diffs(header: Header, variants: Sequence[VariantResult]) -> Iterator[ContractDiff]:
+    if not ((baseline := baseline_for(header, variants)) and baseline.contract):
+        return
+    for target, server in {
+        each.variant.target: each.variant.server for each in gated(header, variants)
+    }.items():
+        # A server that never started has no tools to compare.
+        if server.tools and (diff := contract_diff(target, baseline.contract, Contract.of(server))).changes:
+            yield diff
+
+
+def _baseline_notes(header: Header) -> Iterator[str]:
+    baseline = header.gate.baseline if header.gate else None
+    if isinstance(baseline, Baseline) and not baseline.questions:
+        yield "The baseline holds only tools, so it sets no limit. `report --save-baseline` adds scores."
+    elif isinstance(baseline, Baseline) and not baseline.contract:
+        yield "The baseline holds no tools or effort, so neither is compared. Save it again to add them."
+
+
+def _notes(run: Run, variants: Sequence[VariantResult], unconfirmed: int) -> Iterator[str]:
     header = run.header
     if not all(variant.uses_model for variant in header.variants):
         if all(question.script for question in header.questions if not question.unscorable):
@@ -58,7 +80,7 @@ def _notes(run: Run, variants: Sequence[VariantResult]) -> Iterator[str]:
             f"This is only shard {header.shard[0]} of {header.shard[1]}. "
             "For the whole result, give every shard's log to the report command."
         )
-    if any(result.errors or result.missing for result in variants):
+    if unconfirmed or any(result.errors or result.missing for result in variants):
         if run.stopped:
             yield f"The run stopped early: {run.stopped}"
         yield (

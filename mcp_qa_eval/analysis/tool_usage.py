@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcp_qa_eval.analysis.effort import found_nothing
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.core.text import estimate_tokens, shorten
-from mcp_qa_eval.core.tools import Exchange
+from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import GradedTrial
 from mcp_qa_eval.results.run import FieldSize, ToolUsage
 
@@ -28,6 +29,7 @@ _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 class _Counts:
     calls: int = 0
     errors: int = 0
+    empty: int = 0
     refused: int = 0
     retries: int = 0
     results: int = 0
@@ -77,6 +79,7 @@ class _Counts:
             name=name,
             calls=self.calls,
             errors=self.errors,
+            empty=self.empty,
             refused=self.refused,
             retries=self.retries,
             seconds=self.seconds,
@@ -93,9 +96,11 @@ class ToolStatistics:
     def __init__(self) -> None:
         self._counts: defaultdict[str, _Counts] = defaultdict(_Counts)
 
-    def add(self, graded: GradedTrial, blame: Blame | None) -> None:
+    def add(self, graded: GradedTrial, blame: Blame | None, server: Server) -> None:
         for exchange in graded.trial.exchanges:
-            self._counts[exchange.call.name].record(exchange)
+            counts = self._counts[exchange.call.name]
+            counts.record(exchange)
+            counts.empty += found_nothing(exchange, server)
         for tool in set(blame.tools if blame else ()):
             self._counts[tool].failures += 1
         for sentence in _SENTENCE_END.split(graded.trial.feedback or ""):

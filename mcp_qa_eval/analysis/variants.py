@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sys import intern
 
 from mcp_qa_eval.analysis.blame import blame
+from mcp_qa_eval.analysis.effort import Detours
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.tool_usage import ToolStatistics
 from mcp_qa_eval.checks.intent import Choice, read_choice
@@ -17,6 +18,7 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
     """Questions whose trials all belong to other shards are left out."""
     header = run.header
     trials: defaultdict[tuple[int, int], list[TrialResult]] = defaultdict(list)
+    detours = [Detours(variant.server) for variant in header.variants]
     for graded in run.trials():
         position, index, _ = graded.key
         question, variant = header.questions[position], header.variants[index]
@@ -24,8 +26,12 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
         choice = read_choice(intent, graded.trial, variant.server) if intent else None
         blamed = blame(question, graded, variant, variant.verifications.get(position))
         trials[position, index].append(_trial_result(graded, variant.name, blamed, choice))
+        if graded.key.confirmation:
+            continue
+        if variant.uses_model and not question.script:
+            detours[index].add(graded)
         if usage is not None:
-            usage.add(graded, blamed)
+            usage.add(graded, blamed, variant.server)
     planned = Counter(key[:2] for key in header.plan())
     ids = Counter(question.id for question in header.questions)
 
@@ -37,12 +43,13 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
                 label=question.id if ids[question.id] == 1 else f"{question.file}:{question.id}",
                 verification=variant.verifications.get(position),
                 planned=planned[position, index],
-                trials=tuple(trials.pop((position, index), ())),
+                trials=tuple(each for each in trials[position, index] if not each.key.confirmation),
+                confirmations=tuple(each for each in trials.pop((position, index)) if each.key.confirmation),
             )
             for position, question in enumerate(header.questions)
-            if planned[position, index] or question.unscorable or header.is_stale(position, index)
+            if planned[position, index] or question.unscorable or header.is_refuted(position, index)
         )
-        return VariantResult(questions, variant)
+        return VariantResult(questions, variant, tuple(detours[index].found()))
 
     return tuple(result(index, variant) for index, variant in enumerate(header.variants))
 
@@ -103,10 +110,11 @@ def across(variants: Sequence[VariantResult]) -> tuple[QuestionResult, ...]:
             case=parts[0].case,
             label=parts[0].label,
             verification=max(
-                parts, key=lambda part: (part.stale, part.unverified, part.changed)
+                parts, key=lambda part: (part.refuted, part.unverified, part.changed)
             ).verification,
             planned=sum(part.planned for part in parts),
             trials=tuple(trial for part in parts for trial in part.trials),
+            confirmations=tuple(trial for part in parts for trial in part.confirmations),
         )
         for position, parts in sorted(by_position.items())
     )

@@ -41,6 +41,10 @@ def audit(
 def tools(
     settings: Settings,
     schemas: Annotated[bool, typer.Option("--schemas", help="Show each tool's schemas too.")] = False,
+    save_baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the tools in this baseline, and keep its scores."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List a server's tools, and which of them are read-only."""
@@ -48,7 +52,7 @@ def tools(
     from mcp_qa_eval.reports.listings import print_tools
 
     with outage_as_json(as_json):
-        result = complete(list_tools(settings, with_schemas=schemas))
+        result = complete(list_tools(settings, with_schemas=schemas, save_baseline=save_baseline))
     show(result, print_tools, as_json)
 
 
@@ -73,7 +77,7 @@ def call(
     show(result, print_call, as_json)
 
 
-@with_settings(*SERVER)
+@with_settings(*SERVER, "baseline")
 def lint(
     settings: Settings,
     folder: Annotated[
@@ -84,10 +88,15 @@ def lint(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a server's tool contract and protocol, or a folder of skills."""
+    """Check a server's tool contract and protocol, or a folder of skills.
+
+    With --baseline, a change to the tools that breaks a caller is an error.
+    """
     from mcp_qa_eval.commands.lint import lint_server, lint_skills
     from mcp_qa_eval.reports.findings import print_findings
 
+    if folder and settings.baseline and settings.source("baseline") == "flag":
+        raise SetupError("--baseline holds a server's tools, and skills have none. Drop it, or the folder.")
     result = complete(lint_server(settings)) if folder is None else lint_skills(folder, settings)
     show(result, print_findings, as_json)
 

@@ -63,7 +63,7 @@ def verify(
 def _update(verified: "VerifyResult", *, ask: bool) -> "VerifyResult":
     from mcp_qa_eval.commands.verify import update_answers
 
-    if verified.verdict == "incomplete":
+    if verified.verdict == "incomplete" or verified.having("broken"):
         say("Nothing was changed: while a check can't run, the server's other values are in doubt too.")
         return verified
     changes = [each for each in verified.questions if each.updatable]
@@ -107,7 +107,7 @@ def report(
     outputs: Outputs = None,
 ) -> None:
     """Show a saved run, regraded where its answers or matchers have changed."""
-    from mcp_qa_eval.analysis.gates import check_baseline_path, make_baseline, write_baseline
+    from mcp_qa_eval.analysis.baselines import check_baseline_path, make_baseline, write_baseline
     from mcp_qa_eval.commands.report import report_run
     from mcp_qa_eval.reports.terminal import print_run, print_transcript
     from mcp_qa_eval.reports.wording import score_text
@@ -125,7 +125,7 @@ def report(
         write_baseline(make_baseline(result.run), save_baseline)
         say(f"Saved the baseline as {save_baseline}. Its score is {score_text(result.variants[0])}.")
         # With no gate, saving is the whole job, and a baseline need not be perfect.
-        if result.verdict == "fail" and not (result.gates or result.stale or question):
+        if result.verdict == "fail" and not (result.gates or result.stale or result.broken or question):
             print_result(result, lambda *_: None, as_json, outputs)
             return
     if question:

@@ -31,7 +31,7 @@ _CLOSING = f"""\
 | Status | Meaning |
 |---|---|
 | 0 | Passed |
-| 1 | Measured, and failed: a wrong answer (or the gate, if set), a stale answer, an error found by a rule |
+| 1 | Measured, and failed: a wrong answer (or the gate, if set), a stale or broken one, a rule's error |
 | 2 | Bad input or set-up, found before any money is spent |
 | 3 | Could not measure: an outage, a spent budget, no check that could run, a crash of ours. Wins over 1 |
 | 130 | Interrupted, by Ctrl-C, SIGTERM or a hang-up. `--resume` goes on |

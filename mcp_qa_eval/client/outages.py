@@ -8,7 +8,6 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from time import perf_counter
 
 import anyio
@@ -39,22 +38,27 @@ def is_error_text(result: ToolResult, patterns: Sequence[str] | None) -> bool:
     return opens_as_error(text)
 
 
-@dataclass
 class WorkingReads:
     """The reads that are known to work on one server. After a write, a read may rightly fail."""
 
-    _digests: set[str] = field(default_factory=set)
-    written: bool = False
-
-    @classmethod
-    def of(cls, calls: Iterable[ToolCall]) -> "WorkingReads":
-        return cls({digest([call.name, call.arguments]) for call in calls})
+    def __init__(self, calls: Iterable[ToolCall] = (), *, in_earlier_builds: Iterable[ToolCall] = ()) -> None:
+        self._here = set(map(_digest, calls))
+        self._earlier = set(map(_digest, in_earlier_builds))
+        self.written = False
 
     def add(self, call: ToolCall) -> None:
-        self._digests.add(digest([call.name, call.arguments]))
+        self._here.add(_digest(call))
+
+    def give_up(self, call: ToolCall) -> None:
+        """A call that only an earlier build answered, and that keeps failing, is broken rather than down."""
+        self._earlier.discard(_digest(call))
 
     def __contains__(self, call: ToolCall) -> bool:
-        return not self.written and digest([call.name, call.arguments]) in self._digests
+        return not self.written and any(_digest(call) in known for known in (self._here, self._earlier))
+
+
+def _digest(call: ToolCall) -> str:
+    return digest([call.name, call.arguments])
 
 
 class OutageGuard(Wrapper):
@@ -92,6 +96,9 @@ class OutageGuard(Wrapper):
         if why is None:
             return result
         self._exhausted[call.name] += 1
+        self._working.give_up(call)
+        if self._outage(call, tool, result) is None:
+            return result
         tries = f", {count(retries + 1, 'time')}" if retries else ""
         said = shorten(result.text[:_ENOUGH_OF_AN_ERROR], 200)
         message = (

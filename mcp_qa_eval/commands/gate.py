@@ -12,12 +12,14 @@ from time import perf_counter
 from pydantic import StrictBool
 
 from mcp_qa_eval.commands import gate_layers as layers
+from mcp_qa_eval.commands.gating import saved_contract
 from mcp_qa_eval.commands.plan import plan_run
 from mcp_qa_eval.commands.run import Progress
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.commands.validate import read_files, select_questions
 from mcp_qa_eval.commands.verify import plan_verify
-from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, GateSettings, Settings, Words
+from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, NAMED_RUNS, GateSettings, Settings, Words
+from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.files import bundled_folder, read_text, user_path
 from mcp_qa_eval.core.process import find_program
@@ -29,12 +31,14 @@ from mcp_qa_eval.lint.rules import read_options
 from mcp_qa_eval.models.api_model import open_model
 from mcp_qa_eval.results.gate import Checklist, LayerResult
 from mcp_qa_eval.suite.skills import find_skill_files
+from mcp_qa_eval.targets.choose import choose_targets
 from mcp_qa_eval.targets.process import split_command
 from mcp_qa_eval.targets.spec import Command
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[], Awaitable[LayerResult]]
+Work = Callable[[], Awaitable[LayerResult]] | LayerResult
+"""What a layer does, or its result if it is skipped."""
 
 _SHELL_SYNTAX = re.compile(r"&&?|\|\|?|\d?[<>].*|;")
 _LIMITS = tuple(GateSettings.model_fields)
@@ -47,6 +51,7 @@ _EXAMPLE = """
   cases = "cases.yaml"
   verify = "eval.xml"
   model = "eval.xml"
+  baseline = "baseline.json"
   min_score = 0.9"""
 
 
@@ -64,8 +69,8 @@ async def run_gate(settings: Settings, *, progress: Progress | None = None) -> C
     """Raises `SetupError`, before any layer runs, for whatever can be found wrong without a server."""
     results: list[LayerResult] = []
     for name, work in (await _plan_layers(settings, progress)).items():
-        if isinstance(work, str):
-            results.append(LayerResult(None, work, name=name))
+        if isinstance(work, LayerResult):
+            results.append(replace(work, name=name))
         elif any(result.exit_status for result in results):
             results.append(LayerResult(None, "Not reached.", name=name))
         else:
@@ -73,7 +78,7 @@ async def run_gate(settings: Settings, *, progress: Progress | None = None) -> C
     return Checklist(tuple(results))
 
 
-async def _run_layer(name: str, work: Work) -> LayerResult:
+async def _run_layer(name: str, work: Callable[[], Awaitable[LayerResult]]) -> LayerResult:
     log.info("Running the %s layer.", name)
     started = perf_counter()
     try:
@@ -90,16 +95,18 @@ async def _run_layer(name: str, work: Work) -> LayerResult:
     )
 
 
-async def _plan_layers(settings: Settings, progress: Progress | None) -> dict[str, Work | str]:
-    """Each layer's work, or why it is skipped."""
+async def _plan_layers(settings: Settings, progress: Progress | None) -> dict[str, Work]:
     table = read_table(settings)
     # A release is judged whole, and judging it changes no file.
-    planner = _Planner(table, settings.but(only=(), shard=(1, 1), pin=False), progress)
-    planned: dict[str, Work | str] = {}
+    whole = settings.but(only=(), shard=(1, 1), pin=False)
+    limits = {key: getattr(table, key) for key in _LIMITS if getattr(settings, key) is None}
+    planner = _Planner(table, whole.with_defaults(limits), progress)
+    planned: dict[str, Work] = {}
     faults: dict[str, str] = {}
     for name in ("tests", "lint", "skills", "cases", "verify", "model"):
         try:
-            configured = getattr(table, name)
+            # A baseline's tools are checked unless `lint` is turned off.
+            configured = getattr(table, name) or (name == "lint" and name not in settings.gate)
             planned[name] = await getattr(planner, name)() if configured else _unconfigured(name, settings)
         except SetupError as error:
             faults.setdefault(str(error), name)
@@ -108,10 +115,10 @@ async def _plan_layers(settings: Settings, progress: Progress | None) -> dict[st
     return planned
 
 
-def _unconfigured(name: str, settings: Settings) -> str:
+def _unconfigured(name: str, settings: Settings) -> LayerResult:
     if name in settings.gate:
-        return "Turned off in the config."
-    return f"Not configured: [gate] has no `{name}`."
+        return LayerResult(None, "Turned off in the config.")
+    return LayerResult(None, f"Not configured: [gate] has no `{name}`.", configured=False)
 
 
 class _Planner:
@@ -135,9 +142,15 @@ class _Planner:
         return partial(layers.tests, words, folder)
 
     async def lint(self) -> Work:
+        baseline = None if self.settings.baseline == "first" else saved_contract(self.settings)
+        if not self.table.lint and not isinstance(baseline, Contract):
+            return _unconfigured("lint", self.settings)
         options = read_options(self.settings.lint)
         named = (self.table.cases, self.table.verify, self.table.model)
         groups = [self._read(names) for names in named if names] or [[]]
+        if not self.table.lint and isinstance(baseline, Contract):
+            every = choose_targets(self._with_target(groups[-1]), groups[-1])
+            return partial(layers.contract, every, options, self.settings, baseline)
         targets = [one_target(self._with_target(files), files) for files in groups]
         # Otherwise lint would check one server, and the cases another.
         if len(names := dict.fromkeys(target.name for target in targets)) > 1:
@@ -148,7 +161,7 @@ class _Planner:
         settings = self._with_target(groups[0])
         if groups[0] and targets[0].name == groups[0][0].target:
             settings = settings.but(target=(targets[0].name,))
-        return partial(layers.lint, targets[0], options, settings)
+        return partial(layers.lint, targets[0], options, settings, baseline)
 
     async def skills(self) -> Work:
         read_options(self.settings.lint)
@@ -167,16 +180,14 @@ class _Planner:
         plan = plan_verify(files, self._with_target(files))
         return partial(layers.verify, plan, self.table.verify, self.table.require_proofs)
 
-    async def model(self) -> Work | str:
+    async def model(self) -> Work:
         settings = self._selecting(self.table.model, scripted=False)
         if settings.no_model:
-            return "Turned off by --no-model."
-        limits = {key: getattr(self.table, key) for key in _LIMITS if getattr(settings, key) is None}
+            return LayerResult(None, "Turned off by --no-model.")
         settings = settings.but(
             # Named, so that missing credentials are an error, and never a run without the model.
             model=settings.model or (DEFAULT_MODEL,),
             skills=settings.skills or (Path(self.table.skills) if self.table.skills else None),
-            **limits,
         )
         return await self._run(self.table.model, settings)
 
@@ -239,7 +250,7 @@ def read_table(settings: Settings) -> GateTable:
     folder, baseline = config.parent, table.baseline
     return table.but(
         skills=table.skills and str(folder / user_path(table.skills)),
-        baseline=baseline if baseline in (None, "last") else str(folder / user_path(baseline or "")),
+        baseline=baseline if baseline in (None, *NAMED_RUNS) else str(folder / user_path(baseline or "")),
         **{key: _files(getattr(table, key), key, config) for key in ("cases", "verify", "model")},
     )
 
@@ -250,7 +261,7 @@ def _check_limits(table: GateTable, config: Path) -> None:
     for key in (key for key in GateSettings.model_fields if key in table.model_fields_set):
         if key in top:
             raise SetupError(f"{config} sets {key} both at its top and in [gate]. Keep one.")
-        if not table.model:
+        if not table.model and key != "baseline":
             raise SetupError(f"{config}, [gate] {key}: it limits the model layer. Name its files in `model`.")
     if table.require_proofs and not table.verify:
         raise SetupError(f"{config}, [gate] require_proofs: name the files that need them in `verify`.")

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mcp_qa_eval.commands.lint import lint_skills
@@ -9,11 +10,13 @@ from mcp_qa_eval.commands.plan import Plan
 from mcp_qa_eval.commands.run import Progress, run_plan
 from mcp_qa_eval.commands.verify import VerifyPlan, verify_plan
 from mcp_qa_eval.config.settings import CONFIG_FILE, Settings
+from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import CommandError, ExitStatus
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.lint.rules import LintOptions
-from mcp_qa_eval.lint.server import check_server
+from mcp_qa_eval.lint.server import check_baseline_alone, check_server
+from mcp_qa_eval.reports.changes import change_text, false_alarm_text, regressions
 from mcp_qa_eval.reports.wording import cost_text, findings, score_text, subject
 from mcp_qa_eval.results.findings import LintResult
 from mcp_qa_eval.results.gate import LayerResult
@@ -41,10 +44,28 @@ async def tests(words: Sequence[str], folder: Path) -> LayerResult:
     return LayerResult(ExitStatus.PASSED, f"{command} ended with status 0.")
 
 
-async def lint(target: Target, options: LintOptions, settings: Settings) -> LayerResult:
-    return _linted(
-        await check_server(target, options, timeout=settings.tool_timeout), _command_with(settings, "lint")
-    )
+async def lint(
+    target: Target, options: LintOptions, settings: Settings, baseline: Contract | str | None
+) -> LayerResult:
+    result = await check_server(target, options, timeout=settings.tool_timeout, baseline=baseline)
+    layer = _linted(result, _lint_command(settings))
+    return replace(layer, summary=f"{layer.summary} {baseline}") if isinstance(baseline, str) else layer
+
+
+async def contract(
+    targets: Sequence[Target], options: LintOptions, settings: Settings, baseline: Contract
+) -> LayerResult:
+    """The lint layer, where only a baseline asks for it."""
+    for target in targets:
+        result = await check_baseline_alone(target, options, timeout=settings.tool_timeout, baseline=baseline)
+        if result.errors:
+            break
+    return _linted(result, _lint_command(settings))
+
+
+def _lint_command(settings: Settings) -> str:
+    baseline = ["--baseline", settings.baseline] if settings.baseline and settings.baseline != "first" else []
+    return _command_with(settings, "lint", *baseline)
 
 
 async def skills(folder: Path, settings: Settings) -> LayerResult:
@@ -56,9 +77,9 @@ def _linted(result: LintResult, look: str) -> LayerResult:
         return LayerResult(result.exit_status, result.outage)
     errors = [f"{each.rule}, {each.subject}: {each.message} Fix: {each.fix}" for each in result.errors]
     status = result.exit_status if result.passed or result.findings else None
-    return LayerResult(
-        status, f"{result.target}: {result.summary}", errors, look if result.findings else None
-    )
+    changes = [f"Changed: {change_text(each)}" for each in result.tool_changes]
+    summary = f"{result.target}: {result.summary}"
+    return LayerResult(status, summary, errors + changes, look if result.findings or changes else None)
 
 
 async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -> LayerResult:
@@ -77,7 +98,7 @@ async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -
 def _unverified(each: VerifiedQuestion) -> str:
     why = each.reason
     if each.status == "stale" and each.derived is not None:
-        why = f'pinned "{shorten(each.expected or "")}", and now "{shorten(each.derived)}".'
+        why = f'pinned "{shorten(each.expected or "")}", and now "{shorten(each.derived)}": {why}'
     status = "changed" if each.verification.is_in_doubt else each.status
     return f"{each.file}:{each.case.line}, {each.id}: {status}: {why}"
 
@@ -87,6 +108,7 @@ async def run(plan: Plan, progress: Progress | None) -> LayerResult:
     sentences = [f"{subject(result)}: {result.passed:,} of {count(result.planned, 'case')} passed."]
     if result.model:
         sentences = [f"{subject(result)}: {score_text(result)}.", *(gate.reason for gate in result.gates)]
+        sentences += [false_alarm_text(gate.false_alarm) for gate in result.gates if gate.false_alarm][:1]
         sentences += [f"The locked evidence of {count(result.changed, 'question')} changed."] * bool(
             result.changed
         )
@@ -94,14 +116,24 @@ async def run(plan: Plan, progress: Progress | None) -> LayerResult:
     tried = [
         each
         for each in result.questions
-        if each.status != "pass" and (each.trials or each.stale or each.unverified)
+        if each.status != "pass" and (each.trials or each.refuted or each.unverified)
     ]
-    details = [*filter(None, [result.run.stopped]), *map(_failure, tried)]
+    failures = [*filter(None, [result.run.stopped]), *map(_failure, tried)]
+    # The lint layer has told of the contract, unless the baseline is in this very run.
+    is_first = plan.header.is_gated_on_first
+    news = [
+        f"{label}: {text}"
+        for label, text in regressions(result)
+        if label not in ("Broken", "Stale") and (is_first or label != "Contract")
+    ]
+    status = result.exit_status
+    if is_first and not status and any(diff.breaks for diff in result.contract):
+        status = ExitStatus.FAILED
     return LayerResult(
-        result.exit_status,
+        status,
         " ".join(sentences),
-        () if result.verdict == "pass" else details,
-        _command("report", result.log) if details else None,
+        news if result.verdict == "pass" else news + failures,
+        _command("report", result.log) if news or failures else None,
         result.log,
     )
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mcp_qa_eval.commands.gating import saved_contract
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
@@ -13,8 +14,8 @@ from mcp_qa_eval.results.findings import LintResult
 
 async def lint_server(settings: Settings) -> LintResult:
     """An outage is in the result, not raised."""
-    options = read_options(settings.lint)
-    return await check_server(one_target(settings), options, timeout=settings.tool_timeout)
+    options, baseline = read_options(settings.lint), saved_contract(settings)
+    return await check_server(one_target(settings), options, timeout=settings.tool_timeout, baseline=baseline)
 
 
 def lint_skills(folder: Path, settings: Settings) -> LintResult:

@@ -12,12 +12,13 @@ from typing import get_args
 from mcp_qa_eval import __version__
 from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
 from mcp_qa_eval.agents.skills import offers_skills
-from mcp_qa_eval.analysis.gates import check_baseline
+from mcp_qa_eval.analysis.baselines import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
-from mcp_qa_eval.commands.gating import gate_for, without_model
+from mcp_qa_eval.commands.gating import check_first, gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, GateSettings, Settings
+from mcp_qa_eval.core.baseline import Baseline
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
@@ -110,7 +111,8 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         require_price(model, settings)
     for model in filter(conditions.is_the_judge, models):
         log.warning("%s is its own judge, and may favour its answers. Prefer another --judge.", model)
-    if gate and gate.baseline:
+    check_first(header)
+    if gate and isinstance(gate.baseline, Baseline):
         check_baseline(gate.baseline, questions)
     if settings.pin and len(targets) > 1:
         raise SetupError("--pin keeps the evidence of one server. Give one target.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.grading import regrade_answer
-from mcp_qa_eval.commands.gating import gate_for, without_model
+from mcp_qa_eval.commands.gating import check_first, gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
@@ -73,9 +73,31 @@ def report_run(
         match=settings.default_match if settings.match else recorded.match,
         gate=gate_for(limits, recorded.gate, logs_in(names), flags_loosen=True),
     )
+    check_first(header)
     regraded = _Regraded(run, header)
-    result = summarise(regraded)
-    return replace(result, notes=(*result.notes, *_regrading_notes(regraded)))
+    result, notes = summarise(regraded), []
+    gate = header.gate
+    if (
+        gate
+        and gate.confirm
+        and not _confirmed_so(recorded, header)
+        and (result.unconfirmed or not result.confirmations)
+    ):
+        result = summarise(replace(regraded, header=header.but(gate=gate.but(confirm=0))))
+        if any(each.lost for each in result.gates):
+            notes.append(
+                "No loss was confirmed for this gate, as `run --baseline` would do: the plain drop counts."
+            )
+    return replace(result, notes=(*result.notes, *notes, *_regrading_notes(regraded)))
+
+
+def _confirmed_so(recorded: Header, header: Header) -> bool:
+    """Whether the run chose what to confirm by the grades and the baseline that it is now judged by."""
+    then, now = (
+        (each.gate and (each.gate.baseline, each.gate.confirm), each.match, each.questions)
+        for each in (recorded, header)
+    )
+    return then == now
 
 
 def _regrading_notes(run: _Regraded) -> Iterator[str]:

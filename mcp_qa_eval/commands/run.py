@@ -2,7 +2,7 @@
 
 import importlib
 import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -14,26 +14,29 @@ from typing import Protocol
 import anyio
 
 from mcp_qa_eval.agents.defences import Approver
+from mcp_qa_eval.analysis.gates import pending_confirmations
 from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.client import connect
-from mcp_qa_eval.client.outages import WorkingReads
+from mcp_qa_eval.commands.gating import earlier_sizes
 from mcp_qa_eval.commands.plan import Plan, plan_run
 from mcp_qa_eval.commands.preflight import check_tools, with_checked_judge
 from mcp_qa_eval.commands.validate import read_files
-from mcp_qa_eval.commands.verify import locked_calls, verify_each
+from mcp_qa_eval.commands.verify import verify_each, working_reads
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError
 from mcp_qa_eval.core.run import Header, Run
+from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Toolbox, ToolCall
-from mcp_qa_eval.core.trial import GradedTrial, Verification
+from mcp_qa_eval.core.trial import GradedTrial, ListSizes, TrialKey, Verification
 from mcp_qa_eval.models.api_model import open_models, preload
 from mcp_qa_eval.proofs.pinning import pin
+from mcp_qa_eval.proofs.sizes import sizes_in
 from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.runlog.identity import pending_trials
 from mcp_qa_eval.runlog.storage import LogWriter, load_run
 from mcp_qa_eval.runner.budget import Budget
-from mcp_qa_eval.runner.replay import ReplayCache
 from mcp_qa_eval.runner.servers import ServerPool, open_toolbox
 from mcp_qa_eval.runner.trials import Runner
 
@@ -90,15 +93,16 @@ async def _start(plan: Plan, ask_user: Approver | None) -> AsyncIterator[Runner]
         endpoints = [await stack.enter_async_context(target.start()) for target in plan.targets]
         await anyio.to_thread.run_sync(imported.result)
         models = await stack.enter_async_context(open_models(plan.paid_models, settings))
-        pools, verified = {}, {}
+        pools: dict[str, ServerPool] = {}
+        verified: dict[str, dict[int, Verification]] = {}
         for target, endpoint in zip(plan.targets, endpoints, strict=True):
             toolbox = await stack.enter_async_context(
                 connect(endpoint, timeout=settings.tool_timeout, concurrency=settings.concurrency)
             )
             check_tools(plan, toolbox)
-            working = WorkingReads.of(_calls_that_worked(plan, target))
+            working = working_reads(plan.locks, target, _calls_that_worked(plan, target))
             pools[target.name] = pool = ServerPool(target, endpoint, toolbox, settings, plan.overlay, working)
-            verified[target.name] = await _verify(plan, pool.shared, target)
+            verified[target.name] = await _verify(plan, pool.shared, target, [*verified.values()])
         variants = tuple(
             each.but(server=pools[each.target].shared.server, verifications=verified[each.target])
             for each in plan.header.variants
@@ -108,8 +112,7 @@ async def _start(plan: Plan, ask_user: Approver | None) -> AsyncIterator[Runner]
 
 
 def _calls_that_worked(plan: Plan, target: Target) -> Iterator[ToolCall]:
-    """In a lock, or before the run was resumed: a failure that was an outage then must be one now."""
-    yield from locked_calls(plan.locks)
+    """Before the run was resumed: a failure that was an outage then must be one now."""
     variants = [n for n, variant in enumerate(plan.header.variants) if variant.target == target.name]
     if resumed := plan.resumed:
         for graded in resumed.trials():
@@ -123,7 +126,10 @@ def _import_sdks(models: Sequence[str]) -> None:
         preload(name)
 
 
-async def _verify(plan: Plan, toolbox: Toolbox, target: Target) -> dict[int, Verification]:
+async def _verify(
+    plan: Plan, toolbox: Toolbox, target: Target, before: Sequence[Mapping[int, Verification]]
+) -> dict[int, Verification]:
+    """`before` are the verifications of the targets that came first."""
     if plan.settings.no_verify:
         return {}
     provable = {
@@ -133,7 +139,16 @@ async def _verify(plan: Plan, toolbox: Toolbox, target: Target) -> dict[int, Ver
         and question.expected is not None
         and (question.proof or plan.locks[question.file])
     }
-    found = await verify_each(list(provable.values()), toolbox, plan.locks, plan.settings, target)
+
+    def earlier() -> ListSizes:
+        return earlier_sizes(target.name, plan.settings.baseline) | sizes_in(*before[:1])
+
+    found = await verify_each(list(provable.values()), toolbox, plan.locks, plan.settings, target, earlier)
+    if plan.settings.pin:  # Otherwise a renamed tool could never be pinned again.
+        found = [
+            each.but(status="unproven") if (each.status, each.by) == ("broken", "lock") else each
+            for each in found
+        ]
     return dict(zip(provable, found, strict=True))
 
 
@@ -159,10 +174,6 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
     models = {name: budget.metered(each) if budget else each for name, each in runner.models.items()}
     runner = replace(runner, models=await with_checked_judge(header, models) if keys else models)
     with _open_log(plan, header) as writer:
-        if earlier := plan.replayed:
-            if writer.moved_aside and earlier.path.resolve() == plan.log.resolve():
-                earlier = replace(earlier, path=writer.moved_aside)
-            runner = replace(runner, replay=ReplayCache(earlier, header))
 
         def record(graded: GradedTrial) -> None:
             writer.append(graded)
@@ -172,7 +183,12 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
         if progress:
             progress.begin(header, len(keys))
         try:
+            if earlier := _replayed(plan, writer):
+                keys = await runner.reuse(keys, record, earlier, settings.concurrency)
             await runner.run(keys, record, concurrency=settings.concurrency, budget=budget)
+            await runner.confirm(
+                _to_confirm(plan), writer.append, concurrency=settings.concurrency, budget=budget
+            )
         except OutageError as error:
             if not writer.stop(str(error)):
                 log.error("%s", error)
@@ -180,6 +196,22 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
             writer.stop("It was interrupted.")
             log.warning(_HOW_TO_GO_ON, writer.path)
             raise
+
+
+def _replayed(plan: Plan, writer: LogWriter) -> Run | None:
+    earlier = plan.replayed
+    if earlier and writer.moved_aside and earlier.path.resolve() == plan.log.resolve():
+        return replace(earlier, path=writer.moved_aside)
+    return earlier
+
+
+def _to_confirm(plan: Plan) -> list[TrialKey]:
+    if not (plan.header.gate and plan.header.gate.confirm):
+        return []
+    run = load_run(plan.log)
+    if keys := pending_confirmations(run.header, variant_results(run)):
+        log.info("Asking again %s that did worse than in the baseline.", count(len(keys), "question"))
+    return keys
 
 
 def _open_log(plan: Plan, header: Header) -> LogWriter:

@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
+from mcp_qa_eval.analysis.baselines import replaced_baseline, write_baseline
 from mcp_qa_eval.client import connect
 from mcp_qa_eval.client.credentials import curl_line, with_fetched_headers
 from mcp_qa_eval.client.overlay import described, load_descriptions
 from mcp_qa_eval.client.wrappers import ReadOnly
 from mcp_qa_eval.config.settings import Settings
+from mcp_qa_eval.core.baseline import Baseline, Contract
 from mcp_qa_eval.core.endpoint import HttpEndpoint, Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.secrets import redact
-from mcp_qa_eval.core.text import did_you_mean, shorten
+from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.results.listings import CallResult, ToolsResult
 from mcp_qa_eval.runner.servers import open_toolbox
@@ -28,7 +31,10 @@ def one_target(settings: Settings, files: Sequence[QuestionFile] = ()) -> Target
     return target
 
 
-async def list_tools(settings: Settings, *, with_schemas: bool = False) -> ToolsResult:
+async def list_tools(
+    settings: Settings, *, with_schemas: bool = False, save_baseline: Path | None = None
+) -> ToolsResult:
+    replaced = replaced_baseline(save_baseline) if save_baseline else Baseline()
     overlay = load_descriptions(settings.describe) if settings.describe else None
     async with open_toolbox(one_target(settings), settings) as toolbox:
         server = described(toolbox, overlay).server
@@ -38,6 +44,10 @@ async def list_tools(settings: Settings, *, with_schemas: bool = False) -> Tools
         log.info(
             "Not offered to a model: %s.", shorten(", ".join(tool.name for tool in server.hidden_tools), 300)
         )
+    if save_baseline:
+        write_baseline(replaced.but(contract=Contract.of(server)), save_baseline)
+        kept = " Its scores are kept." * bool(replaced.questions)
+        log.info("Saved %s in %s.%s", count(len(server.own_tools), "tool"), save_baseline, kept)
     return ToolsResult(server.tools, with_schemas)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp_qa_eval.config.dotenv import ENV_FILE, load_dotenv, note_host, set_by_dotenv
-from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings, Source
+from mcp_qa_eval.config.settings import CONFIG_FILE, NAMED_RUNS, TARGET_KEYS, Settings, Source
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.credentials import hide_named
 from mcp_qa_eval.core.errors import SetupError
@@ -193,6 +193,10 @@ def _toml_advice(text: str, error: tomllib.TOMLDecodeError) -> str:
 def _filled_in(name: str, value: Any, where: str, folder: Path) -> tuple[Any, str]:
     """A value of the config, with its variables filled in and its path anchored."""
     value = expand(value, where, Variables({WORKSPACE: str(folder.absolute())}))
-    if name in _PATHS and isinstance(value, str) and value != "last":
+    if (
+        name in _PATHS
+        and isinstance(value, str)
+        and value not in (NAMED_RUNS if name == "baseline" else ("last",))
+    ):
         value = str(folder / user_path(value))
     return value, where

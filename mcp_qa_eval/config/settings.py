@@ -18,6 +18,10 @@ DEFAULT_MODEL = "claude-sonnet-5-5"
 TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
 """The settings that each choose a target."""
 MAX_SHARDS = 10_000
+DEFAULT_CONFIRM = 3
+MAX_CONFIRM = 100
+NAMED_RUNS = ("last", "first")
+"""What `baseline` takes beside a path."""
 
 Source = Literal["flag", "shell", ".env", "config"]
 
@@ -31,15 +35,27 @@ _CLOUD_KEYS = {
 }
 
 
-def _share(value: Any) -> float:
+def _ratio(value: Any) -> float:
+    """Negative if it is neither a number nor a percentage."""
     text = str(value).strip()
     try:
-        share = float(f"{text[:-1].strip()}e-2") if text.endswith("%") else float(text)
+        return float(f"{text[:-1].strip()}e-2") if text.endswith("%") else float(text)
     except ValueError:
-        share = -1
-    if not 0 <= share <= 1:
-        raise ValueError(f"{text} is not a share. Write it as 0.9 or 90%")
+        return -1
+
+
+def _share(value: Any) -> float:
+    if not 0 <= (share := _ratio(value)) <= 1:
+        raise ValueError(f"{str(value).strip()} is not a share. Write it as 0.9 or 90%")
     return share
+
+
+def _growth(value: Any) -> float:
+    # A bare 50 is far more likely a percentage without its sign than a fiftyfold growth.
+    most = 1e6 if str(value).strip().endswith("%") else 9.99
+    if not 0 <= (growth := _ratio(value)) <= most:
+        raise ValueError(f"{str(value).strip()} is not a growth. Write it as 0.5 or 50%")
+    return growth
 
 
 def _shard(value: Any) -> tuple[int, int]:
@@ -104,6 +120,10 @@ class _Group(Table):
     def with_sources(self, sources: dict[str, Source]) -> Self:
         self._sources = sources
         return self
+
+    def with_defaults(self, values: dict[str, Any]) -> Self:
+        """Values from a table of the config."""
+        return self.but(**values).with_sources(self._sources | dict.fromkeys(values, "config"))
 
     def source(self, name: str) -> Source:
         """A keyword in Python counts as a flag."""
@@ -243,9 +263,21 @@ class RunSettings(_Group):
 class GateSettings(_Group):
     min_score: Annotated[Share | None, Flag("SHARE", "Pass at this score or above: 0.9 or 90%.")] = None
     baseline: Annotated[
-        str | None, Flag("RUN", "Pass unless the score drops from this run or saved baseline.")
+        str | None,
+        Flag(
+            "RUN",
+            "What to hold this against: a saved baseline, a run log, last, or the first variant (first).",
+        ),
     ] = None
-    max_drop: Annotated[Share | None, Flag("SHARE", "By more than this. Default: 5%.")] = None
+    max_drop: Annotated[Share | None, Flag("SHARE", "How much of its score may be lost. Default: 5%.")] = None
+    max_growth: Annotated[
+        Annotated[float, BeforeValidator(_growth)] | None,
+        Flag("SHARE", "How much its calls and tokens may grow. Default: 50%."),
+    ] = None
+    confirm: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_CONFIRM)] | None,
+        Flag("N", f"Ask a question that did worse up to N more times. Default: {DEFAULT_CONFIRM}."),
+    ] = None
     min_held_out: Annotated[
         Share | None, Flag("SHARE", "Pass if this share of the held-out intents does.")
     ] = None

@@ -12,6 +12,7 @@ JsonObject = dict[str, Any]
 _DEEPEST = 100  # The SDKs and the log give up at about 200.
 
 _MOST_WRAPPERS = 10
+_WIDTH = 90
 
 
 def digest(value: Any) -> str:
@@ -66,6 +67,22 @@ def leaves(value: Any) -> Iterator[str | float]:
 
 def as_json(value: Any, width: int = 160) -> str:
     return shorten(json.dumps(value, ensure_ascii=False), width)
+
+
+def layout(value: Any, indent: str = "", *, is_item: bool = False) -> str:
+    """JSON with one record to a line, so that a diff shows which records changed."""
+    line = json.dumps(value, ensure_ascii=False)
+    if is_item or not isinstance(value, dict | list) or (indent and len(indent + line) <= _WIDTH):
+        return line
+    inner = indent + "  "
+    if isinstance(value, list):
+        brackets, rows = "[]", [layout(item, inner, is_item=True) for item in value]
+    else:
+        brackets, rows = (
+            "{}",
+            [f"{json.dumps(key, ensure_ascii=False)}: {layout(item, inner)}" for key, item in value.items()],
+        )
+    return brackets[0] + ",".join(f"\n{inner}{row}" for row in rows) + f"\n{indent}{brackets[1]}"
 
 
 def format_path(path: Iterable[str | int]) -> str:

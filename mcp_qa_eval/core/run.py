@@ -8,14 +8,13 @@ from typing import Literal, Protocol
 
 from pydantic import Field, field_serializer
 
+from mcp_qa_eval.core.baseline import Baseline
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, Question, Skill
 from mcp_qa_eval.core.tools import Server
-from mcp_qa_eval.core.trial import GradedTrial, TrialKey, Verification
+from mcp_qa_eval.core.trial import MAX_TRIALS, GradedTrial, TrialKey, Verification
 from mcp_qa_eval.core.validation import Frozen
-
-MAX_TRIALS = 1_000_000
 
 AgentKind = Literal["builtin", "proof"]
 """Who answers: our own loop over a model, or each question's proof. A scripted case needs neither."""
@@ -66,27 +65,14 @@ class Conditions(Frozen):
         return model == self.judge or self.judge.endswith(f":{model}") or model.endswith(f":{self.judge}")
 
 
-class Tally(Frozen):
-    """One question of a baseline."""
-
-    identity: str
-    file: str
-    id: str
-    passed: int
-    failed: int
-
-
-class Baseline(Frozen):
-    format: int = 1
-    model: str
-    target: str
-    questions: tuple[Tally, ...]
-
-
 class Gate(Frozen):
     min_score: float | None = None
-    baseline: Baseline | None = None
+    baseline: Baseline | Literal["first"] | None = None
+    """`first` stands for the run's own first variant."""
     max_drop: float = 0.05
+    max_growth: float = 0.5
+    confirm: int = 0
+    """How often a question that did worse than in the baseline is asked again."""
     min_held_out: float | None = None
     """The share of held-out intents that must pass."""
 
@@ -124,15 +110,19 @@ class Header(Frozen):
     def is_shard(self) -> bool:
         return self.shard[1] != 1
 
+    @property
+    def is_gated_on_first(self) -> bool:
+        return self.gate is not None and self.gate.baseline == "first"
+
     def check_size(self) -> None:
         if (trials := len(self.questions) * len(self.variants) * self.repeat) > MAX_TRIALS:
             raise SetupError(
                 f"A run may have {MAX_TRIALS:,} trials, and this has {trials:,}. Lower --repeat."
             )
 
-    def is_stale(self, question: int, variant: int) -> bool:
+    def is_refuted(self, question: int, variant: int) -> bool:
         verification = self.variants[variant].verifications.get(question)
-        return verification is not None and verification.status == "stale"
+        return verification is not None and verification.is_refuted
 
     def plan(self) -> Iterator[TrialKey]:
         """This shard's trials, each question once before any is repeated."""
@@ -146,7 +136,7 @@ class Header(Frozen):
         # Assign shards before skipping stale questions, so that shards agree even if their servers don't.
         number, shards = self.shard
         assigned = islice(every, number - 1, None, shards)
-        return (key for key in assigned if not self.is_stale(key.question, key.variant))
+        return (key for key in assigned if not self.is_refuted(key.question, key.variant))
 
 
 class Run(Protocol):
@@ -164,7 +154,7 @@ class Run(Protocol):
         ...
 
     def trials(self) -> Iterator[GradedTrial]:
-        """The latest attempt at each planned trial that has one, in key order."""
+        """The latest attempt at each planned trial that has one, and at each confirmation, in key order."""
         ...
 
     def trial(self, key: TrialKey) -> GradedTrial | None: ...

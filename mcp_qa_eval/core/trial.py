@@ -12,9 +12,15 @@ from mcp_qa_eval.core.text import shorten, visible
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall
 from mcp_qa_eval.core.validation import Frozen
 
+MAX_TRIALS = 1_000_000
+
 Stop = Literal["end", "tools", "cut", "refused", "malformed_call", "context_lost", "unknown"]
 
-VerificationStatus = Literal["holds", "stale", "unproven", "error"]
+VerificationStatus = Literal["holds", "stale", "broken", "unproven", "error"]
+Fault = Literal["unreachable", "failed_call"]
+"""The results no longer lead to the value; or a tool answered with an error."""
+ListSizes = dict[str, dict[str, int]]
+"""For each call, the length of each list in its result."""
 Outcome = Literal["pass", "fail", "error"]
 ErrorEnding = Literal["reply_cut", "refusal", "server_error", "model_error", "proof_error", "budget"]
 Ending = Literal["finished", "step_limit", "overflow", "malformed_call"] | ErrorEnding
@@ -95,6 +101,8 @@ class Derivation(Frozen):
     value: str | None = None
     broken_premise: str | None = None
     error: str | None = None
+    fault: Fault | None = None
+    """What kind of `error` it is. None for the proof's own, such as a limit that it met."""
     exchanges: tuple[Exchange, ...] = ()
 
 
@@ -111,6 +119,13 @@ class Verification(Frozen):
     """The calls behind any status but `holds`."""
     retries: dict[str, int] = {}
     """By tool."""
+    sizes: ListSizes = {}
+    """Kept so that a later run can say what changed."""
+
+    @property
+    def is_refuted(self) -> bool:
+        """The server no longer gives the pinned answer, so no model is asked for it."""
+        return self.status in ("stale", "broken")
 
     @property
     def is_in_doubt(self) -> bool:
@@ -174,6 +189,15 @@ class TrialKey(NamedTuple):
     question: int
     variant: int
     repeat: int
+    """A confirmation's starts at `MAX_TRIALS`, so that no later --repeat can take it into the score."""
+
+    @property
+    def confirmation(self) -> int:
+        """Its number, from 1, if it only confirms a loss. Otherwise 0."""
+        return max(0, self.repeat + 1 - MAX_TRIALS)
+
+    def confirming(self, number: int) -> "TrialKey":
+        return self._replace(repeat=MAX_TRIALS + number - 1)
 
 
 class GradedTrial(Frozen):

@@ -100,8 +100,8 @@ def read_versioned(model: type[Model], path: Path, known: int, *, damaged: str, 
         raise SetupError(f"{damaged}: a value is too large or too deeply nested. {fix}") from None
     written = data.get("format") if isinstance(data, dict) else None
     check_format(path, written, known)
-    if written != known:
-        raise SetupError(f'{damaged}: it has no "format": {known}. {fix}')
+    if written not in range(1, known + 1):
+        raise SetupError(f'{damaged}: it has no "format", such as {known}. {fix}')
     try:
         return validated(model, data)
     except SetupError as error:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from jmespath import functions
 
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.expressions.patterns import ExpressionError, search, search_all
+from mcp_qa_eval.expressions.patterns import ExpressionError, TooCostlyError, search, search_all
 
 _ITEMS_SHOWN = 2
 _FIELDS_SHOWN = 12
@@ -68,7 +68,7 @@ def _takes(*types: str) -> Callable[[Method], Method]:
 
 def check_size(size: int) -> None:
     if size > MAX_SIZE:
-        raise ExpressionError(f"It builds over {MAX_SIZE // 10**6} MB of data. Narrow it.")
+        raise TooCostlyError(f"It builds over {MAX_SIZE // 10**6} MB of data. Narrow it.")
 
 
 def _identity(value: Any) -> Any:

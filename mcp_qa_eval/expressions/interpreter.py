@@ -22,7 +22,7 @@ from mcp_qa_eval.expressions.functions import (
     is_true,
     preview,
 )
-from mcp_qa_eval.expressions.patterns import ExpressionError
+from mcp_qa_eval.expressions.patterns import ExpressionError, TooCostlyError
 
 Node = dict[str, Any]
 
@@ -150,7 +150,7 @@ def evaluate(text: str, data: Any, *, strict: bool = False) -> Any:
     except JMESPathTypeError as error:
         raise ExpressionError(_wrong_type(error)) from None
     except RecursionError:
-        raise ExpressionError("The expression or its data is nested too deeply.") from None
+        raise TooCostlyError("The expression or its data is nested too deeply.") from None
     except ArithmeticError:
         raise ExpressionError("A number is out of range.") from None
     except (TypeError, ValueError) as error:
@@ -176,7 +176,7 @@ class _Interpreter(TreeInterpreter):
 
     def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
         if time.monotonic() > self._deadline:
-            raise ExpressionError(f"It took over {SECONDS:g} s. Narrow it.")
+            raise TooCostlyError(f"It took over {SECONDS:g} s. Narrow it.")
         result = super().visit(node, *args, **kwargs)
         if node["type"] not in _BUILDS_NOTHING:
             check_size(self._size(result))

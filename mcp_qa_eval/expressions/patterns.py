@@ -22,6 +22,10 @@ class ExpressionError(SetupError):
     """An expression or a regex is malformed, does not fit its data, or is too costly."""
 
 
+class TooCostlyError(ExpressionError):
+    """It met one of our limits, which says nothing of the data's shape."""
+
+
 def search(
     pattern: str, text: str, *, full: bool = False, ignore_case: bool = False
 ) -> "regex.Match[str] | None":
@@ -57,8 +61,8 @@ def _explained(pattern: str) -> Iterator[None]:
     try:
         yield
     except TimeoutError:
-        raise ExpressionError(f"{subject} took over {SECONDS:g} s. Avoid a repeat inside a repeat.") from None
+        raise TooCostlyError(f"{subject} took over {SECONDS:g} s. Avoid a repeat inside a repeat.") from None
     except (MemoryError, RecursionError, OverflowError):
-        raise ExpressionError(f"{subject} repeats, nests or matches too much. Simplify it.") from None
+        raise TooCostlyError(f"{subject} repeats, nests or matches too much. Simplify it.") from None
     except (regex.error, ValueError, KeyError) as error:
         raise ExpressionError(f"{subject} is not valid: {error}.") from None

@@ -66,7 +66,7 @@ def judge_replays(
 ) -> None:
     """`disturbed` says that the reads themselves changed the server's data."""
     once, again = first.verification, second.verification
-    if once.status == again.status and once.status in ("error", "unproven"):
+    if once.status == again.status and once.status in ("error", "broken", "unproven"):
         for rule in REPLAY_RULES:
             found.skip(rule, question.id, f"its {once.by or 'lock'} gives no answer: {once.reason}")
         return

@@ -7,7 +7,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import anyio
 
+from mcp_qa_eval.analysis.contract import contract_diff
 from mcp_qa_eval.client import RetryPolicy, connect
+from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.credentials import is_secret_name
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Target, Workaround, Workarounds
 from mcp_qa_eval.core.errors import OutageError, ServerError
@@ -15,12 +17,13 @@ from mcp_qa_eval.core.files import user_path
 from mcp_qa_eval.core.process import GRACE_SECONDS
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.core.tools import Toolbox, ToolCall
+from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall
 from mcp_qa_eval.lint.contract import SERVER, check_contract
 from mcp_qa_eval.lint.probes import Prober, Probes, reads_as_error
-from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL, Collector, LintOptions
+from mcp_qa_eval.lint.rules import BASELINE, CONTRACT, PROTOCOL, Collector, LintOptions
 from mcp_qa_eval.results.findings import LintResult
 
+_BREAKING = "breaking-change"
 _SHUTDOWN = "unclean-shutdown"
 _NO_RETRIES = RetryPolicy(delays=())
 
@@ -61,19 +64,47 @@ _WORKAROUNDS: dict[Workaround, tuple[str, str]] = {
 }
 
 
-async def check_server(target: Target, options: LintOptions, *, timeout: float) -> LintResult:
-    """An outage is part of the result, beside whatever was found before it."""
-    found = Collector(CONTRACT | PROTOCOL, options.disable)
+async def check_server(
+    target: Target, options: LintOptions, *, timeout: float, baseline: Contract | str | None = None
+) -> LintResult:
+    """An outage is part of the result, beside whatever was found before it.
+
+    `baseline` is the tools to hold it against, or why there are none.
+    """
+    found = Collector((BASELINE if baseline else {}) | CONTRACT | PROTOCOL, options.disable)
     try:
         async with target.start() as endpoint:
-            await _check(endpoint, options, timeout, found)
+            await _check(endpoint, options, timeout, baseline, found)
     except OutageError as error:
         found.outage(str(error))
     return found.result(LintResult, target.name)
 
 
+async def check_baseline_alone(
+    target: Target, options: LintOptions, *, timeout: float, baseline: Contract
+) -> LintResult:
+    found = Collector(BASELINE, options.disable)
+    async with target.start() as endpoint, connect(endpoint, timeout=timeout) as toolbox:
+        _compare(toolbox.server, baseline, found)
+    return found.result(LintResult, target.name)
+
+
+def _compare(server: Server, baseline: Contract | str | None, found: Collector) -> None:
+    if isinstance(baseline, str):
+        found.skip(_BREAKING, None, baseline)
+    elif baseline:
+        _, found.tool_changes, breaks = contract_diff("", baseline, Contract.of(server))
+        found.checked(_BREAKING)
+        for tool, message in breaks:
+            found.find(_BREAKING, tool, message)
+
+
 async def _check(
-    endpoint: HttpEndpoint | StdioEndpoint, options: LintOptions, timeout: float, found: Collector
+    endpoint: HttpEndpoint | StdioEndpoint,
+    options: LintOptions,
+    timeout: float,
+    baseline: Contract | str | None,
+    found: Collector,
 ) -> None:
     async def ensure_up() -> None:
         # A process is started again by the next call.
@@ -81,6 +112,7 @@ async def _check(
             await _visit(endpoint, timeout)
 
     async with connect(endpoint, timeout=timeout, retry_policy=_NO_RETRIES) as toolbox:
+        _compare(toolbox.server, baseline, found)
         check_contract(toolbox.server, options, found)
         prober = Prober(toolbox, found, ensure_up, _given_words(endpoint))
         probes = Probes(prober, options)

@@ -39,7 +39,7 @@ TargetName = Annotated[
 ]
 Only = Annotated[list[str] | None, Field(description="Only the questions with these ids or categories.")]
 
-_WORST_FIRST: tuple[VerificationStatus, ...] = ("error", "stale", "unproven", "holds")
+_WORST_FIRST: tuple[VerificationStatus, ...] = ("error", "broken", "stale", "unproven", "holds")
 
 
 class TargetList(Frozen):
@@ -86,7 +86,7 @@ def validate_questions(access: Access, files: Files, limit: Limit = PAGE, cursor
 class CheckedAnswer(Selection):
     file: str
     id: str
-    status: Literal["holds", "stale", "unproven", "error"]
+    status: VerificationStatus
     expected: str | None = None
     derived: str | None = None
     reason: str | None = None
@@ -97,6 +97,7 @@ class CheckedAnswers(Frozen):
     target: str
     holds: int
     stale: int
+    broken: int
     unproven: int
     changed: int
     errors: int
@@ -113,7 +114,8 @@ async def verify_answers(
     cursor: Cursor = "",
 ) -> CheckedAnswers:
     """Check that the pinned answers of question files are still true of the live target, by their proofs and
-    locks. It costs nothing. A stale answer differs from what the target now gives. The worst come first."""
+    locks. It costs nothing. A stale answer differs from what the target now gives; a broken one can
+    no longer be reached. The worst come first."""
     page, paths = Page(limit, cursor), access.folder.question_files(files)
     settings = access.targets.settings_for(target, validate_files(paths).files)
     verified = await verify_files(paths, settings.but(only=tuple(only or ())))
@@ -128,6 +130,7 @@ async def verify_answers(
         target=verified.target,
         holds=len(verified.having("holds")),
         stale=len(verified.having("stale")),
+        broken=len(verified.having("broken")),
         unproven=len(verified.having("unproven")),
         changed=len(verified.changed),
         errors=len(verified.having("error")),

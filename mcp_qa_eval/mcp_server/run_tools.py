@@ -57,6 +57,7 @@ class RunReport(Selection):
     failed: int
     errors: int
     stale: int
+    broken: int
     unscorable: int
     score: float | None = None
     interval: list[float] | None = None
@@ -105,7 +106,7 @@ def _confine(settings: Settings, files: Sequence[QuestionFile], folder: Folder) 
     if settings.baseline == "last":
         for path in recent_logs():
             folder.confine(path)
-    elif settings.baseline:
+    elif settings.baseline and settings.baseline != "first":
         folder.run_logs(settings.baseline)
 
 

@@ -8,11 +8,11 @@ from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.core.json_values import JsonObject, resolve_ref
 from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
 from mcp_qa_eval.core.text import did_you_mean, shorten
-from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
-from mcp_qa_eval.core.trial import Derivation
+from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, call_text
+from mcp_qa_eval.core.trial import Derivation, Fault
 from mcp_qa_eval.expressions.functions import as_text, is_true, preview
 from mcp_qa_eval.expressions.interpreter import evaluate, names_in
-from mcp_qa_eval.expressions.patterns import ExpressionError
+from mcp_qa_eval.expressions.patterns import ExpressionError, TooCostlyError
 
 MAX_CALLS = 1000
 
@@ -22,6 +22,10 @@ MAX_PAGES = 200
 class ReadError(Exception):
     """The call was not made, or the tool answered with an error."""
 
+    def __init__(self, message: str, fault: Fault | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+
 
 class Reader(Recorder):
     """The one way in which proofs and locks reach a server: calls of read-only tools, kept as evidence."""
@@ -29,7 +33,7 @@ class Reader(Recorder):
     def check(self, name: str) -> None:
         if (tool := self.server.tool(name)) is None:
             guess = did_you_mean(name, (tool.name for tool in self.server.tools))
-            raise ReadError(f"The server has no tool {name}.{guess}")
+            raise ReadError(f"The server has no tool {name}.{guess}", "unreachable")
         if not tool.read_only:
             raise ReadError(
                 f"{name} is not read-only, so it was not called. "
@@ -41,14 +45,15 @@ class Reader(Recorder):
         self.check(name)
         if len(self.exchanges) >= MAX_CALLS:
             raise ReadError(f"It needs over {MAX_CALLS:,} calls. Ask for larger pages or fewer items.")
-        result = await self.call(ToolCall(name=name, arguments=arguments))
+        result = await self.call(call := ToolCall(name=name, arguments=arguments))
         if result.failed:
-            raise ReadError(f"{name} failed: {shorten(result.text, 200)}")
+            raise ReadError(f"{call_text(call, 100)} failed: {shorten(result.text, 200)}", "failed_call")
         return result
 
 
-class _ProofError(Exception):
-    pass
+class _ProofError(ReadError):
+    def __init__(self, message: str, fault: Fault | None = "unreachable") -> None:
+        super().__init__(message, fault)
 
 
 async def derive(proof: Proof, toolbox: Toolbox) -> Derivation:
@@ -56,8 +61,9 @@ async def derive(proof: Proof, toolbox: Toolbox) -> Derivation:
     prover = _Prover(toolbox)
     try:
         derivation = await prover.run(proof)
-    except (_ProofError, ReadError) as error:
-        derivation = Derivation(error=f"line {prover.line}: {error}" if prover.line else str(error))
+    except ReadError as error:
+        message = f"line {prover.line}: {error}" if prover.line else str(error)
+        derivation = Derivation(error=message, fault=error.fault)
     except RecursionError:
         derivation = Derivation(error="A result is nested too deeply to be read.")
     return derivation.but(exchanges=tuple(prover.reader.exchanges))
@@ -103,7 +109,7 @@ class _Prover:
     async def _read(self, name: str, arguments: JsonObject) -> Any:
         result = await self.reader.read(name, arguments)
         if result.cut_characters and result.structured is None:
-            raise _ProofError(f"The result of {name} was cut short. Ask for smaller pages.")
+            raise _ProofError(f"The result of {name} was cut short. Ask for smaller pages.", None)
         tool = self._server.tool(name)
         return with_omitted(result.data, tool.output_schema if tool else None)
 
@@ -124,7 +130,7 @@ class _Prover:
                 )
             seen.add(json.dumps(cursor))
             arguments = arguments | {paging.cursor: cursor}
-        raise _ProofError(f"{tool} has over {MAX_PAGES} pages. Ask for larger ones, or filter.")
+        raise _ProofError(f"{tool} has over {MAX_PAGES} pages. Ask for larger ones, or filter.", None)
 
     def _check_cursor_field(self, name: str, field: str, page: Any) -> None:
         """A misspelt field is null, as on a last page, and the proof would quietly count one page only."""
@@ -160,7 +166,8 @@ def _evaluate(text: str, data: Any, *, strict: bool = True) -> Any:
     try:
         return evaluate(text, data, strict=strict)
     except ExpressionError as error:
-        raise _ProofError(f"{shorten(text)}: {error} {_applied_to(text, data)}".rstrip()) from None
+        message = f"{shorten(text)}: {error} {_applied_to(text, data)}".rstrip()
+        raise _ProofError(message, None if isinstance(error, TooCostlyError) else "unreachable") from None
 
 
 def _required(text: str, names: JsonObject) -> Any:

@@ -1,6 +1,5 @@
 """A lock holds the calls of a passing trial, and a pattern of what they returned."""
 
-import json
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -8,14 +7,12 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from mcp_qa_eval.core.files import PACKAGE, write_whole
-from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.json_values import JsonObject, digest, layout
 from mcp_qa_eval.core.outputs import check_output
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.validation import Frozen, read_versioned
 
 FORMAT = 1
-
-_WIDTH = 90
 
 
 class _Stored(Frozen):
@@ -86,17 +83,4 @@ def load_lock(question_file: Path) -> Lock | None:
 
 
 def write_lock(lock: Lock, path: Path) -> None:
-    write_whole(path, _layout(lock.model_dump(mode="json", exclude_defaults=True)) + "\n")
-
-
-def _layout(value: Any, indent: str = "", *, is_item: bool = False) -> str:
-    """JSON with one record to a line, so that a diff shows which records changed."""
-    line = json.dumps(value, ensure_ascii=False)
-    if is_item or not isinstance(value, dict | list) or len(indent + line) <= _WIDTH:
-        return line
-    inner = indent + "  "
-    if isinstance(value, list):
-        brackets, rows = "[]", [_layout(item, inner, is_item=True) for item in value]
-    else:
-        brackets, rows = "{}", [f"{_layout(key)}: {_layout(item, inner)}" for key, item in value.items()]
-    return brackets[0] + ",".join(f"\n{inner}{row}" for row in rows) + f"\n{indent}{brackets[1]}"
+    write_whole(path, layout(lock.model_dump(mode="json", exclude_defaults=True)) + "\n")

@@ -10,17 +10,16 @@ import anyio
 from anyio.lowlevel import checkpoint
 
 from mcp_qa_eval.core.files import explaining_paths
-from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.json_values import digest
 from mcp_qa_eval.core.outputs import one_writer
 from mcp_qa_eval.core.question import Question, QuestionFile
-from mcp_qa_eval.core.secrets import redact, redact_data
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.proofs.comparison import compare
 from mcp_qa_eval.proofs.condensing import condense
-from mcp_qa_eval.proofs.derivation import Reader, ReadError, omitted_fields
-from mcp_qa_eval.proofs.evidence import evidence_of, reference, substitute
+from mcp_qa_eval.proofs.derivation import ReadError, omitted_fields
+from mcp_qa_eval.proofs.evidence import reference, substitute
 from mcp_qa_eval.proofs.lockfile import (
     FORMAT,
     Entry,
@@ -31,29 +30,15 @@ from mcp_qa_eval.proofs.lockfile import (
     wording,
     write_lock,
 )
-from mcp_qa_eval.proofs.noise import without_noise
 from mcp_qa_eval.proofs.places import Answer
+from mcp_qa_eval.proofs.replaying import SECONDS_APART, Replayed, answer_of, patterns, replay
 from mcp_qa_eval.proofs.times import today
-from mcp_qa_eval.proofs.volatility import UnstableError, generalise, renamings
+from mcp_qa_eval.proofs.volatility import UnstableError
 
 log = logging.getLogger(__name__)
 
-SECONDS_APART = 1.1
-"""So that times given to the second differ."""
-
-_NO_ANSWER = Answer("", "")
 
 OpenToolbox = Callable[[], AbstractAsyncContextManager[Toolbox]]
-
-
-@dataclass(frozen=True)
-class _Replayed:
-    tool: str
-    schema: JsonObject | None
-    arguments: JsonObject
-    evidence: Any
-    seen: Any
-    """What the model was shown."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +47,8 @@ class _Candidate:
 
     question: Question
     answer: Answer
-    first: list[_Replayed]
-    second: list[_Replayed]
+    first: list[Replayed]
+    second: list[Replayed]
     patterns: list[Any]
 
 
@@ -147,8 +132,8 @@ def _add_to_lock(file: QuestionFile, pinned: dict[str, tuple[Entry, list[PinnedC
 
 async def _replay_all(
     trials: dict[str, tuple[Question, Trial]], open_toolbox: OpenToolbox
-) -> dict[str, list[_Replayed]]:
-    replays: dict[str, list[_Replayed]] = {}
+) -> dict[str, list[Replayed]]:
+    replays: dict[str, list[Replayed]] = {}
     if not trials:
         return replays
     async with open_toolbox() as toolbox:
@@ -160,42 +145,19 @@ async def _replay_all(
     return replays
 
 
-async def _replay(trial: Trial, toolbox: Toolbox) -> list[_Replayed]:
-    reader, replayed = Reader(toolbox), []
-    made: set[str] = set()
-    new_for_old: dict[str, str] = {}
-    for exchange in trial.exchanges:
-        call, result, tool = exchange.call, exchange.result, toolbox.server.tool(exchange.call.name)
-        signature = digest([call.name, call.arguments])
-        if result.failed or not tool or not tool.read_only or signature in made:
-            continue
-        made.add(signature)
-        arguments = substitute(redact_data(call.arguments), new_for_old)
-        evidence, seen = evidence_of(await reader.read(call.name, arguments)), evidence_of(result)
-        # A timing that went from 3 to 5 must not turn a later id 3 into 5.
-        new_for_old |= dict(renamings(*(without_noise(each, _NO_ANSWER, ()) for each in (seen, evidence))))
-        replayed.append(_Replayed(call.name, tool.output_schema, arguments, evidence, seen))
-    if not replayed:
-        called = ", ".join(dict.fromkeys(made.call.name for made in trial.exchanges if made.succeeded))
-        fix = f" If {called} only reads, say so with --reads, which --allow-tool does not." if called else ""
-        raise ReadError(f"its trial read nothing through a read-only tool.{fix}")
-    return replayed
+async def _replay(trial: Trial, toolbox: Toolbox) -> list[Replayed]:
+    if replayed := await replay(trial, toolbox):
+        return replayed
+    called = ", ".join(dict.fromkeys(made.call.name for made in trial.exchanges if made.succeeded))
+    fix = f" If {called} only reads, say so with --reads, which --allow-tool does not." if called else ""
+    raise ReadError(f"its trial read nothing through a read-only tool.{fix}")
 
 
 def _candidate(
-    question: Question, trial: Trial, first: list[_Replayed], second: list[_Replayed], ignore: Sequence[str]
+    question: Question, trial: Trial, first: list[Replayed], second: list[Replayed], ignore: Sequence[str]
 ) -> _Candidate:
-    if [each.tool for each in first] != [each.tool for each in second]:
-        raise UnstableError("the server's tools differ between two replays")
-    given = redact(trial.answer.strip()) if trial.answer and question.expected else None
-    answer = Answer(given or question.expected or "", question.prompt)
-    patterns = []
-    for ours, theirs in zip(first, second, strict=True):
-        pattern = generalise(*(without_noise(each.evidence, answer, ignore) for each in (ours, theirs)))
-        if answer.places(ours.seen) and not answer.places(pattern):
-            raise UnstableError(f"{ours.tool} does not give its answer at every replay")
-        patterns.append(pattern)
-    return _Candidate(question, answer, first, second, patterns)
+    answer = answer_of(question, trial)
+    return _Candidate(question, answer, first, second, list(patterns(answer, first, second, ignore)))
 
 
 def _entry(candidate: _Candidate, results: list[Any]) -> tuple[Entry, list[PinnedCall]]:

@@ -29,25 +29,39 @@ async def verify(
     match: Match,
     lock: Lock | None = None,
     ignore: Sequence[str] = (),
+    throwaway: bool = False,
 ) -> Verification:
-    """Raises `ServerError`. A proof decides where there is one; a lock then only tells if data changed."""
+    """Raises `ServerError`. A proof decides where there is one; a lock then only tells if data changed.
+
+    A `throwaway` is the same at every start, so a call that fails there is broken rather than unlucky.
+    """
     match = question.match or match
+    breaking = ("unreachable", "failed_call") if throwaway else ("unreachable",)
     if question.proof is None:
         if lock is None:
             return Verification(status="unproven", reason="it has no proof and no lock")
-        return await verify_by_lock(question, toolbox, lock, match, ignore)
-    changed = False
+        return await _by_lock(question, toolbox, lock, match, ignore, breaking)
+    locked = None
     with suppress(ServerError):  # If the outage lasts, the proof raises it too.
-        changed = lock is not None and (await verify_by_lock(question, toolbox, lock, match, ignore)).changed
-    return _by_proof(question, await derive(question.proof, toolbox), match).but(changed=changed)
+        locked = lock and await _by_lock(question, toolbox, lock, match, ignore, breaking)
+    found = _by_proof(question, await derive(question.proof, toolbox), match, breaking)
+    if not (locked and locked.changed):
+        return found
+    if found.status == "broken" and locked.status != "broken":
+        found = found.but(reason=f"{found.reason.removesuffix('.')}. Since the lock, {locked.reason}")
+    return found.but(changed=True)
 
 
-def _by_proof(question: Question, derivation: Derivation, match: Match) -> Verification:
+def _by_proof(
+    question: Question, derivation: Derivation, match: Match, breaking: Sequence[str]
+) -> Verification:
     stale = Verification(status="stale", by="proof", derived=derivation.value, exchanges=derivation.exchanges)
     if derivation.broken_premise is not None:
         return stale.but(reason=f"the premise no longer holds: {derivation.broken_premise}")
     if derivation.value is None:
-        return stale.but(status="error", reason=derivation.error)
+        return stale.but(
+            status="broken" if derivation.fault in breaking else "error", reason=derivation.error
+        )
     if question.expected is None:
         return stale.but(status="unproven", reason="it has no pinned answer")
     verdict = match_answer(question.expected, derivation.value, match)
@@ -63,8 +77,13 @@ def _by_proof(question: Question, derivation: Derivation, match: Match) -> Verif
     return stale.but(reason=f'the proof now derives "{shorten(derivation.value)}"{note}')
 
 
-async def verify_by_lock(
-    question: Question, toolbox: Toolbox, lock: Lock, match: Match, ignore: Sequence[str]
+async def _by_lock(
+    question: Question,
+    toolbox: Toolbox,
+    lock: Lock,
+    match: Match,
+    ignore: Sequence[str],
+    breaking: Sequence[str],
 ) -> Verification:
     entry = lock.questions.get(question.identity)
     if entry is None:
@@ -82,7 +101,10 @@ async def verify_by_lock(
     try:
         verification = await _replay(question, entry, lock, reader, match, ignore)
     except ReadError as error:
-        verification = Verification(status="error", reason=str(error))
+        is_broken = error.fault in breaking
+        verification = Verification(
+            status="broken" if is_broken else "error", reason=str(error), changed=is_broken
+        )
     except RecursionError:
         verification = Verification(status="error", reason="a result is nested too deeply to be read")
     return verification.but(

@@ -1,11 +1,10 @@
 """A comparison, in the parts that a terminal and Markdown both draw."""
 
 from collections.abc import Callable, Iterator
-from itertools import takewhile
-from operator import eq
 from typing import Any
 
 from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.reports.changes import change_facts, effort_text
 from mcp_qa_eval.reports.sections import Section
 from mcp_qa_eval.reports.wording import (
     NOTHING,
@@ -16,13 +15,12 @@ from mcp_qa_eval.reports.wording import (
     duration,
     fraction,
     percent,
-    value_text,
 )
 from mcp_qa_eval.results.comparison import Comparison, Side
 
 MOST_FLIPS = 15
-MOST_CHANGES = 15
-LONGEST_EXCERPT = 200
+
+_NO_CHANGES = Fact("Nothing", "Both saw the same descriptions and schemas.")
 
 
 def points(difference: float) -> str:
@@ -30,18 +28,51 @@ def points(difference: float) -> str:
 
 
 def conclusion(comparison: Comparison) -> str:
-    rose = comparison.difference > 0
+    rose, effort = comparison.difference > 0, effort_text(comparison.effort)
     if comparison.significant:
-        return f"The second is {'better' if rose else 'worse'}, and the difference is real."
+        score = f"The second is {'better' if rose else 'worse'}, and the difference is real."
+    elif comparison.difference and comparison.on_these_questions.significant:
+        score = f"The second is {'better' if rose else 'worse'} on these questions, and that is real."
+    elif comparison.difference:
+        score = f"The second scored {'higher' if rose else 'lower'}, but that could be noise."
+    else:
+        return (
+            f"The two scored alike, but the second took {effort}." if effort else "The two scored the same."
+        )
+    return f"{score} It took {effort}." if effort else score
+
+
+def mark(comparison: Comparison) -> tuple[str, str]:
+    """Its tone, and the conclusion in a word or two."""
+    if comparison.difference and (comparison.significant or comparison.on_these_questions.significant):
+        return ("pass", "Better") if comparison.difference > 0 else ("fail", "Worse")
     if comparison.difference:
-        return f"The second scored {'higher' if rose else 'lower'}, but that could be noise."
-    return "The two scored the same."
+        return "unsure", "Not proven"
+    notable = next((each for each in comparison.effort if each.is_notable), None)
+    if notable is None:
+        return "unsure", "Same"
+    tone, word = ("fail", "Dearer") if notable.growth > 0 else ("pass", "Cheaper")
+    return tone if notable.beyond_noise else "unsure", word
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _two_answers(comparison: Comparison) -> Iterator[Fact]:
+    these, way = comparison.on_these_questions, "better" if comparison.difference > 0 else "worse"
+    found = (
+        f"Yes, they got {way}" if these.significant else "Their score moved no more than chance would move it"
+    )
+    yield Fact("These", f"Did these questions change? {found} ({_p(these.p_value)}).")
+    found = f"Yes, they would likely get {way} too" if comparison.significant else "These do not show that"
+    yield Fact("Others", f"Would other questions like them? {found} ({_p(comparison.p_value)}).")
 
 
 def evidence(comparison: Comparison) -> Iterator[Fact]:
     low, high = map(points, comparison.interval)
-    p_value = "p < 0.001" if comparison.p_value < 0.001 else f"p = {comparison.p_value:.3f}"
-    yield Fact("Change", f"{points(comparison.difference)} points (95% interval {low} to {high}), {p_value}")
+    yield Fact("Change", f"{points(comparison.difference)} points (95% interval {low} to {high})")
+    yield from _two_answers(comparison)
     better = sum(flip.difference > 0 for flip in comparison.flips)
     worse = len(comparison.flips) - better
     yield Fact(
@@ -51,8 +82,9 @@ def evidence(comparison: Comparison) -> Iterator[Fact]:
     if comparison.questions_needed and comparison.questions_needed_unpaired:
         yield Fact(
             "Power",
-            f"Telling a difference like this at 80% power takes about {comparison.questions_needed:,} "
-            f"questions (unpaired, {comparison.questions_needed_unpaired:,} a side).",
+            f"For others, telling a difference like this at 80% power takes about "
+            f"{comparison.questions_needed:,} questions "
+            f"(unpaired, {comparison.questions_needed_unpaired:,} a side).",
         )
     else:
         yield Fact("Power", "With no difference seen, there is no telling how many questions would show one.")
@@ -73,15 +105,16 @@ def comparison_sections(comparison: Comparison) -> Iterator[Section]:
     yield measures(comparison)
     if comparison.flips:
         yield Section("What flipped", facts=list(_flips(comparison)))
-    yield Section("What changed in the tools", facts=list(_changes(comparison)))
+    yield Section(
+        "What changed in the tools", facts=list(change_facts(comparison.tool_changes)) or [_NO_CHANGES]
+    )
 
 
 def variant_section(comparison: Comparison) -> Section:
     """The short form, for a run that compares its own variants."""
     table = measures(comparison)
     facts = [Fact("Result", conclusion(comparison)), *evidence(comparison), *_flips(comparison, limit=5)]
-    if comparison.tool_changes:
-        facts += _changes(comparison, limit=5)
+    facts += change_facts(comparison.tool_changes, limit=5)
     title = f"{comparison.first.variant.name} (first) against {comparison.second.variant.name} (second)"
     return Section(title, table.columns, table.rows, facts)
 
@@ -118,28 +151,3 @@ def _flips(comparison: Comparison, limit: int = MOST_FLIPS) -> Iterator[Fact]:
             yield Fact("", shorten(f"{cause_name(failure)}{tools}: {failure.reason}", 300))
     if more := len(flips[limit:]):
         yield Fact("Also", f"{count(more, 'more flip')}, in the JSON report")
-
-
-def _changes(comparison: Comparison, limit: int = MOST_CHANGES) -> Iterator[Fact]:
-    if not comparison.tool_changes:
-        yield Fact("Nothing", "Both saw the same descriptions and schemas.")
-    for tool, part, before, after in comparison.tool_changes[:limit]:
-        if part == "tool":
-            yield Fact("Added" if before is None else "Removed", tool or "")
-            continue
-        yield Fact("Changed", f"{tool or 'the server'}: {part}")
-        old, new = _excerpts(*("(none)" if value is None else value_text(value) for value in (before, after)))
-        yield Fact("  was", old)
-        yield Fact("  now", new)
-    if more := len(comparison.tool_changes[limit:]):
-        yield Fact("Also", f"{count(more, 'more change')}, in the JSON report")
-
-
-def _excerpts(old: str, new: str) -> tuple[str, str]:
-    """Long texts are shown from just before where they part."""
-    if max(len(old), len(new)) <= LONGEST_EXCERPT:
-        return old, new
-    alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
-    start = old.rfind(" ", 0, max(0, alike - 30)) + 1
-    lead = "…" * bool(start)
-    return shorten(lead + old[start:], LONGEST_EXCERPT), shorten(lead + new[start:], LONGEST_EXCERPT)

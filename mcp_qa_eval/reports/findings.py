@@ -7,13 +7,15 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.reports.screen import STYLES, plain, print_hanging
+from mcp_qa_eval.reports.changes import change_facts
+from mcp_qa_eval.reports.screen import STYLES, plain, print_facts, print_hanging, print_heading
 from mcp_qa_eval.results.findings import AuditResult, Finding, Findings, Skipped
 
 _SEVERITIES = {"error": "bold red", "warning": "yellow"}
 _VERDICTS = {"pass": "Passed", "fail": "Failed", "incomplete": "Incomplete"}
 _MARGIN = 9
 _MOST_NAMED = 12
+_MOST_CHANGES = 50
 
 
 def print_findings(result: Findings, console: Console) -> None:
@@ -33,6 +35,11 @@ def print_findings(result: Findings, console: Console) -> None:
         for message, names in subjects.items():
             line("", "", plain(", ".join(names), "cyan"), plain(f": {message}"))
         line("", "", plain("Fix: ", "green"), plain(fix))
+        console.print()
+
+    if result.tool_changes:
+        print_heading(console, "What changed in the tools since the baseline")
+        print_facts(console, change_facts(result.tool_changes, _MOST_CHANGES))
         console.print()
 
     for text in _skips(result.skipped):

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, printable, shorten
+from mcp_qa_eval.reports.changes import regressions
 from mcp_qa_eval.reports.sections import headline
 from mcp_qa_eval.reports.wording import Fact, findings, score_text, shown_answer
 from mcp_qa_eval.results.gate import Checklist
@@ -14,6 +15,7 @@ from mcp_qa_eval.results.run import GateResult, RunResult
 _TAGS = {
     "fail": "failure",
     "stale": "failure",
+    "broken": "failure",
     "error": "error",
     "unscorable": "skipped",
     "skipped": "skipped",
@@ -80,7 +82,8 @@ def _add_suite(root: Element, summary: RunResult, result: VariantResult) -> None
     if summary.verdict == "incomplete" and not any(each.status == "error" for each in summary.questions):
         case = _add(suite, "testcase", classname="run", name=f"complete{suffix}", time="0")
         _add(case, "error", "\n".join([summary.reason, *summary.outages]), message=summary.reason)
-    _add(suite, "system-out", _lines([*headline(summary), *(Fact("Warning", w) for w in summary.warnings)]))
+    warnings = (Fact("Warning", warning) for warning in summary.warnings)
+    _add(suite, "system-out", _lines([*regressions(summary), *headline(summary), *warnings]))
 
 
 def _add_question(suite: Element, result: QuestionResult, suffix: str) -> None:

@@ -18,7 +18,7 @@ from mcp_qa_eval.reports.screen import (
     print_heading,
     print_unwrapped,
 )
-from mcp_qa_eval.reports.wording import Fact
+from mcp_qa_eval.reports.wording import Fact, fix_for_broken
 from mcp_qa_eval.results.listings import (
     CallResult,
     ToolsResult,
@@ -86,13 +86,12 @@ def _why_not(each: VerifiedQuestion) -> Iterator[Fact]:
     found = each.verification
     if found.status == "holds":
         return
-    if found.status == "stale":
+    if found.is_refuted:
         yield Fact("Pinned", each.expected or "")
     if found.status == "stale" and found.derived is not None:
         yield Fact("Now", found.derived)
-    if found.by == "lock" or found.status != "stale" or found.derived is None:
-        yield Fact("Why", found.reason)
-    if found.status == "stale":
+    yield Fact("Why", found.reason)
+    if found.is_refuted:
         for made in found.exchanges[:_MOST_CALLS]:
             yield Fact("Call", call_text(made.call))
         if (more := len(found.exchanges) - _MOST_CALLS) > 0:
@@ -104,6 +103,8 @@ def _advice(result: VerifyResult) -> Iterator[Fact]:
         yield Fact(
             "Fix", "Bring the server back, or mend what could not run. Until then, trust no new value."
         )
+    elif broken := result.having("broken"):
+        yield from dict.fromkeys(Fact("Fix", fix_for_broken(each.verification)) for each in broken)
     elif any(each.updatable for each in result.questions):
         yield Fact("Fix", "The data changed, or the server broke. If the new values are right, add --update.")
     elif result.having("stale"):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.reports.changes import regressions
 from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
 from mcp_qa_eval.reports.sections import Section, choice_sections, failures_first, headline, run_sections
 from mcp_qa_eval.reports.wording import (
@@ -64,7 +65,14 @@ def run_markdown(summary: RunResult) -> str:
     blocks = [
         f"## {summary.verdict.upper()}: {escape(subject(summary))}",
         summary.reason,
-        _facts([Fact("Score (accuracy)", score.text), *rest, Fact("Log", str(summary.log))]),
+        _facts(
+            [
+                *regressions(summary),
+                Fact("Score (accuracy)", score.text),
+                *rest,
+                Fact("Log", str(summary.log)),
+            ]
+        ),
     ]
     limit = max(10, MOST_QUESTIONS // len(summary.variants))
     for result in summary.variants:
@@ -87,12 +95,14 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def checklist_markdown(checklist: Checklist) -> str:
     lines = [f"## {checklist.verdict.upper()}: release gate", "", checklist.reason, ""]
-    for layer in checklist.layers:
+    for layer in (layer for layer in checklist.layers if layer.configured):
         tick = "x" if layer.status == "pass" else " "
         lines.append(f"- [{tick}] **{layer.name}: {layer.status}.** {escape(layer.summary)}")
         # The entity keeps a detail's first characters from being read as a list or a rule.
         lines += [f"  - &#8203;{escape(detail)}" for detail in layer_details(layer)]
         lines += [f"  - See: {escape(layer.look)}"] if layer.look else []
+    if checklist.unconfigured:
+        lines += ["", f"Not configured: {', '.join(checklist.unconfigured)}."]
     return "\n".join([*lines, ""])
 
 

@@ -18,6 +18,7 @@ STYLES = {
     "error": "yellow",
     "incomplete": "yellow",
     "stale": "magenta",
+    "broken": "red",
     "unscorable": "dim",
     "skipped": "dim",
     "holds": "green",
@@ -27,7 +28,16 @@ LABEL_WIDTH = 8
 CI_COMMAND = re.compile(r"##(?:vso|teamcity)?(?=\[)", re.IGNORECASE)
 """CI runners obey it wherever it stands in a log."""
 
-_LABEL_STYLES = {"Fix": "cyan", "Note": "yellow", "Warning": "yellow", "Worse": "red", "Better": "green"}
+_LABEL_STYLES = {
+    "Fix": "cyan",
+    "Note": "yellow",
+    "Warning": "yellow",
+    "Worse": "red",
+    "Lost": "red",
+    "Contract": "yellow",
+    "Dearer": "yellow",
+    "Better": "green",
+}
 
 
 def plain(text: str, style: str = "") -> Text:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.reports.changes import change_facts, false_alarm_text
 from mcp_qa_eval.reports.wording import (
     Fact,
     compact,
@@ -18,9 +19,8 @@ from mcp_qa_eval.reports.wording import (
     score_text,
     span,
 )
-from mcp_qa_eval.results.comparison import ALPHA
 from mcp_qa_eval.results.questions import Cost, QuestionResult, VariantResult
-from mcp_qa_eval.results.run import FalseAlarm, RunResult, ToolChoice
+from mcp_qa_eval.results.run import RunResult, ToolChoice
 
 MOST_TOOLS = 10
 MOST_EXPLAINED_TOOLS = 3
@@ -46,7 +46,7 @@ def failures_first(questions: Sequence[QuestionResult], limit: int) -> tuple[Seq
     """All in their order if they fit; otherwise failures first, and a sentence on those left out."""
     if len(questions) <= limit:
         return questions, ""
-    order = ("fail", "stale", "error", "unscorable", "pass")
+    order = ("broken", "fail", "stale", "error", "unscorable", "pass")
     ranked = sorted(questions, key=lambda question: order.index(question.status))
     left = Counter(question.status for question in ranked[limit:])
     kinds = ", ".join(f"{number:,} {status}" for status, number in left.items())
@@ -65,7 +65,7 @@ def headline(summary: RunResult) -> Iterator[Fact]:
         where = f" for {gate.variant}" * several
         yield Fact("Gate", f"{gate.name} {'passed' if gate.passed else 'failed'}{where}. {gate.reason}")
         if gate.false_alarm:
-            yield Fact("Noise", _false_alarm(gate.false_alarm))
+            yield Fact("Noise", false_alarm_text(gate.false_alarm))
     if summary.mean_seconds is not None and summary.mean_calls is not None:
         calls = f"{compact(summary.mean_calls)} tool call{'s' * (summary.mean_calls != 1)}"
         yield Fact(
@@ -74,6 +74,9 @@ def headline(summary: RunResult) -> Iterator[Fact]:
         )
     if summary.model:
         yield Fact("Cost", _priced(summary.cost))
+    if summary.confirmations:
+        trials = count(len(summary.confirmations), "more trial")
+        yield Fact("Again", f"{trials} of the questions that did worse, in the cost but not the score")
     if summary.judge_cost.tokens:
         yield Fact("Judge", _priced(summary.judge_cost))
     if summary.reused:
@@ -112,17 +115,8 @@ def _reliability(result: VariantResult, prefix: str = "") -> Iterator[Fact]:
         yield Fact("Flaky", f"{prefix}{count(len(flaky), 'question')}: {shorten(', '.join(flaky), 120)}")
 
 
-def _false_alarm(alarm: FalseAlarm) -> str:
-    rate = "under 1%" if alarm.rate < 0.01 else f"about {alarm.rate:.0%}"
-    text = f"With nothing changed, this gate fails {rate} of the time (its false-alarm rate)."
-    if alarm.repeats_needed:
-        return f"{text} --repeat {alarm.repeats_needed}, in the baseline too, would bring that under 5%."
-    if alarm.rate >= ALPHA:
-        return f"{text} Repeats alone would not bring that under 5%: allow a larger --max-drop."
-    return text
-
-
 def run_sections(summary: RunResult) -> Iterator[Section]:
+    yield from contract_sections(summary)
     if summary.tools:
         yield _tools(summary)
     if summary.attacks:
@@ -136,6 +130,16 @@ def run_sections(summary: RunResult) -> Iterator[Section]:
         yield Section("Warnings", facts=facts)
 
 
+def contract_sections(summary: RunResult) -> Iterator[Section]:
+    if summary.run.header.is_gated_on_first:  # Each variant's comparison shows its diff.
+        return
+    for diff in summary.contract:
+        where = f": {diff.target}" * (len(summary.variants) > 1)
+        yield Section(
+            f"What changed in the tools since the baseline{where}", facts=list(change_facts(diff.changes))
+        )
+
+
 def _tools(summary: RunResult) -> Section:
     shown = summary.tools[:MOST_TOOLS]
     rows = [
@@ -144,6 +148,7 @@ def _tools(summary: RunResult) -> Section:
             f"{t.failures:,}",
             f"{t.calls:,}",
             f"{t.errors:,}",
+            f"{t.empty:,}",
             duration(t.seconds),
             compact(t.result_tokens),
         )
@@ -165,7 +170,7 @@ def _tools(summary: RunResult) -> Section:
             f"{shorten(field, 40)} {compact(tokens)}" for field, tokens in tool.heaviest_fields[:3]
         )
         facts.append(Fact("Tokens", f"{tool.name}: {fields}"))
-    columns = ("Tool", "Failures", "Calls", "Errors", "Time", "Result tokens")
+    columns = ("Tool", "Failures", "Calls", "Errors", "Empty", "Time", "Result tokens")
     if any(tool.failures for tool in shown):
         return Section("Tools, by the failures that they took part in", columns, rows, facts)
     return Section("Tools", (columns[0], *columns[2:]), [(row[0], *row[2:]) for row in rows], facts)

@@ -10,6 +10,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.tools import Exchange, call_text
 from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.reports.changes import regressions
 from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
 from mcp_qa_eval.reports.screen import (
     LABEL_WIDTH,
@@ -36,6 +37,7 @@ from mcp_qa_eval.reports.wording import (
     spending,
     subject,
     trial_findings,
+    trial_name,
 )
 from mcp_qa_eval.results.comparison import Comparison
 from mcp_qa_eval.results.gate import Checklist
@@ -46,7 +48,14 @@ MOST_ROWS = 40
 FEWEST_ROWS = 10
 MOST_EXPLAINED = 15
 
-_MARKS = {"pass": "pass", "fail": "FAIL", "error": "ERROR", "stale": "STALE", "unscorable": "skip"}
+_MARKS = {
+    "pass": "pass",
+    "fail": "FAIL",
+    "error": "ERROR",
+    "stale": "STALE",
+    "broken": "BROKEN",
+    "unscorable": "skip",
+}
 _COLUMNS = ("", "Question", "Expected", "Got", "Calls", "Time", "Tokens")
 _QUESTION, _EXPECTED, _GOT = 1, 2, 3
 
@@ -75,7 +84,9 @@ def print_run(summary: RunResult, console: Console) -> None:
     width = max(LABEL_WIDTH, len(summary.verdict))
     verdict = Text().append(summary.verdict.upper().ljust(width + 1), f"bold {STYLES[summary.verdict]}")
     print_hanging(console, verdict, plain(summary.reason, "bold"))
-    print_facts(console, [*headline(summary), Fact("Target", summary.target)], width=width)
+    # The rows above have told of the broken and the stale.
+    news = [fact for fact in regressions(summary) if fact.label not in ("Broken", "Stale")]
+    print_facts(console, [*news, *headline(summary), Fact("Target", summary.target)], width=width)
     # Unwrapped, so that it can be copied.
     console.print(
         Text().append("Log".ljust(width + 1), "dim") + plain(str(summary.log).replace("\n", "\\n")),
@@ -162,7 +173,7 @@ def _line(cells: Sequence[str], widths: Sequence[int], style: str = "") -> Text:
 def _cut_off(result: QuestionResult, cells: Sequence[str], widths: Sequence[int]) -> list[Fact]:
     """In full, what the row had no room for."""
     facts = []
-    if result.status in ("fail", "stale"):
+    if result.status in ("fail", "stale", "broken"):
         if cell_len(cells[_QUESTION]) > widths[_QUESTION]:
             facts.append(Fact("Question", result.question))
         if any(cell_len(cells[answer]) > widths[answer] for answer in (_EXPECTED, _GOT)):
@@ -188,14 +199,14 @@ def _print_question(summary: RunResult, result: QuestionResult, console: Console
     _print_whole(console, Fact("Question", question.prompt))
     if question.expected is not None:
         _print_whole(console, Fact("Expected", question.expected))
-    if result.stale or result.missing or not result.trials:
+    if result.refuted or result.missing or not result.trials:
         print_facts(console, findings(result))
-    for trial in result.trials:
+    for trial in result.trials + result.confirmations:
         if graded := summary.run.trial(trial.key):
             variant = summary.variants[trial.key.variant].variant
             name = variant.name if len(summary.variants) > 1 else variant.model_name
             console.print()
-            title = plain(f"Trial {trial.repeat}, {shorten(name)}: ", "bold")
+            title = plain(f"{trial_name(trial)}, {shorten(name)}: ", "bold")
             print_hanging(console, Text(), title.append(trial.outcome, STYLES[trial.outcome]))
             for fact in (*_steps(graded.trial), *_grading(trial)):
                 _print_whole(console, fact, highlight=question.expected if fact.label == "Result" else None)
@@ -244,7 +255,7 @@ def _grading(trial: TrialResult) -> Iterator[Fact]:
 
 
 def print_checklist(checklist: Checklist, console: Console) -> None:
-    for layer in checklist.layers:
+    for layer in (layer for layer in checklist.layers if layer.configured):
         label = Text().append(f"{layer.status:<9}", STYLES[layer.status]).append(f"{layer.name:<8}")
         print_hanging(console, label, plain(layer.summary, "dim" if layer.status == "skipped" else ""))
         for detail in layer_details(layer):
@@ -253,6 +264,8 @@ def print_checklist(checklist: Checklist, console: Console) -> None:
             print_line(
                 console, Text(_LAYER_MARGIN).append("See: ", "cyan") + plain(shorten(layer.look, 2000))
             )
+    if checklist.unconfigured:
+        print_hanging(console, Text(), plain(f"Not configured: {', '.join(checklist.unconfigured)}.", "dim"))
     console.print()
     verdict = Text().append(checklist.verdict.upper().ljust(8) + " ", f"bold {STYLES[checklist.verdict]}")
     print_hanging(console, verdict, plain(checklist.reason))

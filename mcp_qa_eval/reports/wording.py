@@ -82,6 +82,7 @@ def score_text(totals: Totals) -> str:
         (totals.errors, count(totals.errors, "error")),
         (totals.missing, f"{totals.missing:,} not run"),
         (totals.stale, f"{totals.stale:,} stale"),
+        (totals.broken, f"{totals.broken:,} broken"),
         (totals.unscorable, f"{totals.unscorable:,} unscorable"),
     )
     beside = ", ".join(text for number, text in aside if number)
@@ -103,8 +104,8 @@ def findings(result: QuestionResult) -> Iterator[Fact]:
     """Why a question did not pass, and what to change."""
     if result.case.unscorable:
         yield Fact("Skipped", result.case.unscorable)
-    if result.stale and result.verification:
-        yield from _staleness(result.verification)
+    if result.refuted and result.verification:
+        yield from _refutation(result.verification)
     if result.unverified and result.verification and all(trial.outcome != "error" for trial in result.trials):
         yield Fact("Error", f"Its {result.verification.by} could not run: {result.verification.reason}")
     by_cause: dict[str | None, list[TrialResult]] = {}
@@ -118,6 +119,10 @@ def findings(result: QuestionResult) -> Iterator[Fact]:
         yield Fact("Also", ", ".join(f"{cause_name(alike[0])} ({len(alike):,})" for alike in rarer))
     if result.missing:
         yield Fact("Not run", f"{result.missing:,} of {count(result.planned, 'trial')}")
+
+
+def trial_name(trial: TrialResult) -> str:
+    return f"{'Confirmation' if trial.key.confirmation else 'Trial'} {trial.repeat}"
 
 
 def cause_name(trial: TrialResult) -> str:
@@ -151,19 +156,26 @@ def spending(trial: TrialResult) -> Iterator[Fact]:
         yield Fact("Judge", cost_text(trial.judge_cost))
 
 
-def _staleness(verification: Verification) -> Iterator[Fact]:
+def _refutation(verification: Verification) -> Iterator[Fact]:
     reason = verification.reason
     if verification.derived is not None and verification.derived not in reason:
         reason = f'The server now gives "{verification.derived}". {reason}'
-    yield Fact("Stale", reason.strip())
+    yield Fact(verification.status.capitalize(), reason.strip())
     for exchange in verification.exchanges[:MOST_EVIDENCE]:
         yield Fact("Call", f"{shorten(call_text(exchange.call), 160)} -> {shorten(exchange.result.text, 80)}")
     if more := len(verification.exchanges[MOST_EVIDENCE:]):
         yield Fact("Call", f"and {more:,} more")
-    if verification.derived is None:
+    if verification.status == "broken":
+        yield Fact("Fix", fix_for_broken(verification))
+    elif verification.derived is None:
         yield Fact("Fix", "Restore the server's data, or rewrite the question for today's data.")
     else:
         yield Fact("Fix", "If the data was meant to change, run verify --update. If not, the server broke.")
+
+
+def fix_for_broken(verification: Verification) -> str:
+    remedy = "bring the proof up to date" if verification.by == "proof" else "`run --pin` again"
+    return f"Mend the server. If its change is meant, {remedy}."
 
 
 def shown_expected(question: Question) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from mcp_qa_eval.core.run import Run, Variant
 from mcp_qa_eval.results import Document, json_keys
@@ -10,6 +10,7 @@ from mcp_qa_eval.results.questions import QuestionResult, TrialResult
 from mcp_qa_eval.results.statistics import Interval
 
 ALPHA = 0.05
+NOTABLE_GROWTH = 0.1
 
 
 class ToolChange(NamedTuple):
@@ -19,6 +20,46 @@ class ToolChange(NamedTuple):
     """`tool` for one that came or went; otherwise a path, as in `input_schema.properties.filter.type`."""
     before: Any
     after: Any
+
+
+class Break(NamedTuple):
+    tool: str
+    message: str
+
+
+class ContractDiff(NamedTuple):
+    """Of one target's tools, from the baseline's."""
+
+    target: str
+    changes: tuple[ToolChange, ...]
+    breaks: tuple[Break, ...]
+    """Those of the changes that break a caller."""
+
+
+@json_keys("measure", "before", "after", "growth", "beyond_noise")
+class Growth(NamedTuple):
+    measure: Literal["calls", "tokens"]
+    before: float
+    """In a trial of the mean question."""
+    after: float
+    beyond_noise: bool
+
+    @property
+    def growth(self) -> float:
+        return self.after / self.before - 1
+
+    @property
+    def is_notable(self) -> bool:
+        return abs(self.growth) >= (0.005 if self.beyond_noise else NOTABLE_GROWTH)
+
+
+@json_keys("p_value", "significant")
+class Significance(NamedTuple):
+    p_value: float
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < ALPHA
 
 
 @json_keys(
@@ -70,6 +111,7 @@ class Pair(NamedTuple):
 @json_keys(
     *("format", "difference", "interval", "p_value", "significant", "shared", "questions_needed"),
     *("questions_needed_unpaired", "first", "second", "flips", "tool_changes", "warnings"),
+    *("on_these_questions", "effort"),
 )
 @dataclass(frozen=True)
 class Comparison(Document):
@@ -81,6 +123,9 @@ class Comparison(Document):
     """Second minus first."""
     interval: Interval
     p_value: float
+    """For other questions like these."""
+    on_these_questions: Significance
+    effort: tuple[Growth, ...]
     questions_needed: int | None
     """To detect this difference with 80% power; None when there is none."""
     questions_needed_unpaired: int | None

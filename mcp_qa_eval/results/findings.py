@@ -8,6 +8,7 @@ from mcp_qa_eval.core.question import Severity
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
+from mcp_qa_eval.results.comparison import ToolChange
 
 
 class Finding(Frozen):
@@ -39,6 +40,8 @@ class Findings(Result):
     interruptions: tuple[str, ...]
     strict: bool = False
     """A warning fails too."""
+    tool_changes: tuple[ToolChange, ...] = ()
+    """From the baseline's tools."""
 
     @property
     def errors(self) -> list[Finding]:
@@ -63,7 +66,9 @@ class Findings(Result):
         return f"{count(len(self.errors), 'error')}, {count(warnings, 'warning')}; {rules}."
 
 
-@json_keys("format", "verdict", "target", "findings", "skipped", "passed", "measured", "outage")
+@json_keys(
+    "format", "verdict", "target", "findings", "skipped", "passed", "measured", "tool_changes", "outage"
+)
 class LintResult(Findings):
     @property
     def outage(self) -> str | None:

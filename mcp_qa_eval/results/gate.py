@@ -30,6 +30,7 @@ class LayerResult:
     log: Path | None = None
     name: str = ""
     seconds: float = 0
+    configured: bool = True
 
     @property
     def status(self) -> LayerStatus:
@@ -54,13 +55,17 @@ class Checklist(Result):
         )
 
     @property
+    def unconfigured(self) -> list[str]:
+        return [layer.name for layer in self.layers if not layer.configured]
+
+    @property
     def reason(self) -> str:
         for layer in self.layers:
             if layer.exit_status:
                 how = "failed" if layer.status == "fail" else "could not be finished"
                 return f"The {layer.name} layer {how}."
-        skipped = [layer.name for layer in self.layers if layer.status == "skipped"]
-        if len(skipped) == len(self.layers):
+        if not (ran := sum(layer.status == "pass" for layer in self.layers)):
             return "Every layer was skipped, so nothing was checked."
-        passed = f"{count(len(self.layers) - len(skipped), 'layer')} passed."
+        skipped = [layer.name for layer in self.layers if layer.status == "skipped" and layer.configured]
+        passed = f"{count(ran, 'layer')} passed."
         return f"{passed} Skipped: {', '.join(skipped)}." if skipped else passed

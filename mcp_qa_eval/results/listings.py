@@ -110,7 +110,7 @@ class VerifyResult(Result):
     def failures(self) -> list[VerifiedQuestion]:
         """Those that keep it from passing, the errors first."""
         unproven = self.having("unproven") if self.require_proofs else []
-        return [*self.having("error"), *self.having("stale"), *unproven]
+        return [*self.having("error"), *self.having("broken"), *self.having("stale"), *unproven]
 
     @property
     def verdict(self) -> OverallVerdict:
@@ -136,7 +136,8 @@ class VerifyResult(Result):
         unproven = f"{found['unproven']:,} unproven"
         if changed := len(self.changed):
             unproven += f" ({changed:,} changed, {found['unproven'] - changed:,} with no proof)"
-        return f"{holds}, {found['stale']:,} stale, {unproven}, {errors}."
+        broken = f" {found['broken']:,} broken," * bool(found["broken"])
+        return f"{holds}, {found['stale']:,} stale,{broken} {unproven}, {errors}."
 
 
 @json_keys("format", tools="listing")

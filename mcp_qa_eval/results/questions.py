@@ -14,7 +14,7 @@ from mcp_qa_eval.core.trial import Outcome, TrialKey, Usage, Verification
 from mcp_qa_eval.results import json_keys
 from mcp_qa_eval.results.statistics import Interval, Share, pass_all_k, pass_at_k, pooled, score_interval
 
-Status = Literal["pass", "fail", "error", "stale", "unscorable"]
+Status = Literal["pass", "fail", "error", "stale", "broken", "unscorable"]
 
 json_keys(tool="call.name", arguments="call.arguments")(Exchange)
 json_keys("status", "by", "derived", "reason", "changed", calls="exchanges")(Verification)
@@ -90,8 +90,8 @@ class TrialResult:
 
     @property
     def repeat(self) -> int:
-        """From 1."""
-        return self.key.repeat + 1
+        """From 1, among the scored trials or among the confirmations."""
+        return self.key.confirmation or self.key.repeat + 1
 
     @property
     def chosen(self) -> str | None:
@@ -128,6 +128,7 @@ class AboutQuestion:
 
 @json_keys(
     *("file", "id", "question", "expected", "status", "planned", "flaky", "verification", "trials"),
+    "confirmations",
     category="case.category",
     unscorable="case.unscorable",
     pass_rate="share.rate",
@@ -140,6 +141,8 @@ class QuestionResult(AboutQuestion):
     verification: Verification | None
     planned: int
     trials: tuple[TrialResult, ...]
+    confirmations: tuple[TrialResult, ...] = ()
+    """Made because it did worse than in the baseline. They cost money, but are no part of the score."""
 
     @property
     def share(self) -> Share:
@@ -150,7 +153,7 @@ class QuestionResult(AboutQuestion):
     @property
     def flaky(self) -> bool:
         """One variant both passed and failed it."""
-        passed = {trial.key.variant for trial in self.trials if trial.outcome == "pass"}
+        passed = {trial.key.variant for trial in self.trials + self.confirmations if trial.outcome == "pass"}
         return any(trial.outcome == "fail" and trial.key.variant in passed for trial in self.trials)
 
     @property
@@ -164,14 +167,21 @@ class QuestionResult(AboutQuestion):
             return "unscorable"
         if graded < self.planned or self.unverified:
             return "error"
-        if self.stale:
-            return "stale"
+        if self.refuted:
+            return "stale" if self.stale else "broken"
         return "pass" if passed == graded else "fail"
 
     @property
+    def refuted(self) -> bool:
+        return self.verification is not None and self.verification.is_refuted and not self.case.unscorable
+
+    @property
     def stale(self) -> bool:
-        is_stale = self.verification is not None and self.verification.status == "stale"
-        return is_stale and not self.case.unscorable
+        return self.refuted and self.verification is not None and self.verification.status == "stale"
+
+    @property
+    def broken(self) -> bool:
+        return self.refuted and not self.stale
 
     @property
     def unverified(self) -> bool:
@@ -184,7 +194,7 @@ class QuestionResult(AboutQuestion):
 
 
 TOTALS = (
-    *("planned", "passed", "failed", "errors", "missing", "reused", "stale", "unscorable"),
+    *("planned", "passed", "failed", "errors", "missing", "reused", "stale", "broken", "unscorable"),
     *("unverified", "changed", "near_misses"),
     *("score", "interval", "calls", "mean_calls", "mean_seconds", "cost", "judge_cost"),
 )
@@ -192,13 +202,17 @@ TOTALS = (
 
 @dataclass(frozen=True)
 class Totals:
-    """Some questions, and their sums. `stale`, `unscorable`, `unverified` and `changed` count questions."""
+    """Some questions, and their sums. Those from `stale` to `changed` count questions, not trials."""
 
     questions: tuple[QuestionResult, ...] = field(repr=False)
 
     @cached_property
     def trials(self) -> tuple[TrialResult, ...]:
         return tuple(trial for question in self.questions for trial in question.trials)
+
+    @cached_property
+    def confirmations(self) -> tuple[TrialResult, ...]:
+        return tuple(trial for question in self.questions for trial in question.confirmations)
 
     @cached_property
     def share(self) -> Share:
@@ -231,6 +245,10 @@ class Totals:
     @cached_property
     def stale(self) -> int:
         return sum(question.stale for question in self.questions)
+
+    @cached_property
+    def broken(self) -> int:
+        return sum(question.broken for question in self.questions)
 
     @cached_property
     def unscorable(self) -> int:
@@ -270,11 +288,11 @@ class Totals:
 
     @cached_property
     def cost(self) -> Cost:
-        return Cost.total(trial.cost for trial in self.trials)
+        return Cost.total(trial.cost for trial in self.trials + self.confirmations)
 
     @cached_property
     def judge_cost(self) -> Cost:
-        return Cost.total(trial.judge_cost for trial in self.trials if trial.judge_cost)
+        return Cost.total(trial.judge_cost for trial in self.trials + self.confirmations if trial.judge_cost)
 
 
 class Reliability(NamedTuple):
@@ -285,9 +303,21 @@ class Reliability(NamedTuple):
     """How many had the k graded trials that the estimates need."""
 
 
+class Detour(NamedTuple):
+    """A tool whose calls gave nothing, in trials that passed all the same."""
+
+    tool: str
+    calls: int
+    empty: int
+    failed: int
+    then: str
+    """The tool that most often gave something next."""
+
+
 @json_keys(
     *TOTALS,
     "reliability",
+    "detours",
     name="variant.name",
     model="variant.model",
     target="variant.target",
@@ -296,6 +326,7 @@ class Reliability(NamedTuple):
 @dataclass(frozen=True)
 class VariantResult(Totals):
     variant: Variant
+    detours: tuple[Detour, ...] = ()
 
     @property
     def reliability(self) -> tuple[Reliability, ...]:

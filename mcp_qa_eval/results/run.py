@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 from mcp_qa_eval.core.run import Run, Variant
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
-from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.comparison import Comparison, ContractDiff, Growth
 from mcp_qa_eval.results.questions import TOTALS, QuestionResult, Totals, TrialResult, VariantResult
 from mcp_qa_eval.results.statistics import Share
 
-GateName = Literal["min-score", "max-drop", "min-held-out", "complete"]
+GateName = Literal["min-score", "max-drop", "max-growth", "min-held-out", "complete"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,18 @@ class FalseAlarm:
     """How often the gate would fail with nothing changed."""
     repeats_needed: int | None
     """In both runs, to bring that under 5%. None if it is there already, or if no number would do."""
+    confirm_needed: int | None = None
+    """The --confirm that would do so."""
+
+
+class Loss(NamedTuple):
+    """A question that did worse than in the baseline."""
+
+    id: str
+    question: str
+    before: Share
+    after: Share
+    """With its confirmations."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +46,9 @@ class GateResult:
     value: float | None = None
     limit: float | None = None
     false_alarm: FalseAlarm | None = None
+    lost: tuple[Loss, ...] = ()
+    flaky: tuple[Loss, ...] = ()
+    effort: tuple[Growth, ...] = ()
 
 
 @json_keys(
@@ -106,6 +121,8 @@ class ToolUsage:
     name: str
     calls: int
     errors: int
+    empty: int
+    """Reads that found nothing."""
     refused: int
     """Calls that we did not send, which are no errors of the tool's."""
     retries: int
@@ -131,7 +148,7 @@ class Fix(NamedTuple):
 
 @json_keys(
     *("format", "verdict", "reason", "log", "target", "model", *TOTALS, "notes", "warnings", "gates"),
-    *("variants", "comparisons", "attacks", "tool_choice", "tools", "questions"),
+    *("variants", "comparisons", "attacks", "tool_choice", "tools", "contract", "unconfirmed", "questions"),
     version="run.header.version",
     started="run.header.started",
     repeat="run.header.repeat",
@@ -155,6 +172,10 @@ class RunResult(Totals, Result):
     notes: tuple[str, ...]
     """What every report must say beside the score."""
     warnings: tuple[str, ...]
+    contract: tuple[ContractDiff, ...] = ()
+    """For each target whose tools differ from the baseline's."""
+    unconfirmed: int = 0
+    """Questions that did worse than in the baseline, and have yet to be asked again."""
     not_pinned: str | None = None
     """Why `--pin` failed, after the trials."""
 
@@ -174,16 +195,37 @@ class RunResult(Totals, Result):
             return "incomplete", f"{count(self.unverified, 'pinned answer')} could not be verified."
         if self.not_pinned:
             return "incomplete", "The trials were measured, but --pin failed."
-        if self.stale:
-            return "fail", f"{count(self.stale, 'pinned answer is', 'pinned answers are')} stale."
+        if self.unconfirmed:
+            return "incomplete", f"{count(self.unconfirmed, 'loss', 'losses')} could not be confirmed."
+        if refuted := self._refuted():
+            return "fail", refuted
         if not self.planned and not self.run.header.is_shard:
             return "incomplete", "There was nothing to score."
         if self.gates:
-            passed = all(gate.passed for gate in self.gates)
-            return ("pass", "The gate passed.") if passed else ("fail", "The gate failed.")
+            return (
+                ("pass", "The gate passed.")
+                if all(gate.passed for gate in self.gates)
+                else ("fail", "The gate failed.")
+            )
         if self.failed:
             return "fail", f"{count(self.failed, 'trial')} of {self.planned:,} failed."
         return "pass", "Every trial passed." if self.planned else "No trial was assigned to this shard."
+
+    def _refuted(self) -> str:
+        # As the baseline, the first variant may lack what a later one adds.
+        judged = self.variants[self.run.header.is_gated_on_first :]
+        found = {
+            (each.position, each.broken) for result in judged for each in result.questions if each.refuted
+        }
+        broken = sum(is_broken for _, is_broken in found)
+        sentences = (
+            (broken, f"{count(broken, 'question is', 'questions are')} broken."),
+            (
+                stale := len(found) - broken,
+                f"{count(stale, 'pinned answer is', 'pinned answers are')} stale.",
+            ),
+        )
+        return " ".join(sentence for number, sentence in sentences if number)
 
     @property
     def log(self) -> Path:
@@ -210,7 +252,7 @@ class RunResult(Totals, Result):
         if self.verdict == "incomplete" and self.run.stopped:
             return [self.run.stopped]
         for question in self.questions:
-            for trial in question.trials:
+            for trial in question.trials + question.confirmations * bool(self.unconfirmed):
                 if trial.outcome == "error":
                     return [f"Question {question.id} could not be measured: {trial.reason}"]
         for question in self.questions:

@@ -1,11 +1,11 @@
 """How sure a score is, and whether two differ by more than chance. docs/results.md gives the methods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import accumulate
 from math import ceil, comb, exp, floor, lcm, lgamma, log, sqrt
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from mcp_qa_eval.results import json_keys
@@ -21,6 +21,7 @@ ROUNDING = 1e-9
 
 _Z_POWER = NormalDist().inv_cdf(0.8)
 _NEGLIGIBLE = 1e-30
+_FEWEST_QUESTIONS = 3
 
 
 @json_keys("hits", "total", "rate")
@@ -77,11 +78,11 @@ def flakiness(questions: Sequence[Share]) -> float | None:
     return squares / sum(total - 1 for _, total in repeated)
 
 
-def student_t95(freedom: int) -> float:
+def student_t95(freedom: int, *, one_sided: bool = False) -> float:
     """By Fisher's expansion, which is good to 0.1% from four degrees of freedom."""
     if freedom < 4:
-        return (12.7062, 4.3027, 3.1824)[freedom - 1]
-    z = Z95
+        return ((6.3138, 2.92, 2.3534) if one_sided else (12.7062, 4.3027, 3.1824))[freedom - 1]
+    z = NormalDist().inv_cdf(0.95) if one_sided else Z95
     terms = (
         z,
         (z**3 + z) / 4,
@@ -108,17 +109,105 @@ def sign_flip_p_value(differences: Sequence[Fraction]) -> float:
     observed = abs(sum(weights))
     if not observed:
         return 1.0
+    totals = _sum_of(
+        [(weight * (2 * up - number), chance) for up, chance in _coin_tosses(number)]
+        for weight, number in Counter(map(abs, weights)).items()
+    )
+    return _probability(sum(chance for total, chance in totals.items() if abs(total) >= observed))
+
+
+def chance_of_so_few(questions: Sequence[tuple[Share, Share]]) -> float:
+    """That the second sides pass no more often than they did, if each question's trials were dealt at random.
+
+    This is the exact Cochran-Mantel-Haenszel test, one-sided; for one question, Fisher's.
+    """
+    mixed = [pair for pair in questions if 0 < pooled(pair).hits < pooled(pair).total]
+    totals = _sum_of(_dealt(pooled(pair), pair[1].total) for pair in mixed)
+    observed = sum(second.hits for _, second in mixed)
+    return _probability(sum(chance for total, chance in totals.items() if total <= observed))
+
+
+def stratified_p_value(questions: Sequence[tuple[Share, Share]]) -> float:
+    """Two-sided: twice the smaller tail."""
+    surplus = sum(
+        second.hits - second.total * (pooled((first, second)).rate or 0) for first, second in questions
+    )
+    return _probability(2 * chance_of_so_few(questions if surplus < 0 else [(b, a) for a, b in questions]))
+
+
+def _dealt(trials: Share, hand: int) -> list[tuple[int, float]]:
+    """The chance of each number of passes among `hand` of the trials."""
+    hits, total = trials
+    ways = comb(total, hand)
+    possible = range(max(0, hand - (total - hits)), min(hits, hand) + 1)
+    return [(n, comb(hits, n) * comb(total - hits, hand - n) / ways) for n in possible]
+
+
+def _sum_of(parts: Iterable[Sequence[tuple[int, float]]]) -> dict[int, float]:
+    """The chance of each total of independent numbers, from the chance of each one's values."""
     totals = {0: 1.0}
-    for weight, number in Counter(map(abs, weights)).items():
-        group = [(weight * (2 * up - number), chance) for up, chance in _coin_tosses(number)]
+    for part in parts:
         combined: defaultdict[int, float] = defaultdict(float)
         for total, chance in totals.items():
-            for step, step_chance in group:
+            for step, step_chance in part:
                 combined[total + step] += chance * step_chance
         totals = {total: chance for total, chance in combined.items() if chance > _NEGLIGIBLE}
-    return min(
-        1.0, max(_NEGLIGIBLE, sum(chance for total, chance in totals.items() if abs(total) >= observed))
+    return totals
+
+
+def _probability(value: float) -> float:
+    return min(1.0, max(_NEGLIGIBLE, value))
+
+
+def chance_of_at_least(number: int, chances: Sequence[float]) -> float:
+    """That so many of these independent events happen."""
+    totals = _sum_of([(0, 1 - chance), (1, chance)] for chance in chances)
+    return sum(chance for total, chance in totals.items() if total >= number)
+
+
+class Sample(NamedTuple):
+    mean: float
+    sd: float
+    size: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Sample":
+        mean = fmean(values)
+        return cls(
+            mean, sqrt(sum((each - mean) ** 2 for each in values) / max(1, len(values) - 1)), len(values)
+        )
+
+
+def rose_beyond_noise(questions: Sequence[tuple[Sample, Sample]]) -> bool:
+    """Whether the second sides are larger by either t-test: across the questions, or across their repeats."""
+    return _rose_across_questions(questions) or _rose_across_repeats(questions)
+
+
+def _rose_across_questions(questions: Sequence[tuple[Sample, Sample]]) -> bool:
+    if len(questions) < _FEWEST_QUESTIONS:
+        return False
+    # The half keeps a question with no calls finite.
+    ratios = Sample.of([log((second.mean + 0.5) / (first.mean + 0.5)) for first, second in questions])
+    return (
+        ratios.mean > student_t95(ratios.size - 1, one_sided=True) * ratios.sd / sqrt(ratios.size) + ROUNDING
     )
+
+
+def _rose_across_repeats(questions: Sequence[tuple[Sample, Sample]]) -> bool:
+    repeated = [(first, second) for first, second in questions if first.size + second.size > 2]
+    # A lone trial shows no spread of its own, and may be a fluke: the largest such rise doesn't count.
+    if lone := [(first, second) for first, second in repeated if 1 in (first.size, second.size)]:
+        repeated.remove(max(lone, key=lambda pair: pair[1].mean - pair[0].mean))
+    if not repeated:
+        return False
+    variance = sum(
+        (side.sd if side.size > 1 else other.sd) ** 2 / side.size
+        for pair in repeated
+        for side, other in (pair, pair[::-1])
+    )
+    freedom = sum(first.size + second.size - 2 for first, second in repeated)
+    rise = sum(second.mean - first.mean for first, second in repeated)
+    return rise > student_t95(freedom, one_sided=True) * sqrt(variance) + ROUNDING
 
 
 def _whole_numbers(differences: Sequence[Fraction]) -> list[int]:

@@ -168,7 +168,7 @@ class MergedRun:
 
     def trials(self) -> Iterator[GradedTrial]:
         merged = heapq.merge(*(shard.trials() for shard in self.shards), key=lambda graded: graded.key)
-        return (g for g in merged if not self.header.is_stale(g.key.question, g.key.variant))
+        return (g for g in merged if not self.header.is_refuted(g.key.question, g.key.variant))
 
     def trial(self, key: TrialKey) -> GradedTrial | None:
         return next(filter(None, (shard.trial(key) for shard in self.shards)), None)
@@ -191,7 +191,7 @@ def merge(runs: Sequence[Run]) -> Run:
 
 def _gravity(found: Verification) -> tuple[bool, bool, bool]:
     """What one shard found of a question counts for all."""
-    return found.status == "stale", found.status == "error", found.changed
+    return found.is_refuted, found.status == "error", found.changed
 
 
 def _check_same_run(shards: Sequence[Run]) -> None:

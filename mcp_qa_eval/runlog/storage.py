@@ -152,9 +152,11 @@ def load_run(path: Path) -> LoggedRun:
             "a baseline or a JSON report holds no transcripts."
         )
     header.check_size()
-    return LoggedRun(
-        path, header, stopped, {key: offsets[key] for key in header.plan() if key in offsets}, length
-    )
+    kept = {key: offsets[key] for key in header.plan() if key in offsets}
+    kept |= {
+        key: offset for key, offset in offsets.items() if key.confirmation and key._replace(repeat=0) in kept
+    }
+    return LoggedRun(path, header, stopped, kept, length)
 
 
 def _record(line: bytes, path: Path) -> Header | TrialKey | str | None:

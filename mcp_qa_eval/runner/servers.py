@@ -38,7 +38,7 @@ class ServerPool:
     ) -> None:
         self.shared = described(OutageGuard(connected, endpoint.outages, working), overlay)
         self._working = working
-        self._target = target
+        self.target = target
         self._endpoint = endpoint
         self._settings = settings
         self._overlay = overlay
@@ -46,8 +46,8 @@ class ServerPool:
     @asynccontextmanager
     async def acquire(self, question: Question) -> AsyncIterator[Toolbox]:
         elicits = any(call.elicitation for call in question.script)
-        if (question.writes or question.skill) and self._target.throwaway:
-            async with open_toolbox(self._target, self._settings, elicits=elicits) as toolbox:
+        if (question.writes or question.skill) and self.target.throwaway:
+            async with open_toolbox(self.target, self._settings, elicits=elicits) as toolbox:
                 yield described(toolbox, self._overlay)
         elif elicits:
             async with connect(self._endpoint, timeout=self._settings.tool_timeout, elicits=True) as toolbox:
@@ -55,5 +55,14 @@ class ServerPool:
         else:
             yield self.shared
 
+    @asynccontextmanager
+    async def another(self) -> AsyncIterator[Toolbox]:
+        """A second start beside the shared one, where two can't get in each other's way."""
+        if self.target.throwaway or isinstance(self._endpoint, StdioEndpoint):
+            async with open_toolbox(self.target, self._settings) as toolbox:
+                yield described(toolbox, self._overlay)
+        else:
+            yield self.shared
+
     def must_run_alone(self, question: Question) -> bool:
-        return question.writes and not self._target.throwaway
+        return question.writes and not self.target.throwaway

@@ -30,7 +30,6 @@ class Runner:
     models: Mapping[str, Model]
     """By name. The judge is among them."""
     resumed: Run | None = None
-    replay: ReplayCache | None = None
     ask_user: Approver | None = None
 
     async def run(
@@ -71,6 +70,51 @@ class Runner:
         if stops:
             raise stops[0]
 
+    async def reuse(
+        self, keys: Sequence[TrialKey], record: Callable[[GradedTrial], None], earlier: Run, concurrency: int
+    ) -> list[TrialKey]:
+        """Record the trials that the earlier run can stand in for. Returns the others."""
+        questions, variants, cache = (
+            self.header.questions,
+            self.header.variants,
+            ReplayCache(earlier, self.header),
+        )
+
+        def guard(key: TrialKey, server: Toolbox) -> Toolbox:
+            return self._guarded(questions[key.question], variants[key.variant], server)
+
+        asked = [
+            key for key in keys if variants[key.variant].uses_model and not questions[key.question].script
+        ]
+        reused = set()
+        for target, pool in self.pools.items():
+            own = [key for key in asked if variants[key.variant].target == target]
+            for graded in filter(None, map(cache.trial, await cache.reusable(own, pool, guard, concurrency))):
+                record(regrade_answer(questions[graded.key.question], graded, self.header.match))
+                reused.add(graded.key)
+        return [key for key in keys if key not in reused]
+
+    async def confirm(
+        self,
+        keys: Sequence[TrialKey],
+        record: Callable[[GradedTrial], None],
+        *,
+        concurrency: int,
+        budget: Budget | None,
+    ) -> None:
+        """These confirmations, then the next of each that fails: one pass shows a question to be flaky."""
+        most = self.header.gate.confirm if self.header.gate else 0
+        following: list[TrialKey] = []
+
+        def record_and_follow(graded: GradedTrial) -> None:
+            record(graded)
+            if graded.outcome == "fail" and graded.key.confirmation < most:
+                following.append(graded.key.confirming(graded.key.confirmation + 1))
+
+        while keys:
+            await self.run(keys, record_and_follow, concurrency=concurrency, budget=budget)
+            keys, following = following, []
+
     def _awaiting_judge(self, key: TrialKey) -> GradedTrial | None:
         """A trial of the resumed run that lacks only the judge's verdicts."""
         graded = self.resumed.trial(key) if self.resumed else None
@@ -86,9 +130,6 @@ class Runner:
         try:
             async with self.pools[variant.target].acquire(question) as server:
                 agent, toolbox = self._agent(question, variant, server)
-                replay = self.replay if isinstance(agent, ToolLoop) else None
-                if replay and (reused := await replay.reuse(key, toolbox)):
-                    return regrade_answer(question, reused, header.match)
                 trial = await agent.attempt(self._task(question, variant), toolbox)
                 trial = await _with_states(trial, question, server)
         except ServerError as error:

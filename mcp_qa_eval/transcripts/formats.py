@@ -231,6 +231,8 @@ class Trials:
 
     def add(self, line: int, record: JsonObject) -> Iterator[Transcript]:
         graded = validated(GradedTrial, record)
+        if graded.key.confirmation:  # Only failed questions have them, so they would bias pass@k.
+            return
         question, variant, repeat = graded.key
         task = self._questions.get(question, str(question + 1))
         task += self._variants.get(variant, f"@{variant + 1}" if variant else "")

@@ -2,13 +2,18 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.analysis.gates import check_baseline, make_baseline, read_baseline, write_baseline
+from mcp_qa_eval.analysis.baselines import check_baseline, make_baseline, read_baseline, write_baseline
+from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.run import Gate
+from mcp_qa_eval.core.trial import Verification
 from tests.support.runs import make_run, question, variant
 
-SAMPLE = Path(__file__).parent / "samples" / "baseline-1.json"
-TEXT = SAMPLE.read_text()
-BASELINE = make_baseline(make_run("PP PF", questions=[question(id="trip", named=True), question(2)]))
+SAMPLES = Path(__file__).parent / "samples"
+TEXT = (SAMPLES / "baseline-2.json").read_text()
+HELD = {0: Verification(status="holds", sizes={"search_memos 0a1b2c3d": {"memos": 2}})}
+QUESTIONS = [question(id="trip", named=True), question(2)]
+BASELINE = make_baseline(make_run("PP PF", questions=QUESTIONS, variants=[variant(verifications=HELD)]))
 
 
 def test_the_saved_sample_is_what_is_written():
@@ -22,6 +27,15 @@ def test_the_saved_sample_reads_however_it_was_saved(encoding):
     assert read_baseline(Path("b.json")) == BASELINE
 
 
+def test_format_1_opens_whole_and_still_gates():
+    old = read_baseline(SAMPLES / "baseline-1.json")
+    assert (old.model, old.target, old.contract) == ("claude-test", "demo", None)
+    assert old.questions == tuple(tally.but(calls=None, tokens=None) for tally in BASELINE.questions)
+    summary = summarise(make_run("FF PF", questions=QUESTIONS, gate=Gate(baseline=old)))
+    assert [(gate.name, gate.passed) for gate in summary.gates] == [("max-drop", False)]
+    assert "Save it again" in summary.notes[0]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -30,10 +44,12 @@ def test_the_saved_sample_reads_however_it_was_saved(encoding):
         (TEXT[:90], "not JSON"),
         ("[" * 100_000, "deeply nested"),
         ("[]", 'no "format"'),
-        ('{"format": 2, "anything": 1}', "newer"),
+        ('{"format": 3, "anything": 1}', "newer"),
         ('{"format": 1, "verdict": "pass"}', "JSON report"),
         (TEXT.replace('"claude-test"', "null"), "model: it should be text"),
         (TEXT.replace('"passed": 2', '"passed": "all"'), r"questions\[0\].passed"),
+        (TEXT.replace('"mean": 1.0', '"mean": NaN'), r"questions\[0\].calls.mean"),
+        (TEXT.replace('"input_schema"', '"input"'), "contract.tools.search_memos.input_schema"),
         (TEXT.replace('"passed": 2', '"passed": -2'), "out of range"),
         ('{"format": 1, "model": "m", "target": "t", "questions": []}', "no graded trial"),
     ],

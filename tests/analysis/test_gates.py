@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from mcp_qa_eval.analysis.gates import make_baseline
+from mcp_qa_eval.analysis.baselines import make_baseline
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.question import Intent
 from mcp_qa_eval.core.run import Gate

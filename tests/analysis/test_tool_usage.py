@@ -5,7 +5,7 @@ import pytest
 
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.tool_usage import ToolStatistics
-from mcp_qa_eval.core.tools import Exchange, ToolCall, ToolResult
+from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import GradedTrial, Step, Trial, TrialKey
 
 
@@ -13,7 +13,7 @@ def add(usage, tool, text="", *, feedback=None, blamed=(), is_error=False):
     call = Exchange(call=ToolCall(name=tool), result=ToolResult(text=text, is_error=is_error), seconds=0.5)
     trial = Trial(steps=(Step(exchanges=(call,)),), feedback=feedback)
     blame = Blame(cause="misread", reason="", fix="", tools=blamed) if blamed else None
-    usage.add(GradedTrial(key=TrialKey(0, 0, 0), trial=trial, verdicts=()), blame)
+    usage.add(GradedTrial(key=TrialKey(0, 0, 0), trial=trial, verdicts=()), blame, Server())
 
 
 def test_tools_are_ranked_by_failures_even_if_never_called():

@@ -86,7 +86,7 @@ def test_a_last_baseline_is_the_run_before_the_gate(on_demo, play):
     play(always_one)
     done = cli("gate", *on_demo)
     assert done.status == 1
-    assert "a drop of 50 points" in done.said
+    assert "a confirmed loss of 50 points" in done.said
 
 
 def test_failing_tests_stop_the_gate_and_every_format_says_so(on_demo, play):
@@ -135,7 +135,7 @@ def test_skipped_layers_give_their_reasons(demo_url):
     )
     done = cli("gate", "--no-model")
     assert done.status == 0
-    assert "skipped tests Not configured" in done.said
+    assert "Not configured: tests, skills, cases." in done.said
     assert "skipped lint Turned off in the config." in done.said
     assert "skipped model Turned off by --no-model." in done.said
     assert "PASS 1 layer passed. Skipped: tests, lint, skills, cases, model." in done.said

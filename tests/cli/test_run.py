@@ -158,7 +158,7 @@ def test_a_stale_question_costs_no_model_call_and_is_not_the_models_fault(atlas,
 def test_a_proof_that_cannot_run_is_status_3_though_the_model_is_still_asked(atlas, play):
     play(looks_it_up)
     quiz = Path(write_quiz(answers=ONE, proofs=True))
-    quiz.write_text(quiz.read_text().replace('tool="capital"', 'tool="gone"'))
+    quiz.write_text(quiz.read_text().replace('tool="capital"', 'tool="rename"'))
     result = cli("run", quiz, "--url", atlas.url)
     assert result.status == 3
     assert "could not be verified" in result.said

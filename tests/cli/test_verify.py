@@ -27,7 +27,10 @@ def test_a_stale_answer_shows_the_new_value_and_the_calls_behind_it(atlas):
     stock(atlas, MOVED)
     result = verify(atlas)
     assert result.status == 1
-    assert 'Pinned Tokyo Now Kyoto Call capital {"country": "Japan"}' in result.said
+    assert (
+        'Pinned Tokyo Now Kyoto Why the proof now derives "Kyoto" Call capital {"country": "Japan"}'
+        in result.said
+    )
     assert found(verify(atlas, "--json"))[2:] == [("holds", "Nairobi"), ("stale", "Kyoto")]
 
 

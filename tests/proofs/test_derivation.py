@@ -85,20 +85,20 @@ async def test_what_the_server_omits_is_filled_in_from_its_schema():
         (
             [READ, Assume(line=4, expression="al.n == `2`")],
             "all.n",
-            "error",
+            "broken",
             "line 4: al.n == `2`: Nothing is",
         ),
-        ([READ], "all.m", "error", "line 9: all.m gave null. It was applied to {all: {n: 2}}"),
-        ([READ], "length(all.n)", "error", "but got 2"),
-        ([READ, Call(tool="read", each="all.n")], "all.n", "error", "each needs a list"),
-        ([READ, Call(tool="read", computed={"id": "all.id"})], "all.n", "error", "all.id gave null"),
+        ([READ], "all.m", "broken", "line 9: all.m gave null. It was applied to {all: {n: 2}}"),
+        ([READ], "length(all.n)", "broken", "but got 2"),
+        ([READ, Call(tool="read", each="all.n")], "all.n", "broken", "each needs a list"),
+        ([READ, Call(tool="read", computed={"id": "all.id"})], "all.n", "broken", "all.id gave null"),
         (
             [READ.but(tool="reed")],
             "all.n",
-            "error",
+            "broken",
             "line 3: The server has no tool reed. Did you mean read?",
         ),
-        ([READ.but(tool="fail")], "all.n", "error", "fail failed: not found"),
+        ([READ.but(tool="fail")], "all.n", "error", "fail {} failed: not found"),
     ],
 )
 async def test_statuses(steps, expression, status, reason):
@@ -107,7 +107,7 @@ async def test_statuses(steps, expression, status, reason):
     assert (found.status, found.by) == (status, "proof")
     assert reason in found.reason
     if status != "error":
-        assert bool(found.exchanges) == (status == "stale")
+        assert bool(found.exchanges) == (status != "holds" and "no tool" not in reason)
 
 
 async def test_the_questions_matcher_wins_over_the_default():

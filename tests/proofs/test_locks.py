@@ -239,12 +239,12 @@ async def test_a_renumbered_or_rewrapped_question_holds():
     assert (await check(ask("Oslo", "Which\n  is it?", id="7"), Tools(read=A))).status == "holds"
 
 
-async def test_a_renamed_tool_is_an_error_and_an_outage_is_raised():
+async def test_a_renamed_tool_is_broken_and_an_outage_is_raised():
     def down():
         raise ServerError("connection refused")
 
     await pin_one(ask("Oslo"), lambda: Tools(read=A))
-    assert (await check(ask("Oslo"), Tools(fetch=A))).status == "error"
+    assert (await check(ask("Oslo"), Tools(fetch=A))).status == "broken"
     with pytest.raises(ServerError, match="connection refused"):
         await check(ask("Oslo"), Tools(read=down))
 

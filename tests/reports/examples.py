@@ -4,8 +4,8 @@ from io import StringIO
 
 from rich.console import Console
 
+from mcp_qa_eval.analysis.baselines import make_baseline
 from mcp_qa_eval.analysis.comparison import compare_runs
-from mcp_qa_eval.analysis.gates import make_baseline
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.checks.intent import intent_verdicts
 from mcp_qa_eval.core.question import Intent

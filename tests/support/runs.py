@@ -29,7 +29,8 @@ class MemoryRun:
     stopped: str | None = None
 
     def trials(self):
-        return (self.graded[key] for key in sorted(self.header.plan()) if key in self.graded)
+        planned = set(self.header.plan())
+        return (self.graded[key] for key in sorted(self.graded) if key in planned or key.confirmation)
 
     def trial(self, key):
         return self.graded.get(key)

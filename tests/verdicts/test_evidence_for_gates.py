@@ -228,7 +228,7 @@ def test_saving_a_baseline_keeps_the_status_of_a_gate_or_an_outage(scene):
 
 @pytest.mark.parametrize("flags", [(), ("--min-score", "50%")])
 def test_a_proof_that_cannot_run_keeps_a_run_from_passing(scene, flags):
-    scene.ask(case(derive="found.city.name"))
+    scene.ask(case(proof=[{"call": "delete_entry", "as": "found"}, {"derive": "found"}]))
     done = scene.run("-o", "r.xml", *flags)
     assert (done.status, done.json["passed"], statuses(done)) == (3, 1, ["error"])
     assert ElementTree.parse("r.xml").getroot().get("errors") == "1"
@@ -244,14 +244,14 @@ def test_a_proof_that_cannot_run_in_one_shard_counts_for_all(scene):
     assert cli("report", "logs").status == 3
 
 
-def test_update_writes_nothing_when_any_check_was_incomplete(scene):
+def test_update_writes_nothing_when_any_question_is_broken(scene):
     scene.serve([])
     scene.ask(
         *(case(id=str(n), derive="found[0].city") for n in range(4)), case("12", "5", derive="sum(found)")
     )
     before = FILE.read_bytes()
     done = scene.verify("--update", "-y")
-    assert (done.status, statuses(done)[-1], FILE.read_bytes()) == (3, "stale", before)
+    assert (done.status, statuses(done)[-1], FILE.read_bytes()) == (1, "stale", before)
 
 
 @pytest.mark.parametrize(
