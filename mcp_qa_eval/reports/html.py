@@ -3,31 +3,20 @@
 import base64
 import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from mcp_qa_eval.analysis.evidence import answer_spans, is_distinctive
-from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.run import Run
 from mcp_qa_eval.core.text import count, printable, shorten
-from mcp_qa_eval.core.tools import Exchange
-from mcp_qa_eval.core.trial import Trial, TrialKey
 from mcp_qa_eval.reports import comparison as comparing
 from mcp_qa_eval.reports import sections, wording
-from mcp_qa_eval.reports.wording import Fact
+from mcp_qa_eval.reports.html_payload import comparison_payload, run_payload
 from mcp_qa_eval.results.comparison import Comparison
-from mcp_qa_eval.results.questions import QuestionResult, TrialResult
 from mcp_qa_eval.results.run import RunResult
 
 ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = ("elements.js", "transcript.js", "grid.js", "tables.js")
-
-LONGEST_RESULT = 20_000
-AROUND_THE_ANSWER = 500
-MOST_HIGHLIGHTS = 50
 
 
 def run_html(summary: RunResult) -> Iterator[str]:
@@ -92,162 +81,3 @@ def _word_changes(before: Any, after: Any) -> list[tuple[bool, str, str]]:
         (tag == "equal", "".join(old[a:b]), "".join(new[c:d]))
         for tag, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes()
     ]
-
-
-class _Column(NamedTuple):
-    name: str
-    run: Run
-    variant: int
-
-
-def run_payload(summary: RunResult) -> JsonObject:
-    columns = [_Column(each.variant.name, summary.run, n) for n, each in enumerate(summary.variants)]
-    by_position = [{q.position: q for q in each.questions} for each in summary.variants]
-    rows = ((q, [found.get(q.position) for found in by_position]) for q in summary.questions)
-    return _Packer(columns).pack(rows)
-
-
-def comparison_payload(comparison: Comparison) -> JsonObject:
-    columns = [_Column("First", comparison.first.run, 0), _Column("Second", comparison.second.run, 0)]
-    return _Packer(columns).pack((pair.second, pair) for pair in comparison.pairs)
-
-
-class _Packer:
-    def __init__(self, columns: Sequence[_Column]) -> None:
-        self._columns = columns
-        self._texts: dict[str, int] = {}
-        self._results: dict[tuple[str, int], tuple[int, list[tuple[int, int]]]] = {}
-        self._repeats: list[defaultdict[int, list[int]]] = [defaultdict(list) for _ in columns]
-        for repeats, column in zip(self._repeats, columns, strict=True):
-            for key in column.run.header.plan():
-                if key.variant == column.variant:
-                    repeats[key.question].append(key.repeat)
-
-    def pack(self, rows: Iterable[tuple[QuestionResult, Sequence[QuestionResult | None]]]) -> JsonObject:
-        questions = [self._row(result, sides) for result, sides in rows]
-        return {
-            "columns": [printable(column.name) for column in self._columns],
-            "questions": questions,
-            "texts": [printable(text) for text in self._texts],
-        }
-
-    def _text(self, text: str) -> int:
-        return self._texts.setdefault(text, len(self._texts))
-
-    def _facts(self, facts: Iterable[Fact]) -> list[tuple[str, int]]:
-        return [(label, self._text(text)) for label, text in facts]
-
-    def _row(self, result: QuestionResult, sides: Sequence[QuestionResult | None]) -> JsonObject:
-        rates = {side.share.rate for side in sides if side and side.share.total}
-        trials = [trial for side in sides if side for trial in side.trials]
-        question = result.case
-        tags = {
-            "flaky": any(side.flaky for side in sides if side),
-            "differs": len(rates) > 1,
-            "reused": any(trial.reused for trial in trials),
-            "held out": bool(question.intent and question.intent.held_out),
-        }
-        return {
-            "position": result.position,
-            "label": self._text(result.label),
-            "prompt": self._text(question.prompt),
-            "expected": self._text(wording.shown_expected(question)),
-            "file": self._text(question.file),
-            "category": self._text(question.category) if question.category else None,
-            "status": result.status,
-            "tags": [tag for tag, applies in tags.items() if applies],
-            "sides": [self._side(side, n) if side else None for n, side in enumerate(sides)],
-        }
-
-    def _side(self, result: QuestionResult, column: int) -> JsonObject:
-        run, variant = self._columns[column].run, self._columns[column].variant
-        made = {trial.key.repeat: trial for trial in result.trials}
-        trials: list[JsonObject] = []
-        for repeat in self._repeats[column][result.position]:
-            graded = run.trial(TrialKey(result.position, variant, repeat)) if repeat in made else None
-            packed = self._trial(made[repeat], graded.trial, result) if graded else {"outcome": "missing"}
-            trials.append({"number": repeat + 1, **packed})
-        return {
-            "status": result.status,
-            "got": self._text(wording.shown_answer(result)),
-            "passed": wording.fraction(result.share) if result.share.total else "",
-            "facts": self._facts(() if result.trials else wording.findings(result)),
-            "trials": trials,
-        }
-
-    def _trial(self, result: TrialResult, trial: Trial, of: QuestionResult) -> JsonObject:
-        why = () if result.outcome == "pass" else wording.trial_findings(result)
-        return {
-            "outcome": result.outcome,
-            "reused": result.reused,
-            "cause": self._text(result.cause.replace("_", " ")) if result.cause else None,
-            "why": self._facts(fact for fact in why if fact.label not in ("Attack", "Check")),
-            "checks": [
-                (check.outcome, self._text("attack: " * check.attack + check.check), self._text(check.reason))
-                for check in result.checks
-            ],
-            "facts": self._facts(_outcome(result, trial)),
-            "steps": [list(self._step(trial, n, of.expected or "")) for n in range(len(trial.steps))],
-        }
-
-    def _step(self, trial: Trial, number: int, expected: str) -> Iterator[JsonObject]:
-        step = trial.steps[number]
-        if step.text.strip():
-            yield {"said": self._text(step.text.strip())}
-        for exchange in step.exchanges:
-            call, result = exchange.call, exchange.result
-            text, marks = self._result(result.text, expected)
-            yield {
-                "tool": self._text(call.name),
-                "arguments": self._text(call.malformed or wording.value_text(call.arguments)),
-                "time": wording.duration(exchange.seconds),
-                "fault": "refused" if result.refused else "rejected" if result.failed else None,
-                "result": text,
-                "marks": marks,
-                "telling": bool(marks) and is_distinctive(expected),
-                "notes": list(_notes(exchange)),
-            }
-
-    def _result(self, text: str, expected: str) -> tuple[int, list[tuple[int, int]]]:
-        key = (expected, hash(text))  # Not the text, so that a long one is not kept whole.
-        if key not in self._results:
-            shown = printable(_abridged(text, expected))
-            spans = answer_spans(expected, shown)[:MOST_HIGHLIGHTS]
-            self._results[key] = self._text(shown), [(_units(shown[:a]), _units(shown[:b])) for a, b in spans]
-        return self._results[key]
-
-
-def _units(text: str) -> int:
-    """JavaScript measures a string in UTF-16 code units."""
-    return len(text.encode("utf-16-le")) // 2
-
-
-def _abridged(text: str, expected: str) -> str:
-    """A long result's start, and the place after it where the expected answer first stands."""
-    if len(text) <= LONGEST_RESULT:
-        return text
-    for start, end in answer_spans(expected, text):
-        if end > LONGEST_RESULT:
-            start = max(LONGEST_RESULT, start - AROUND_THE_ANSWER)
-            gap = "\n…\n" * (start > LONGEST_RESULT)
-            return text[:LONGEST_RESULT] + gap + text[start : end + AROUND_THE_ANSWER]
-    return text[:LONGEST_RESULT]
-
-
-def _notes(exchange: Exchange) -> Iterator[str]:
-    result = exchange.result
-    if len(result.text) > LONGEST_RESULT:
-        yield f"Abridged here. The model saw {count(len(result.text), 'character')}, which are in the log."
-    if result.cut_characters:
-        yield f"{count(result.cut_characters, 'character')} cut before the model saw the result."
-    if result.images:
-        yield f"With {count(len(result.images), 'image')}, in the log."
-
-
-def _outcome(result: TrialResult, trial: Trial) -> Iterator[Fact]:
-    if result.answer is not None:
-        yield Fact("Answer", result.answer)
-    for label, text in (("Summary", trial.summary), ("Feedback", trial.feedback)):
-        if text and text not in trial.reply:
-            yield Fact(label, text)
-    yield from wording.spending(result)
