@@ -11,12 +11,12 @@ from typing import Any
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.reports import comparison as comparing
 from mcp_qa_eval.reports import sections, wording
-from mcp_qa_eval.reports.html_payload import comparison_payload, run_payload
+from mcp_qa_eval.reports.html_payload import comparison_payload, edits, run_payload
 from mcp_qa_eval.results.comparison import Comparison
 from mcp_qa_eval.results.run import RunResult
 
 ASSETS = Path(__file__).parent / "assets"
-SCRIPTS = ("elements.js", "transcript.js", "grid.js", "tables.js")
+SCRIPTS = ("elements.js", "search.js", "indent.js", "transcript.js", "grid.js", "dialog.js", "tables.js")
 
 
 def run_html(summary: RunResult) -> Iterator[str]:
@@ -52,6 +52,8 @@ def _render(template: str, **values: Any) -> Iterator[str]:
         comparing=comparing,
         count=count,
         shorten=shorten,
+        printable=printable,
+        edits=edits,
         word_changes=_word_changes,
     )
     style = _asset("page.css")

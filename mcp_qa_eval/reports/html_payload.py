@@ -1,7 +1,9 @@
 """The data from which a page's script draws the grid and the transcripts. Each text is stored once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcp_qa_eval.analysis.evidence import answer_spans, is_distinctive
@@ -12,13 +14,15 @@ from mcp_qa_eval.core.tools import Exchange
 from mcp_qa_eval.core.trial import Trial, TrialKey
 from mcp_qa_eval.reports import wording
 from mcp_qa_eval.reports.wording import Fact
-from mcp_qa_eval.results.comparison import Comparison
+from mcp_qa_eval.results.comparison import Comparison, Pair
 from mcp_qa_eval.results.questions import QuestionResult, TrialResult
 from mcp_qa_eval.results.run import RunResult
 
 LONGEST_RESULT = 20_000
 AROUND_THE_ANSWER = 500
 MOST_HIGHLIGHTS = 50
+
+_REPLY_PART = re.compile(r"<(summary|feedback|response|think(?:ing)?)>((?:(?!<\1>).)*?)</\1>", re.I | re.S)
 
 
 class _Column(NamedTuple):
@@ -30,13 +34,39 @@ class _Column(NamedTuple):
 def run_payload(summary: RunResult) -> JsonObject:
     columns = [_Column(each.variant.name, summary.run, n) for n, each in enumerate(summary.variants)]
     by_position = [{q.position: q for q in each.questions} for each in summary.variants]
-    rows = ((q, [found.get(q.position) for found in by_position]) for q in summary.questions)
-    return _Packer(columns).pack(rows)
+    packer = _Packer(columns)
+    rows = []
+    for question in summary.questions:
+        sides = [found.get(question.position) for found in by_position]
+        rates = {side.share.rate for side in sides if side and side.share.total}
+        rows.append(packer.row(question, sides, _status(question), ["differs"] * (len(rates) > 1)))
+    return packer.pack("Result", rows)
 
 
 def comparison_payload(comparison: Comparison) -> JsonObject:
-    columns = [_Column("First", comparison.first.run, 0), _Column("Second", comparison.second.run, 0)]
-    return _Packer(columns).pack((pair.second, pair) for pair in comparison.pairs)
+    packer = _Packer([_Column("First", comparison.first.run, 0), _Column("Second", comparison.second.run, 0)])
+    rows = [packer.row(pair.second, pair, _change(pair), edits(pair)) for pair in comparison.pairs]
+    return packer.pack("Change", rows)
+
+
+def edits(pair: Pair) -> list[str]:
+    """How the question itself changed between the runs, which may be all that is behind a flip."""
+    old, new = pair.first.case, pair.second.case
+    changed = {
+        "answer changed": wording.shown_expected(old) != wording.shown_expected(new),
+        "reworded": old.prompt.split() != new.prompt.split(),
+    }
+    return [name for name, applies in changed.items() if applies]
+
+
+def _change(pair: Pair) -> str:
+    return "worse" if pair.difference < 0 else "better" if pair.difference else "same"
+
+
+def _status(result: QuestionResult) -> str:
+    """A trial that was not run makes a question's status `error`, though nothing went wrong in it."""
+    went_wrong = result.unverified or any(trial.outcome == "error" for trial in result.trials)
+    return "missing" if result.status == "error" and not went_wrong else result.status
 
 
 class _Packer:
@@ -50,11 +80,11 @@ class _Packer:
                 if key.variant == column.variant:
                     repeats[key.question].append(key.repeat)
 
-    def pack(self, rows: Iterable[tuple[QuestionResult, Sequence[QuestionResult | None]]]) -> JsonObject:
-        questions = [self._row(result, sides) for result, sides in rows]
+    def pack(self, status_heading: str, rows: list[JsonObject]) -> JsonObject:
         return {
+            "statusHeading": status_heading,
             "columns": [printable(column.name) for column in self._columns],
-            "questions": questions,
+            "questions": rows,
             "texts": [printable(text) for text in self._texts],
         }
 
@@ -64,25 +94,24 @@ class _Packer:
     def _facts(self, facts: Iterable[Fact]) -> list[tuple[str, int]]:
         return [(label, self._text(text)) for label, text in facts]
 
-    def _row(self, result: QuestionResult, sides: Sequence[QuestionResult | None]) -> JsonObject:
-        rates = {side.share.rate for side in sides if side and side.share.total}
+    def row(
+        self, result: QuestionResult, sides: Sequence[QuestionResult | None], status: str, tags: list[str]
+    ) -> JsonObject:
         trials = [trial for side in sides if side for trial in side.trials]
         question = result.case
-        tags = {
+        traits = {
             "flaky": any(side.flaky for side in sides if side),
-            "differs": len(rates) > 1,
             "reused": any(trial.reused for trial in trials),
             "held out": bool(question.intent and question.intent.held_out),
         }
         return {
-            "position": result.position,
             "label": self._text(result.label),
             "prompt": self._text(question.prompt),
             "expected": self._text(wording.shown_expected(question)),
             "file": self._text(question.file),
             "category": self._text(question.category) if question.category else None,
-            "status": result.status,
-            "tags": [tag for tag, applies in tags.items() if applies],
+            "status": status,
+            "tags": tags + [trait for trait, applies in traits.items() if applies],
             "sides": [self._side(side, n) if side else None for n, side in enumerate(sides)],
         }
 
@@ -95,8 +124,10 @@ class _Packer:
             packed = self._trial(made[repeat], graded.trial, result) if graded else {"outcome": "missing"}
             trials.append({"number": repeat + 1, **packed})
         return {
-            "status": result.status,
-            "got": self._text(wording.shown_answer(result)),
+            "status": _status(result),
+            "prompt": self._text(result.case.prompt),
+            "expected": self._text(wording.shown_expected(result.case)),
+            "derived": self._text(wording.shown_answer(result)) if result.stale else None,
             "passed": wording.fraction(result.share) if result.share.total else "",
             "facts": self._facts(() if result.trials else wording.findings(result)),
             "trials": trials,
@@ -107,6 +138,7 @@ class _Packer:
         return {
             "outcome": result.outcome,
             "reused": result.reused,
+            "got": self._text(wording.shown_answer(replace(of, trials=(result,)))),
             "cause": self._text(result.cause.replace("_", " ")) if result.cause else None,
             "why": self._facts(fact for fact in why if fact.label not in ("Attack", "Check")),
             "checks": [
@@ -119,8 +151,8 @@ class _Packer:
 
     def _step(self, trial: Trial, number: int, expected: str) -> Iterator[JsonObject]:
         step = trial.steps[number]
-        if step.text.strip():
-            yield {"said": self._text(step.text.strip())}
+        for tag, said in _reply_parts(step.text):
+            yield {"tag": tag, "said": self._text(said)}
         for exchange in step.exchanges:
             call, result = exchange.call, exchange.result
             text, marks = self._result(result.text, expected)
@@ -142,6 +174,18 @@ class _Packer:
             spans = answer_spans(expected, shown)[:MOST_HIGHLIGHTS]
             self._results[key] = self._text(shown), [(_units(shown[:a]), _units(shown[:b])) for a, b in spans]
         return self._results[key]
+
+
+def _reply_parts(reply: str) -> Iterator[tuple[str, str]]:
+    """All of it, in order: what stands in each tag, with the tag's name, and what stands between them."""
+    done = 0
+    for found in _REPLY_PART.finditer(reply):
+        if between := reply[done : found.start()].strip():
+            yield "", between
+        yield found[1].capitalize(), found[2].strip() or "(empty)"
+        done = found.end()
+    if rest := reply[done:].strip():
+        yield "", rest
 
 
 def _units(text: str) -> int:

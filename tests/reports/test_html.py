@@ -1,10 +1,14 @@
 import json
 import shutil
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 import pytest
 
+from mcp_qa_eval.analysis.comparison import compare_runs
 from mcp_qa_eval.analysis.summary import summarise
+from mcp_qa_eval.core.trial import Step
 from mcp_qa_eval.reports.files import write_report
 from tests.reports.examples import everywhere, gated, intents, mixed, spoilt, words
 from tests.support.runs import attempt, exchange, make_run, question
@@ -12,6 +16,42 @@ from tests.support.runs import attempt, exchange, make_run, question
 pytestmark = pytest.mark.browser
 
 MARKUP = "\"'></script></title><!--<img class=planted src=x onerror=alert(1)>{{7*7}}&lt;"
+ODD_ID = "a/b &trial=2 #50% + é"
+PHONE = 390
+VISITS = count()
+
+ROWS = [{"id": n, "title": f"Trip {n}", "tags": ["travel"]} for n in range(600)]
+CUT_JSON = json.dumps({"city": "Lisbon", "memos": ROWS}, separators=(",", ":"))
+REPLY = "Done.<summary>I searched.</summary><feedback>Too wordy.</feedback><response>Lisbon</response>"
+
+MISREAD = attempt("fail")
+GAVE_UP = attempt("fail", answer="NOT_FOUND", exchanges=[exchange(text="No memo names a ferry.")])
+WORDY = attempt(steps=(Step(exchanges=(exchange(text=CUT_JSON),)), Step(text=REPLY)))
+
+
+def fourteen(changes=None, expected="Lisbon"):
+    """Question 7 asks about a ferry, 8 is pinned to `expected`, and 13 has an odd id."""
+    trials = {1: "EFP", 2: ["P", MISREAD, GAVE_UP], 3: "PP-", 4: ["P", WORDY, "P"], 5: "PPE", 13: "PPF"}
+    questions = {n: question(n) for n in range(1, 15)}
+    questions[7] = question(7, prompt="Where did the night ferry dock?")
+    questions[8] = question(8, expected=expected)
+    questions[13] = question(13, id=ODD_ID)
+    trials |= changes or {}
+    return make_run([trials.get(n, "PPP") for n in questions], questions=questions.values())
+
+
+def a_run():
+    return summarise(fourteen())
+
+
+def a_comparison():
+    """Question 8 is better since its pinned answer was corrected, and 12 is worse."""
+    first = fourteen({8: [attempt("fail", answer="Lisbon")] * 3}, expected="Lisboa")
+    return compare_runs(first, fourteen({12: "PFP"}))
+
+
+def two_variants():
+    return summarise(make_run(["PP", "PP"], ["PP", [MISREAD, GAVE_UP]]))
 
 
 @pytest.fixture(scope="module")
@@ -27,23 +67,34 @@ def tab(browser):
     return browser.new_page(offline=True)
 
 
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """The file of the report that a function makes, written once."""
+
+    @cache
+    def write(make):
+        write_report(make(), path := tmp_path_factory.mktemp("page") / "report.html")
+        return path
+
+    return write
+
+
 @pytest.fixture
-def show(tab):
+def show(tab, written):
     """Opens a report, and fails the test on any script error, policy violation or request for more."""
     faults = []
     listeners = {
         "console": lambda message: faults.append(message.text),
         "pageerror": lambda error: faults.append(error),
-        "request": lambda request: request.url.endswith("report.html") or faults.append(request.url),
+        "request": lambda request: "/report.html" in request.url or faults.append(request.url),
     }
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_report(report, width=1100):
-        path = Path("report.html").resolve()
-        write_report(report, path)
+    def open_report(make, address="", width=1100):
         tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(path.as_uri())
+        # A new query makes it a new visit, with nothing kept from the last.
+        tab.goto(f"{written(make).as_uri()}?{next(VISITS)}{address}")
         return tab
 
     yield open_report
@@ -65,9 +116,38 @@ def press(page, selector):
     page.locator(selector).first.dispatch_event("click")
 
 
+def cell(label, trial, column=0):
+    return f"#grid tr:has(.label:text-is('{label}')) .trials >> nth={column} >> .cell >> nth={trial - 1}"
+
+
+def row(page, label):
+    return text(page, f"#grid tr:has(.label:text-is('{label}'))")
+
+
+def opened(page):
+    """The question and the trial that the dialog is on."""
+    page.wait_for_selector("dialog[open]")
+    return text(page, "#detail-title").partition("Question ")[2], words(page.text_content(".chosen h4"))
+
+
+def hash_of(page):
+    return page.evaluate("location.hash")
+
+
+def back_at_the_list(page):
+    page.wait_for_url(lambda url: "#" not in url)
+    page.wait_for_selector("main :focus")
+    assert not page.is_visible("dialog")
+
+
+def close(page):
+    press(page, "#close")
+    back_at_the_list(page)
+
+
 def test_the_verdict_comes_first_with_the_interval_drawn(show):
     summary = gated()
-    page = show(summary)
+    page = show(lambda: summary)
     assert text(page, "main").startswith("Fail The gate failed.")
     assert "false-alarm rate" in text(page, "header")
     track, interval = (page.locator(f".gauge .{part}").bounding_box() for part in ("track", "interval"))
@@ -76,9 +156,10 @@ def test_the_verdict_comes_first_with_the_interval_drawn(show):
 
 
 def test_filters_and_search(show):
-    page = show(mixed())
-    assert labels(page) == list("23548617")
-    for name, expected in [("stale", "5"), ("unscorable", "6"), ("reused", "7"), ("", "23548617")]:
+    page = show(mixed)
+    assert labels(page) == list("23546817")
+    filters = {"stale": "5", "error": "4", "missing": "8", "unscorable": "6", "reused": "7", "": "23546817"}
+    for name, expected in filters.items():
         press(page, f"#filters [value='{name}']")
         assert labels(page) == list(expected)
     page.select_option("#cause", label="server error")
@@ -91,7 +172,7 @@ def test_filters_and_search(show):
 
 
 def test_a_fix_leads_to_its_transcript(show):
-    page = show(mixed())
+    page = show(mixed)
     page.click("#fixes a:text('Question 2')")
     page.wait_for_selector("dialog[open]")
     assert "misread" in text(page, ".why")
@@ -104,7 +185,7 @@ def test_a_fix_leads_to_its_transcript(show):
 def test_the_answer_is_highlighted_wherever_it_stands(show):
     data = {"😀": ["\u202e, {", 10**30, {}], "pad": "x" * 80, "city": "LISBON", "other": "Lisbonne"}
     calls = [exchange(text=json.dumps(data, ensure_ascii=False)), exchange(text="x " * 30_000 + "Lisbon")]
-    page = show(summarise(make_run([attempt(exchanges=calls)])))
+    page = show(lambda: summarise(make_run([attempt(exchanges=calls)])))
     press(page, ".question")
     assert page.locator("mark").all_inner_texts() == ["LISBON", "Lisbon"]
     indented = json.dumps(data, ensure_ascii=False, indent=2).replace("\u202e", "\\u202e")
@@ -113,39 +194,40 @@ def test_the_answer_is_highlighted_wherever_it_stands(show):
 
 
 def test_by_keyboard_alone(show):
-    page = show(summarise(make_run("PF FP")))
+    page = show(lambda: summarise(make_run("PF FP")))
     for key in ["/", "Tab", "ArrowDown", "ArrowRight", "ArrowRight", "Enter"]:
         page.keyboard.press(key)
     assert "Question 2" in text(page, "#detail-title")
     assert text(page, "dialog h4") == "Trial 2 ✓ Passed"
     assert text(page, "dialog :focus") == "Close"
     page.keyboard.press("Escape")
+    back_at_the_list(page)
     assert page.get_attribute("#grid :focus", "aria-label") == "Trial 2: passed"
 
 
 def test_tools_sort(show):
     calls = [exchange("wordy", "x" * 900), exchange("broken", "no", is_error=True)]
-    page = show(summarise(make_run([attempt(exchanges=calls)])))
+    page = show(lambda: summarise(make_run([attempt(exchanges=calls)])))
     for column, first in [("Result tokens", "wordy"), ("Errors", "broken")]:
         press(page, f"#tools button:text('{column}')")
         assert text(page, "#tools tbody th") == first
 
 
 def test_two_runs_side_by_side(show):
-    page = show(spoilt())
+    page = show(spoilt)
     assert text(page, "h1") == "Worse The second is worse, and the difference is real."
     assert (text(page, "del"), text(page, "ins")) == ("Finds memos.", "Does things.")
-    press(page, "#filters [value=differs]")
+    press(page, "#filters [value=worse]")
     assert len(labels(page)) == 6
     press(page, ".question")
     first, second = page.locator(".pane").all()
     assert first.bounding_box()["y"] == second.bounding_box()["y"]
-    assert "<response>Lisbon" in first.inner_text()
-    assert "<response>Porto" in second.inner_text()
+    assert "Response Lisbon" in words(first.inner_text())
+    assert "Response Porto" in words(second.inner_text())
 
 
 def test_the_confusion_matrix(show):
-    page = show(intents(skill=MARKUP))
+    page = show(lambda: intents(skill=MARKUP))
     assert text(page, ".matrix tbody tr") == "delete_memo 1 2 · · 1/1 (100%) 1/3 (33.3%)"
     assert page.locator(".matrix .miss").all_inner_texts() == ["2", "1"]
     assert f"skill: {MARKUP}" in text(page, ".matrix")
@@ -154,7 +236,7 @@ def test_the_confusion_matrix(show):
 
 @pytest.mark.parametrize("part", [lambda run: run, lambda run: run.comparisons[0]], ids=["run", "comparison"])
 def test_markup_stays_text_and_fits_a_phone(show, part):
-    page = show(part(everywhere(MARKUP + "\ud800" + "w" * 100)), width=360)
+    page = show(lambda: part(everywhere(MARKUP + "\ud800" + "w" * 100)), width=360)
     assert MARKUP in text(page, "header")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     for button in page.locator(".question").all():
@@ -175,7 +257,7 @@ def test_the_policy_forbids_every_other_script_and_request(browser):
 
 
 def test_light_and_dark(show):
-    page = show(mixed())
+    page = show(mixed)
 
     def background():
         return page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -187,12 +269,212 @@ def test_light_and_dark(show):
     assert background() == light
 
 
-def test_three_thousand_trials_are_stored_once_and_drawn_on_demand(show):
+def test_three_thousand_trials_are_stored_once_and_drawn_on_demand(show, written):
     trial = attempt(exchanges=[exchange(text="a long result " * 500)])
-    page = show(summarise(make_run([[trial] * 10] * 300, questions=map(question, range(300)))))
-    assert Path("report.html").stat().st_size < 1_500_000
+
+    def large():
+        return summarise(make_run([[trial] * 10] * 300, questions=map(question, range(300))))
+
+    page = show(large)
+    assert written(large).stat().st_size < 1_500_000
     assert (len(labels(page)), page.locator(".result").count()) == (100, 0)
     press(page, "#more")
     assert text(page, "#shown") == "Showing 200 of 300"
+    page.evaluate("location.hash = 'question-250'")
+    assert opened(page)[0] == "250"
+    press(page, "#next")
+    close(page)
+    assert text(page, "#grid :focus .label") == "251"
     page.fill("#search", "trip 299")
     assert labels(page) == ["299"]
+
+
+@pytest.mark.parametrize(
+    ("make", "failed", "got"),
+    [
+        (a_run, {"1", "2", ODD_ID}, "got Porto"),
+        (a_comparison, {"1", "2", "8", "12", ODD_ID}, "Second got Porto"),
+    ],
+)
+def test_any_failed_trial_shows_under_failed(show, make, failed, got):
+    page = show(make)
+    press(page, "#filters [value=fail]")
+    assert set(labels(page)) == failed
+    assert got in row(page, 1)
+    press(page, "#filters [value=error]")
+    assert set(labels(page)) == {"1", "5"}
+    press(page, ".question")
+    assert opened(page)[1].endswith("1 ! Error")
+
+
+def test_a_cause_leads_to_a_trial_with_that_cause(show):
+    page = show(a_run)
+    press(page, "#fixes li:has(.tag:text('gave up')) a")
+    assert opened(page) == ("2", "Trial 3 ✕ Failed")
+    close(page)
+    assert "misread, gave up" in row(page, 2)
+    page.select_option("#cause", "gave up")
+    assert "got NOT_FOUND" in row(page, 2)
+    press(page, ".question")
+    assert opened(page) == ("2", "Trial 3 ✕ Failed")
+    page = show(two_variants)
+    press(page, "#fixes li:has(.tag:text('gave up')) a")
+    assert opened(page) == ("2", "claude-test-2 Trial 2 ✕ Failed")
+
+
+def test_the_address_holds_the_trial_and_the_side(show):
+    page = show(a_run)
+    press(page, cell(6, 3))
+    assert hash_of(page) == "#question-6&trial=3"
+    assert opened(show(a_run, hash_of(page))) == ("6", "Trial 3 ✓ Passed")
+    page = show(a_comparison)
+    press(page, cell(ODD_ID, 1))
+    press(page, ".pane >> nth=1 >> .cell >> nth=1")
+    assert opened(show(a_comparison, hash_of(page))) == (ODD_ID, "Second Trial 2 ✓ Passed")
+
+
+def test_a_link_holds_the_id_that_the_page_shows(show):
+    page = show(a_run, "#question-2")
+    assert opened(page)[0] == "2"
+    close(page)
+    press(page, "#fixes a:has-text('a/b')")
+    assert opened(page) == (ODD_ID, "Trial 3 ✕ Failed")
+    for address, absent in [
+        ("question-15", "question “15”"),
+        ("question-%", "question “%”"),
+        ("question-2&trial=4", "trial 4 of question “2”"),
+        ("question-2&side=Third", "side “Third”"),
+    ]:
+        page.evaluate("address => location.hash = address", address)
+        page.wait_for_selector(f"[role=alert]:text-is('This report has no {absent}.')")
+        assert not page.is_visible("dialog")
+    press(page, ".question")
+    assert not page.is_visible("[role=alert]")
+
+
+def test_back_returns_to_the_list_as_it_was(show):
+    page = show(a_run)
+    page.fill("#search", "trip")
+    page.locator(cell(14, 2)).focus()
+    before = labels(page), page.evaluate("scrollY")
+    assert before[1] > 0
+    page.keyboard.press("Enter")
+    press(page, ".pane .cell")
+    page.go_back()
+    back_at_the_list(page)
+    assert (labels(page), page.evaluate("scrollY")) == before
+    page.go_forward()
+    assert opened(page) == ("14", "Trial 1 ✓ Passed")
+
+
+def test_the_list_and_its_controls_agree_after_a_visit_elsewhere(show):
+    page = show(a_run)
+    press(page, "#filters [value=pass]")
+    page.fill("#search", "ferry")
+    page.goto("about:blank")
+    page.go_back()
+    assert (page.input_value("#search"), labels(page)) == ("ferry", ["7"])
+    assert text(page, "#filters [aria-pressed=true]").startswith("Passed")
+
+
+def test_search_puts_questions_first_and_shows_each_match(show):
+    page = show(a_run)
+    page.fill("#search", "ferry")
+    assert labels(page) == ["7", "2"]
+    assert page.locator("#grid mark").all_inner_texts() == ["ferry", "ferry"]
+    assert "No memo names a ferry." in row(page, 2)
+    page.fill("#search", "dock NIGHT")
+    assert labels(page) == ["7"]
+    for query, found in [('"id": 70, "title": "Trip 7"', []), ('{ "id": 70, "title": "Trip 70"', ["4"])]:
+        page.fill("#search", query)
+        assert labels(page) == found
+    press(page, ".question")
+    assert opened(page) == ("4", "Trial 2 ✓ Passed")
+    assert text(page, "dialog .match") == query
+    match, result = (page.locator(f"dialog {part}").bounding_box() for part in (".match", ".result"))
+    assert max(result["y"], 0) < match["y"] < min(result["y"] + result["height"], 800)
+
+
+def test_each_run_shows_its_own_pinned_answer(show):
+    page = show(a_comparison)
+    assert "First expected Lisboa First got Lisbon Second expected Lisbon answer changed" in row(page, 8)
+    assert "answer changed" not in row(page, 12)
+    press(page, cell(8, 1))
+    assert "First expected Lisboa Second expected Lisbon" in text(page, "dialog")
+
+
+def test_flips_are_named_and_linked_on_the_first_screen(show):
+    page = show(a_comparison, width=PHONE)
+    assert text(page, ".flips .worse") == "Worse 1 Question 12 3/3 → 2/3 Where was trip 12?"
+    assert text(page, ".flips .better") == "Better 1 Question 8 0/3 → 3/3 answer changed Where was trip 8?"
+    flips = page.locator(".flips").bounding_box()
+    assert flips["y"] + flips["height"] < 660
+    assert labels(page)[:2] == ["12", "8"]
+    press(page, ".flips .worse a")
+    assert opened(page) == ("12", "Second Trial 2 ✕ Failed")
+
+
+def test_each_score_says_what_it_is(show):
+    assert "89.7% of graded trials passed" in text(show(a_run), ".score")
+    header = text(show(lambda: compare_runs(fourteen(), fourteen())), "header")
+    assert "questions' mean pass rate, from 89.3% to 89.3%" in header
+    assert "A run's own score counts each graded trial once" in header
+
+
+def test_a_phone_shows_the_trial_that_was_tapped(show):
+    page = show(a_comparison, width=PHONE)
+    press(page, cell(12, 3, column=1))
+    assert [words(each) for each in page.locator("dialog h4:visible").all_inner_texts()] == [
+        "Second Trial 3 ✓ Passed"
+    ]
+    assert page.locator("dialog h4:visible").bounding_box()["y"] < 400
+    press(page, ".pane .cell")
+    assert text(page, "dialog h4:visible") == "First Trial 1 ✓ Passed"
+
+
+def test_a_long_result_is_indented_and_a_reply_is_in_parts(show):
+    page = show(a_run, "#question-4&trial=2")
+    whole = json.dumps(json.loads(CUT_JSON), indent=2)
+    shown = page.inner_text(".result")
+    assert 20_000 < len(shown) < len(whole)
+    assert whole.startswith(shown.rstrip())
+    parts = ["Done.", "Summary\nI searched.", "Feedback\nToo wordy.", "Response\nLisbon"]
+    assert page.locator(".said").all_inner_texts() == parts
+
+
+def test_json_is_indented_among_other_lines_but_prose_is_not(show):
+    data = {"note": "a, b: {c} " * 9}
+    prose = "[1] Smith, J.: " + "trips, " * 20
+    result = "\n".join([f"Found: {json.dumps(data)}", prose, json.dumps([data])])
+    page = show(lambda: summarise(make_run([attempt(exchanges=[exchange(text=result)])])), "#question-1")
+    wanted = [f"Found: {json.dumps(data, indent=2)}", prose, json.dumps([data], indent=2)]
+    assert page.inner_text(".result") == "\n".join(wanted)
+
+
+def test_a_trial_that_was_not_run_is_no_error(show):
+    page = show(a_run, "#question-3")
+    assert text(page, "#detail-title") == "· Not run Question 3"
+    assert row(page, 3).startswith("· Not run")
+    assert row(page, 5).startswith("! Error")
+
+
+def test_closing_leaves_the_focus_on_the_question_last_shown(show):
+    page = show(a_run)
+    page.locator(cell(9, 1)).focus()
+    page.keyboard.press("Enter")
+    press(page, "#next")
+    page.keyboard.press("Escape")
+    back_at_the_list(page)
+    assert text(page, "#grid :focus .label") == "10"
+
+
+def test_a_click_outside_closes_the_dialog_but_a_drag_does_not(show):
+    page = show(a_run, "#question-9")
+    page.mouse.move(550, 760)
+    page.mouse.down()
+    page.mouse.move(5, 400)
+    page.mouse.up()
+    page.mouse.click(550, 760)
+    assert page.is_visible("dialog")
+    page.mouse.click(5, 400)
+    back_at_the_list(page)

@@ -1,22 +1,27 @@
-// The scripts are joined into one module, in the order that page.py gives.
+// The scripts are joined into one module, in the order that html.py gives.
 // Text from the payload only ever becomes a text node.
 
-const { columns, questions, texts } = JSON.parse(document.getElementById("data").textContent);
+const { statusHeading, columns, questions, texts } = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const sideBySide = columns.length > 1;
+const trialsOf = (question) => question.sides.flatMap((side) => side?.trials ?? []);
 
+// The most urgent first.
 const STATES = {
+  worse: { sign: "▼", name: "Worse" },
+  better: { sign: "▲", name: "Better" },
   fail: { sign: "✕", name: "Failed" },
   stale: { sign: "≠", name: "Stale" },
   error: { sign: "!", name: "Error" },
   unscorable: { sign: "–", name: "Unscorable" },
   missing: { sign: "·", name: "Not run" },
   pass: { sign: "✓", name: "Passed" },
+  same: { sign: "=", name: "Same" },
 };
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter(Boolean));
+  made.append(...children.flat(2).filter(Boolean));
   return made;
 }
 
@@ -24,7 +29,7 @@ const span = (className, ...children) => element("span", { className }, ...child
 const badge = (state) => span(`badge ${state}`, `${STATES[state].sign} ${STATES[state].name}`);
 
 function factList(facts) {
-  const rows = facts.flatMap(([label, text]) => [element("dt", {}, label), element("dd", {}, texts[text])]);
+  const rows = facts.flatMap(([label, text]) => [element("dt", {}, label), element("dd", {}, marked(texts[text]))]);
   return element("dl", { className: "facts" }, rows);
 }
 

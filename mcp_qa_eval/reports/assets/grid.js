@@ -1,58 +1,77 @@
-// The grid of questions by trials, with its filters and search.
+// The grid of questions by trials, with its filters.
 
 const ROWS_AT_ONCE = 100;
-const TAGS = { differs: "Differs", flaky: "Flaky", reused: "Reused", "held out": "Held out" };
+const TAGS = {
+  differs: "Differs",
+  "answer changed": "Answer changed",
+  reworded: "Reworded",
+  flaky: "Flaky",
+  reused: "Reused",
+  "held out": "Held out",
+};
+const EDITS = ["answer changed", "reworded"];
+const FIELDS = ["cause", "category", "search"];
+
+// A question is in every state that one of its sides or trials is in, but has passed only if all of them have.
+for (const question of questions) {
+  const found = [...question.sides.filter(Boolean).map((side) => side.status), ...trialsOf(question).map((trial) => trial.outcome)];
+  const faults = found.filter((state) => state !== "pass");
+  question.states = new Set([question.status, ...(faults.length ? faults : ["pass"]), ...question.tags]);
+  question.urgency = Object.keys(STATES).findIndex((state) => question.states.has(state)) - 10 * question.states.has("differs");
+}
 
 const body = byId("grid").tBodies[0];
-const trialsOf = (question) => question.sides.flatMap((side) => side?.trials ?? []);
-const urgency = (question) => Object.keys(STATES).indexOf(question.status) - 10 * question.tags.includes("differs");
-const ranked = [...questions].sort((a, b) => urgency(a) - urgency(b));
-const fitsFilter = (question, name) => !name || question.status === name || question.tags.includes(name);
+const ranked = [...questions].sort((a, b) => a.urgency - b.urgency);
+const fitsFilter = (question, name) => !name || question.states.has(name);
+const hasCause = (trial) => texts[trial.cause] === byId("cause").value;
 let filter = "";
 let matching = ranked;
-let lowered;
 
-function* textsOf(question) {
-  yield* [question.label, question.prompt, question.expected, question.file, question.category];
-  for (const side of question.sides) yield* side?.facts.map(([, text]) => text) ?? [];
-  for (const trial of trialsOf(question).filter((each) => each.steps)) {
-    yield* [...trial.why, ...trial.facts].map(([, text]) => text);
-    yield* trial.checks.flatMap(([, ...words]) => words);
-    yield* trial.steps.flat().flatMap((part) => [part.said, part.tool, part.arguments, part.result]);
-  }
+// The trials that best show what the reader is looking for, or else what went wrong.
+function telling(trials) {
+  const wishes = [
+    hasCause,
+    (trial) => trial.outcome === filter,
+    ...terms.map((term) => (trial) => holds(term, textsOfTrial(trial))),
+    ...["fail", "error", "pass"].map((outcome) => (trial) => trial.outcome === outcome),
+  ];
+  return wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), trials);
 }
 
-function searchFor(query) {
-  if (!query) return () => true;
-  lowered ??= texts.map((text) => text.toLowerCase());
-  const hits = lowered.map((text) => text.includes(query));
-  return (question) => [...textsOf(question)].some((text) => hits[text]);
-}
-
-function sideCell(question, side, name) {
-  const open = (trial) => () => openQuestion(question, matching, trial);
-  const cells = side?.trials.map((trial) => trialButton(trial, { tabIndex: -1, onclick: open(trial) })) ?? [];
-  const cause = side?.trials.find((trial) => trial.cause != null)?.cause;
+function sideCell(question, side, column) {
+  const trials = side?.trials ?? [];
+  const cells = trials.map((trial) => trialButton(trial, { tabIndex: -1, onclick: () => openFromList(question, column, trial) }));
+  const causes = [...new Set(trials.map((trial) => texts[trial.cause]))].filter(Boolean);
   return element(
     "td",
     { className: "trials" },
-    sideBySide && span("column-name caption", name),
-    element(
-      "div",
-      { className: "cells" },
-      cells,
-      cells.length > 1 && span("caption", side.passed),
-      cause != null && span("caption", texts[cause]),
-    ),
+    sideBySide && span("column-name caption", columns[column]),
+    element("div", { className: "cells" }, cells, cells.length > 1 && span("caption", side.passed)),
+    causes.length > 0 && element("p", { className: "caption causes" }, causes.join(", ")),
     side && !cells.length && sideBySide && badge(side.status),
   );
 }
 
+function answers(question) {
+  const answer = (label, text) => texts[text] !== "-" && span("answer", `${label} `, element("b", {}, marked(texts[text])));
+  const changed = question.tags.includes("answer changed");
+  const ofSide = (side, column) => {
+    if (!side) return [];
+    const whose = sideBySide ? `${columns[column]} ` : "";
+    const [failed] = telling(side.trials.filter((trial) => trial.outcome === "fail"));
+    return [
+      changed && answer(`${whose}expected`, side.expected),
+      side.derived !== null && answer(`${whose}now gives`, side.derived),
+      // A trial can give the right answer and fail another check.
+      failed && failed.got !== side.expected && answer(`${whose}got`, failed.got),
+    ];
+  };
+  return [!changed && answer("expected", question.expected), ...question.sides.flatMap(ofSide)];
+}
+
 function row(question) {
-  const wrong = question.sides.find((side) => ["fail", "stale"].includes(side?.status));
-  const whose = sideBySide ? `${columns[question.sides.indexOf(wrong)]} ` : "";
   const skipped = question.status === "unscorable" && texts[question.sides[0].facts[0][1]];
-  const answer = (label, text) => texts[text] !== "-" && span("answer", `${label} `, element("b", {}, texts[text]));
+  const match = excerpt(question);
   return element(
     "tr",
     {},
@@ -62,21 +81,21 @@ function row(question) {
       { scope: "row" },
       element(
         "button",
-        { className: "question", onclick: () => openQuestion(question, matching) },
-        span("label", texts[question.label]),
+        { className: "question", onclick: () => openFromList(question) },
+        span("label", marked(texts[question.label])),
         " ",
-        texts[question.prompt],
+        marked(texts[question.prompt]),
       ),
       element(
         "p",
         { className: "caption answers" },
-        answer("expected", question.expected),
-        wrong && answer(whose + (wrong.status === "stale" ? "now gives" : "got"), wrong.got),
+        answers(question),
         skipped && span("answer", skipped),
-        question.tags.map((tag) => span("tag", tag)),
+        question.tags.map((tag) => span(EDITS.includes(tag) ? "tag edit" : "tag", tag)),
       ),
+      match && element("p", { className: "caption excerpt" }, marked(match)),
     ),
-    question.sides.map((side, n) => sideCell(question, side, columns[n])),
+    question.sides.map((side, column) => sideCell(question, side, column)),
   );
 }
 
@@ -88,19 +107,37 @@ function showMore() {
     : "No question matches.";
 }
 
+function focusRow(index) {
+  while (body.rows.length <= index) showMore();
+  body.rows[index]?.querySelector(".question").focus();
+}
+
+// Kept in the history. A browser would restore the fields itself, but too late to be drawn, and not the filter.
+const listState = () => ({ filter, ...Object.fromEntries(FIELDS.map((id) => [id, byId(id).value])) });
+
+function restoreList() {
+  filter = history.state?.filter ?? "";
+  for (const id of FIELDS) byId(id).value = history.state?.[id] ?? "";
+  // The report may have been written anew since, without that choice.
+  if (!questions.some((question) => fitsFilter(question, filter))) filter = "";
+  for (const select of [byId("cause"), byId("category")]) select.selectedIndex = Math.max(select.selectedIndex, 0);
+}
+
 function redraw() {
-  const [cause, category] = [byId("cause").value, byId("category").value];
-  const found = searchFor(byId("search").value.trim().toLowerCase());
-  matching = ranked.filter(
-    (question) =>
-      fitsFilter(question, filter) &&
-      (!category || String(question.category) === category) &&
-      (!cause || trialsOf(question).some((trial) => String(trial.cause) === cause)) &&
-      found(question),
+  const { cause, category, search } = listState();
+  setSearch(search);
+  matching = searched(
+    ranked.filter(
+      (question) =>
+        fitsFilter(question, filter) &&
+        (!category || texts[question.category] === category) &&
+        (!cause || trialsOf(question).some(hasCause)),
+    ),
   );
   for (const button of byId("filters").children) button.ariaPressed = button.value === filter;
   body.replaceChildren();
   showMore();
+  history.replaceState({ ...history.state, ...listState() }, "");
 }
 
 function drawControls() {
@@ -116,11 +153,11 @@ function drawControls() {
   const trials = questions.flatMap(trialsOf);
   const choices = { cause: trials.map((trial) => trial.cause), category: questions.map((question) => question.category) };
   for (const [id, found] of Object.entries(choices)) {
-    const options = [...new Set(found)].filter((text) => text != null).map((text) => new Option(texts[text], text));
+    const options = [...new Set(found)].filter((text) => text != null).map((text) => new Option(texts[text], texts[text]));
     byId(id).append(new Option(`Any ${id}`, ""), ...options);
     Object.assign(byId(id), { hidden: !options.length, onchange: redraw });
   }
-  const headings = ["Result", "Question", ...(sideBySide ? columns : ["Trials"])];
+  const headings = [statusHeading, "Question", ...(sideBySide ? columns : ["Trials"])];
   byId("grid").tHead.append(element("tr", {}, headings.map((name) => element("th", { scope: "col" }, name))));
   const key = (className, sign, name) => span("key", span(`cell ${className}`, sign), name);
   const outcomes = [...new Set(trials.map((trial) => trial.outcome))];
@@ -145,18 +182,8 @@ document.onkeydown = (event) => {
   event.preventDefault();
 };
 
-function followLink() {
-  const question = questions.find(({ position }) => location.hash === `#question-${position}`);
-  if (question) openQuestion(question, ranked);
-}
-
 byId("search").oninput = redraw;
-byId("more").onclick = () => {
-  const next = body.rows.length;
-  showMore();
-  body.rows[next].querySelector("button").focus();
-};
-window.onhashchange = followLink;
+byId("more").onclick = () => focusRow(body.rows.length);
 drawControls();
+restoreList();
 redraw();
-followLink();
