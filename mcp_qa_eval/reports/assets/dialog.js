@@ -61,7 +61,7 @@ function showList() {
   const { question, first, opener } = visit;
   visit = null;
   dialog.close();
-  if (question === first && opener !== document.body) opener.focus();
+  if (question === first && opener.closest("main a, #grid")) opener.focus();
   else focusRow(matching.indexOf(question));
 }
 

@@ -47,7 +47,7 @@ function sideCell(question, side, column) {
     { className: "trials" },
     sideBySide && span("column-name caption", columns[column]),
     element("div", { className: "cells" }, cells, cells.length > 1 && span("caption", side.passed)),
-    causes.length > 0 && element("p", { className: "caption causes" }, causes.join(", ")),
+    causes.length > 0 && element("p", { className: "caption" }, causes.join(", ")),
     side && !cells.length && sideBySide && badge(side.status),
   );
 }
