@@ -1,7 +1,7 @@
 import json
 import shutil
 from functools import cache
-from itertools import count
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -18,7 +18,17 @@ pytestmark = pytest.mark.browser
 MARKUP = "\"'></script></title><!--<img class=planted src=x onerror=alert(1)>{{7*7}}&lt;"
 ODD_ID = "a/b &trial=2 #50% + é"
 PHONE = 390
-VISITS = count()
+
+START_OVER = """address => {
+    for (const field of document.querySelectorAll("select, input")) field.value = "";
+    document.querySelector("#filters button").click();
+    history.replaceState(null, "", location.pathname);
+    dispatchEvent(new HashChangeEvent("hashchange"));
+    scrollTo(0, 0);
+    if (!address) return;
+    location.hash = address;
+    return new Promise(done => addEventListener("hashchange", () => done()));
+}"""
 
 ROWS = [{"id": n, "title": f"Trip {n}", "tags": ["travel"]} for n in range(600)]
 CUT_JSON = json.dumps({"city": "Lisbon", "memos": ROWS}, separators=(",", ":"))
@@ -29,12 +39,20 @@ GAVE_UP = attempt("fail", answer="NOT_FOUND", exchanges=[exchange(text="No memo 
 WORDY = attempt(steps=(Step(exchanges=(exchange(text=CUT_JSON),)), Step(text=REPLY)))
 
 
-def fourteen(changes=None, expected="Lisbon"):
-    """Question 7 asks about a ferry, 8 is pinned to `expected`, and 13 has an odd id."""
-    trials = {1: "EFP", 2: ["P", MISREAD, GAVE_UP], 3: "PP-", 4: ["P", WORDY, "P"], 5: "PPE", 13: "PPF"}
+def fourteen(changes=None, **eighth):
+    """Question 7 asks about a ferry, 8 has the fields given, and 13 has an odd id."""
+    trials = {
+        1: "EFP",
+        2: ["P", MISREAD, GAVE_UP],
+        3: "PP-",
+        4: ["P", WORDY, "P"],
+        5: "PPE",
+        12: "PFP",
+        13: "PPF",
+    }
     questions = {n: question(n) for n in range(1, 15)}
     questions[7] = question(7, prompt="Where did the night ferry dock?")
-    questions[8] = question(8, expected=expected)
+    questions[8] = question(8, named=True, **eighth)
     questions[13] = question(13, id=ODD_ID)
     trials |= changes or {}
     return make_run([trials.get(n, "PPP") for n in questions], questions=questions.values())
@@ -45,9 +63,11 @@ def a_run():
 
 
 def a_comparison():
-    """Question 8 is better since its pinned answer was corrected, and 12 is worse."""
-    first = fourteen({8: [attempt("fail", answer="Lisbon")] * 3}, expected="Lisboa")
-    return compare_runs(first, fourteen({12: "PFP"}))
+    """With `a_run` second. Question 8 is better since its pinned answer was corrected, and 12 is worse."""
+    first = fourteen(
+        {8: [attempt("fail", answer="Lisbon")] * 3, 12: "PPP"}, expected="Lisboa", prompt="Where?"
+    )
+    return compare_runs(first, fourteen())
 
 
 def two_variants():
@@ -63,8 +83,10 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_page(offline=True)
+def tabs(browser):
+    """Loading is most of a test's time, so each of the two main reports stays open in a tab of its own."""
+    context = browser.new_context(offline=True)
+    return {make: context.new_page() for make in (a_run, a_comparison, None)}
 
 
 @pytest.fixture(scope="module")
@@ -80,25 +102,29 @@ def written(tmp_path_factory):
 
 
 @pytest.fixture
-def show(tab, written):
+def show(tabs, written):
     """Opens a report, and fails the test on any script error, policy violation or request for more."""
     faults = []
     listeners = {
         "console": lambda message: faults.append(message.text),
         "pageerror": lambda error: faults.append(error),
-        "request": lambda request: "/report.html" in request.url or faults.append(request.url),
+        "request": lambda request: request.url.endswith("report.html") or faults.append(request.url),
     }
-    for event, listener in listeners.items():
+    for tab, (event, listener) in product(tabs.values(), listeners.items()):
         tab.on(event, listener)
 
-    def open_report(make, address="", width=1100):
+    def open_report(make, address="", width=1100, anew=False):
+        tab = tabs[make if make in tabs and not anew else None]
+        url = written(make).as_uri()
         tab.set_viewport_size({"width": width, "height": 800})
-        # A new query makes it a new visit, with nothing kept from the last.
-        tab.goto(f"{written(make).as_uri()}?{next(VISITS)}{address}")
+        if tab.url.startswith(url) and not anew:
+            tab.evaluate(START_OVER, address)
+        else:
+            tab.goto(url + address)
         return tab
 
     yield open_report
-    for event, listener in listeners.items():
+    for tab, (event, listener) in product(tabs.values(), listeners.items()):
         tab.remove_listener(event, listener)
     assert faults == []
 
@@ -292,7 +318,7 @@ def test_three_thousand_trials_are_stored_once_and_drawn_on_demand(show, written
 @pytest.mark.parametrize(
     ("make", "failed", "got"),
     [
-        (a_run, {"1", "2", ODD_ID}, "got Porto"),
+        (a_run, {"1", "2", "12", ODD_ID}, "got Porto"),
         (a_comparison, {"1", "2", "8", "12", ODD_ID}, "Second got Porto"),
     ],
 )
@@ -326,11 +352,13 @@ def test_the_address_holds_the_trial_and_the_side(show):
     page = show(a_run)
     press(page, cell(6, 3))
     assert hash_of(page) == "#question-6&trial=3"
-    assert opened(show(a_run, hash_of(page))) == ("6", "Trial 3 ✓ Passed")
     page = show(a_comparison)
     press(page, cell(ODD_ID, 1))
     press(page, ".pane >> nth=1 >> .cell >> nth=1")
-    assert opened(show(a_comparison, hash_of(page))) == (ODD_ID, "Second Trial 2 ✓ Passed")
+    elsewhere = show(a_comparison, hash_of(page), anew=True)
+    assert opened(elsewhere) == (ODD_ID, "Second Trial 2 ✓ Passed")
+    close(elsewhere)
+    assert text(elsewhere, "#grid :focus .label") == ODD_ID
 
 
 def test_a_link_holds_the_id_that_the_page_shows(show):
@@ -401,12 +429,16 @@ def test_each_run_shows_its_own_pinned_answer(show):
     assert "answer changed" not in row(page, 12)
     press(page, cell(8, 1))
     assert "First expected Lisboa Second expected Lisbon" in text(page, "dialog")
+    assert "First asked Where? Second asked Where was trip 8?" in text(page, "dialog")
 
 
 def test_flips_are_named_and_linked_on_the_first_screen(show):
     page = show(a_comparison, width=PHONE)
     assert text(page, ".flips .worse") == "Worse 1 Question 12 3/3 → 2/3 Where was trip 12?"
-    assert text(page, ".flips .better") == "Better 1 Question 8 0/3 → 3/3 answer changed Where was trip 8?"
+    assert (
+        text(page, ".flips .better")
+        == "Better 1 Question 8 0/3 → 3/3 answer changed reworded Where was trip 8?"
+    )
     flips = page.locator(".flips").bounding_box()
     assert flips["y"] + flips["height"] < 660
     assert labels(page)[:2] == ["12", "8"]
@@ -415,9 +447,9 @@ def test_flips_are_named_and_linked_on_the_first_screen(show):
 
 
 def test_each_score_says_what_it_is(show):
-    assert "89.7% of graded trials passed" in text(show(a_run), ".score")
-    header = text(show(lambda: compare_runs(fourteen(), fourteen())), "header")
-    assert "questions' mean pass rate, from 89.3% to 89.3%" in header
+    assert "87.2% of graded trials passed" in text(show(a_run), ".score")
+    header = text(show(a_comparison), "header")
+    assert "questions' mean pass rate, from 82.1% to 86.9%" in header
     assert "A run's own score counts each graded trial once" in header
 
 
