@@ -6,10 +6,10 @@ branding:
 
 inputs:
   files:
-    description: Question files, folders or glob patterns; for `report`, run logs or a folder of them. Quote a name that has spaces.
-    required: true
+    description: Question files, folders or glob patterns; for `report`, run logs or a folder of them. Quote a name that has spaces. `gate` takes none.
+    default: ""
   command:
-    description: run, verify or report.
+    description: gate, run, verify or report.
     default: run
   args:
     description: More options, quoted as in a shell. Nothing in them is expanded.

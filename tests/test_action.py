@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from tests.support.cli import cli
+from tests.support.model_api import call
 
 CHECKOUT = Path(__file__).parent.parent
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
@@ -97,6 +98,32 @@ def test_shards_are_merged_and_gated(play):
     assert "3 of 3" in summary()
 
 
+def test_a_gates_summary_opens_with_the_losses_the_contract_and_the_effort(play):
+    def answer(turn):
+        if len(turn.results) < calls:
+            return call("auth_get_current_user")
+        return f"<response>{'nobody' if turn.prompt == lost else 'demo'}</response>"
+
+    play(answer)
+    Path("q.yaml").write_text(yaml.safe_dump({"cases": [{"question": n, "answer": "demo"} for n in "abcd"]}))
+    calls, lost = 1, None
+    cli("run", "q.yaml")
+    cli("report", "--save-baseline", "b.json")
+    Path("mcp-qa-eval.toml").write_text('[gate]\nmodel = "q.yaml"\nbaseline = "b.json"')
+    Path("b.json").write_text(
+        Path("b.json").read_text().replace('"description": "', '"description": "Old. ', 1)
+    )
+    calls, lost = 3, "a"
+    assert act(command="gate") == 1
+    assert re.findall(r"^- \*\*(\w+):", summary().split("###")[0], re.MULTILINE) == [
+        "Lost",
+        "Contract",
+        "Dearer",
+    ]
+    assert outputs()["score"] == "0.75"
+    assert (Path(outputs()["folder"]) / "report.html").exists()
+
+
 def test_verify_needs_no_key_and_its_summary_is_inert():
     assert act(command="verify", files="stale.xml") == 1
     assert "1 stale" in summary()
@@ -107,7 +134,7 @@ def test_verify_needs_no_key_and_its_summary_is_inert():
     ("inputs", "message"),
     [
         ({}, "no model credentials"),
-        ({"command": "serve"}, "must be run, verify or report"),
+        ({"command": "serve"}, "must be gate, run, verify or report"),
         ({"args": "--only 'me"}, "Check its quotes"),
         ({"args": "--no-such-flag"}, "No such option"),
     ],

@@ -13,7 +13,9 @@ from pathlib import Path
 from mcp_qa_eval.cli import print_crash
 from mcp_qa_eval.core.errors import ExitStatus
 
-REPORTS = ("report.md", "report.html", "report.json", "junit.xml")
+CHECKLIST = ("report.md", "junit.xml")
+OF_A_RUN = ("report.html", "report.json")
+REPORTS = {"gate": CHECKLIST, "run": CHECKLIST + OF_A_RUN, "report": CHECKLIST + OF_A_RUN, "verify": ()}
 LARGEST_SUMMARY = 1_000_000  # GitHub drops the whole of one that is over 1 MiB.
 
 
@@ -43,10 +45,10 @@ def words(name: str) -> list[str]:
 
 def command_line(folder: Path) -> list[str]:
     command, files, args = os.environ["INPUT_COMMAND"].strip(), words("files"), words("args")
-    if command not in ("run", "verify", "report"):
-        raise ValueError("The input `command` must be run, verify or report.")
-    ours = [] if command == "verify" else [f"--output={folder / name}" for name in REPORTS]
-    if command == "run" and not any(arg.startswith("--resume") for arg in args):
+    if command not in REPORTS:
+        raise ValueError("The input `command` must be gate, run, verify or report.")
+    ours = [f"--output={folder / name}" for name in REPORTS[command]]
+    if command in ("gate", "run") and not any(arg.startswith("--resume") for arg in args):
         ours.append(f"--log={folder / 'run.jsonl'}")
     return [command, *files, *ours, *args]
 
@@ -68,7 +70,14 @@ def evaluate(folder: Path) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return int(ExitStatus.BAD_SETUP)
     if args[0] != "verify":
-        return status_of(args)
+        status = status_of(args)
+        if args[0] == "gate" and (folder / "run.jsonl").exists():
+            from mcp_qa_eval import load_run
+
+            result = load_run(folder / "run.jsonl")
+            for name in OF_A_RUN:
+                result.write(folder / name)
+        return status
     with redirect_stdout(io.StringIO()) as printed:
         status = status_of(args)
     if text := printed.getvalue():

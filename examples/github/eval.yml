@@ -1,7 +1,6 @@
 # Gates every change to the server's tools or prompts. Copy it to .github/workflows/, then replace
-# OWNER, REF (a tag or a commit) and the paths. Make the baseline and the lock once, and commit them:
-#   mcp-qa-eval run evals/questions.xml --image ./ --repeat 5 --pin
-#   mcp-qa-eval report last --save-baseline evals/baseline.json
+# OWNER, REF (a tag or a commit) and the paths. It needs a [gate] table in mcp-qa-eval.toml, and the
+# baseline that the table names: see docs/ci.md.
 name: Eval
 
 # No `paths` here: a required check that they skip stays pending for ever. The job filters instead.
@@ -34,19 +33,18 @@ jobs:
           git diff --quiet HEAD^ HEAD -- src prompts evals Dockerfile mcp-qa-eval.toml .github/workflows/eval.yml ||
             echo changed=true >> "$GITHUB_OUTPUT"
 
-      - name: Have a model answer, and hold the score against the baseline
+      - name: Check the tools and the pinned answers, then have a model answer
         if: steps.diff.outputs.changed && env.WITHOUT_SECRETS == 'false'
         uses: OWNER/mcp-qa-eval@REF
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         with:
-          files: evals/questions.xml
-          args: --image ./ --repeat 5 --baseline evals/baseline.json --max-drop 5% --budget 10
+          command: gate
+          args: --budget 10
 
-      - name: Check the pinned answers, with no model
+      - name: Check the tools and the pinned answers, with no model
         if: steps.diff.outputs.changed && env.WITHOUT_SECRETS == 'true'
         uses: OWNER/mcp-qa-eval@REF
         with:
-          command: verify
-          files: evals/questions.xml
-          args: --image ./
+          command: gate
+          args: --no-model

@@ -91,6 +91,7 @@ async def _run_layer(name: str, work: Callable[[], Awaitable[LayerResult]]) -> L
         seconds=perf_counter() - started,
         summary=redact(result.summary),
         details=tuple(map(redact, result.details)),
+        news=[(label, redact(text)) for label, text in result.news],
         look=result.look and redact(result.look),
     )
 

@@ -14,10 +14,11 @@ from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import CommandError, ExitStatus
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.lint.rules import LintOptions
+from mcp_qa_eval.lint.rules import BASELINE, LintOptions
 from mcp_qa_eval.lint.server import check_baseline_alone, check_server
-from mcp_qa_eval.reports.changes import change_text, false_alarm_text, regressions
+from mcp_qa_eval.reports.changes import a_few, change_text, contract_facts, false_alarm_text, regressions
 from mcp_qa_eval.reports.wording import cost_text, findings, score_text, subject
+from mcp_qa_eval.results.comparison import Break, ContractDiff
 from mcp_qa_eval.results.findings import LintResult
 from mcp_qa_eval.results.gate import LayerResult
 from mcp_qa_eval.results.listings import VerifiedQuestion
@@ -79,7 +80,11 @@ def _linted(result: LintResult, look: str) -> LayerResult:
     status = result.exit_status if result.passed or result.findings else None
     changes = [f"Changed: {change_text(each)}" for each in result.tool_changes]
     summary = f"{result.target}: {result.summary}"
-    return LayerResult(status, summary, errors + changes, look if result.findings or changes else None)
+    breaks = tuple(Break(each.subject, each.message) for each in result.findings if each.rule in BASELINE)
+    news = list(contract_facts(ContractDiff("", result.tool_changes, breaks)))
+    return LayerResult(
+        status, summary, errors + changes, look if result.findings or changes else None, news=news
+    )
 
 
 async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -> LayerResult:
@@ -92,6 +97,13 @@ async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -
         f"{result.target}: {result.summary}",
         [_unverified(each) for each in shown],
         _command_with(plan.settings, "verify", *names) if shown else None,
+        news=[
+            fact
+            for status in ("broken", "stale")
+            for fact in a_few(
+                status.capitalize(), [f"Question {q.id}: {q.reason}" for q in shown if q.status == status]
+            )
+        ],
     )
 
 
@@ -121,20 +133,18 @@ async def run(plan: Plan, progress: Progress | None) -> LayerResult:
     failures = [*filter(None, [result.run.stopped]), *map(_failure, tried)]
     # The lint layer has told of the contract, unless the baseline is in this very run.
     is_first = plan.header.is_gated_on_first
-    news = [
-        f"{label}: {text}"
-        for label, text in regressions(result)
-        if label not in ("Broken", "Stale") and (is_first or label != "Contract")
-    ]
+    news = [fact for fact in regressions(result) if is_first or fact.label != "Contract"]
+    details = [f"{label}: {text}" for label, text in news if label not in ("Broken", "Stale")]
     status = result.exit_status
     if is_first and not status and any(diff.breaks for diff in result.contract):
         status = ExitStatus.FAILED
     return LayerResult(
         status,
         " ".join(sentences),
-        news if result.verdict == "pass" else news + failures,
+        details if result.verdict == "pass" else details + failures,
         _command("report", result.log) if news or failures else None,
         result.log,
+        news=news,
     )
 
 

@@ -97,7 +97,7 @@ def saved_contract(settings: GateSettings) -> Contract | str | None:
         if name not in NAMED_RUNS or settings.source("baseline") == "flag":
             raise
         return str(error)  # The config's is meant for `run` too.
-    return contract or f"{name} holds no tools. Add them with `tools --save-baseline {name}`."
+    return contract or f"The baseline holds no tools. Add them with `tools --save-baseline {name}`."
 
 
 def earlier_sizes(target: str, baseline: str | None) -> ListSizes:

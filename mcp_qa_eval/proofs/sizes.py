@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from mcp_qa_eval.core.json_values import JsonObject, digest
+from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Exchange, call_text
 from mcp_qa_eval.core.trial import ListSizes, Verification
 from mcp_qa_eval.proofs.evidence import ANY_KEYS, ANY_ORDER, evidence_of
@@ -43,12 +44,16 @@ def size_changes(exchanges: Iterable[Exchange], earlier: ListSizes) -> Iterator[
             continue
         now = _sizes(evidence_of(made.result))
         changes = [
-            f"{size:,} {noun}, now {format(now[noun], ',') if noun in now else 'no such list'}"
+            f"{count(size, _singular(noun), noun)}, now {now.get(noun, 'no such list')}"
             for noun, size in before.items()
             if now.get(noun, 0) != size
         ]
         if changes:
             yield f"{call_text(made.call, 100)} gave {', and '.join(changes)}"
+
+
+def _singular(noun: str) -> str:
+    return f"{noun[:-3]}y" if noun.endswith("ies") else noun.removesuffix("s")
 
 
 def _name(tool: str, arguments: JsonObject) -> str:

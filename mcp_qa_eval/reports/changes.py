@@ -29,21 +29,21 @@ def regressions(summary: RunResult) -> Iterator[Fact]:
             for each in result.questions
             if each.status == status and each.verification
         ]
-        yield from _a_few(status.capitalize(), refuted)
+        yield from a_few(status.capitalize(), refuted)
     lost = [on(each.variant) + _loss_text(loss) for each in summary.gates for loss in each.lost]
-    yield from _a_few("Lost" if gate and gate.confirm else "Worse", lost)
+    yield from a_few("Lost" if gate and gate.confirm else "Worse", lost)
     for diff in summary.contract:
-        yield from _a_few("Contract", [on(diff.target) + text for text in _contract_texts(diff)])
+        yield from contract_facts(diff, on(diff.target))
     for each in summary.gates:
         if more := effort_text(grown for grown in each.effort if grown.growth >= NOTABLE_GROWTH):
             yield Fact("Dearer", f"{on(each.variant)}A right answer takes {more}.")
     detours = [
         on(each.variant.name) + _detour_text(found) for each in summary.variants for found in each.detours
     ]
-    yield from _a_few("Detour", detours)
+    yield from a_few("Detour", detours)
 
 
-def _a_few(label: str, texts: Sequence[str]) -> Iterator[Fact]:
+def a_few(label: str, texts: Sequence[str]) -> Iterator[Fact]:
     yield from (Fact(label, text) for text in texts[:MOST_OF_A_KIND])
     if more := len(texts[MOST_OF_A_KIND:]):
         yield Fact(label, f"and {more:,} more")
@@ -54,11 +54,13 @@ def _loss_text(loss: Loss) -> str:
     return f"Question {loss.id} {passes}: {shorten(loss.question, 160)}"
 
 
-def _contract_texts(diff: ContractDiff) -> Iterator[str]:
-    yield from (f"{tool}: {message} That breaks callers." for tool, message in diff.breaks)
+def contract_facts(diff: ContractDiff, where: str = "") -> Iterator[Fact]:
+    yield from a_few(
+        "Contract", [f"{where}{tool}: {message} That breaks callers." for tool, message in diff.breaks]
+    )
     broken = {each.tool for each in diff.breaks}
     if others := dict.fromkeys(_what(each) for each in diff.changes if each.tool not in broken):
-        yield f"Changed, and breaks no caller: {shorten(', '.join(others), 300)}."
+        yield Fact("Contract", f"{where}Changed, and breaks no caller: {shorten(', '.join(others), 300)}.")
 
 
 def _what(change: ToolChange) -> str:
@@ -87,11 +89,10 @@ def _detour_text(detour: Detour) -> str:
 def false_alarm_text(alarm: FalseAlarm) -> str:
     rate = "under 1%" if alarm.rate < 0.01 else f"about {alarm.rate:.0%}"
     text = f"With nothing changed, this gate fails {rate} of the time (its false-alarm rate)."
-    if alarm.confirm_needed:
-        return f"{text} Running with --confirm {alarm.confirm_needed} would bring that under 5%."
-    if alarm.repeats_needed:
-        return f"{text} --repeat {alarm.repeats_needed}, in the baseline too, would bring that under 5%."
-    return f"{text} To bring that under 5%, allow a larger --max-drop." if alarm.rate >= ALPHA else text
+    cures = [f"run with --confirm {alarm.confirm_needed}"] * bool(alarm.confirm_needed)
+    cures += [f"give both runs --repeat {alarm.repeats_needed}"] * bool(alarm.repeats_needed)
+    cure = ", or ".join(cures) or "allow a larger --max-drop"
+    return f"{text} To bring that under 5%, {cure}." if alarm.rate >= ALPHA else text
 
 
 def change_facts(changes: Sequence[ToolChange], limit: int = MOST_CHANGES) -> Iterator[Fact]:

@@ -11,6 +11,7 @@ from typing import Any
 from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.reports import comparison as comparing
 from mcp_qa_eval.reports import sections, wording
+from mcp_qa_eval.reports.changes import regressions
 from mcp_qa_eval.reports.html_payload import comparison_payload, edits, run_payload
 from mcp_qa_eval.results.comparison import Comparison
 from mcp_qa_eval.results.run import RunResult
@@ -54,6 +55,7 @@ def _render(template: str, **values: Any) -> Iterator[str]:
         shorten=shorten,
         printable=printable,
         edits=edits,
+        regressions=regressions,
         word_changes=_word_changes,
     )
     style = _asset("page.css")

@@ -123,6 +123,11 @@ class _Packer:
             graded = run.trial(TrialKey(result.position, variant, repeat)) if repeat in made else None
             packed = self._trial(made[repeat], graded.trial, result) if graded else {"outcome": "missing"}
             trials.append({"number": repeat + 1, **packed})
+        for number, again in enumerate(result.confirmations, run.header.repeat + 1):
+            if graded := run.trial(again.key):
+                trials.append(
+                    {"number": number, "confirms": True, **self._trial(again, graded.trial, result)}
+                )
         return {
             "status": _status(result),
             "prompt": self._text(result.case.prompt),

@@ -95,6 +95,9 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def checklist_markdown(checklist: Checklist) -> str:
     lines = [f"## {checklist.verdict.upper()}: release gate", "", checklist.reason, ""]
+    if news := [Fact(*each) for layer in checklist.layers for each in layer.news]:
+        news.sort(key=lambda fact: fact.label not in ("Broken", "Stale", "Lost", "Worse"))
+        lines += [_facts(news), "", "### Layers", ""]
     for layer in (layer for layer in checklist.layers if layer.configured):
         tick = "x" if layer.status == "pass" else " "
         lines.append(f"- [{tick}] **{layer.name}: {layer.status}.** {escape(layer.summary)}")

@@ -31,6 +31,8 @@ class LayerResult:
     name: str = ""
     seconds: float = 0
     configured: bool = True
+    news: Sequence[tuple[str, str]] = ()
+    """What was lost, changed in the contract or got dearer, each with its label."""
 
     @property
     def status(self) -> LayerStatus:

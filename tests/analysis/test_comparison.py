@@ -70,7 +70,7 @@ def test_changed_descriptions_and_schemas_are_named():
         ("search_memos", "input_schema.properties.filter.description", "A CEL filter.", "Text."),
         ("new", "tool", None, "Finds memos."),
     )
-    assert compare_runs(second, first).tool_changes[-1] == ("new", "tool", "Finds memos.", None)
+    assert ("new", "tool", "Finds memos.", None) in compare_runs(second, first).tool_changes
 
 
 def test_whatever_else_differs_is_warned_of():

@@ -138,7 +138,7 @@ def test_skipped_layers_give_their_reasons(demo_url):
     assert "Not configured: tests, skills, cases." in done.said
     assert "skipped lint Turned off in the config." in done.said
     assert "skipped model Turned off by --no-model." in done.said
-    assert "PASS 1 layer passed. Skipped: tests, lint, skills, cases, model." in done.said
+    assert "PASS 1 layer passed. Skipped: lint, model." in done.said
 
 
 def test_a_gate_that_checked_nothing_does_not_pass(on_demo):

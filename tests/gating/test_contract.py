@@ -162,7 +162,7 @@ def test_saving_the_tools_keeps_the_scores_of_either_format(scene):
     shutil.copy(Path(__file__).parent.parent / "analysis/samples/baseline-1.json", "b.json")
     before = json.loads(Path("b.json").read_text())
     linted = scene.command("lint", "--baseline", "b.json")
-    assert "b.json holds no tools. Add them with `tools --save-baseline b.json`" in linted.said
+    assert "The baseline holds no tools. Add them with `tools --save-baseline b.json`" in linted.said
     for _ in range(2):
         scene.command("tools", "--save-baseline", "b.json")
     after = json.loads(Path("b.json").read_text())

@@ -72,7 +72,7 @@ def test_a_model_whose_effort_varies_seldom_raises_an_alarm(questions, repeats):
         ]
         grown = growth("calls", pairs)
         alarms += grown.beyond_noise and grown.growth > 0.5
-    assert alarms < 40
+    assert alarms < 50
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ def test_a_search_that_loses_data_costs_nothing_to_find(model):
     )
     gated = cli("gate")
     assert (gated.status, len(model.api.requests)) == (1, asked)
-    assert 'Brno: broken: search_nodes {"query": "Brno"} gave 1 relations, now 0.' in gated.said
+    assert 'Brno: broken: search_nodes {"query": "Brno"} gave 1 relation, now 0.' in gated.said
     assert "Either the server or the proof changed." in gated.said
 
 

@@ -25,7 +25,11 @@ def test_failures_and_errors_are_apart():
 
 def test_each_gate_is_a_test():
     cases = parsed(gated()).xpath("//testcase[@classname='gate']")
-    assert [(case.get("name"), len(case)) for case in cases] == [("min-score", 1), ("max-drop", 0)]
+    assert [(case.get("name"), len(case)) for case in cases] == [
+        ("min-score", 1),
+        ("max-drop", 0),
+        ("max-growth", 0),
+    ]
 
 
 def test_any_character_gives_valid_xml_and_each_variant_its_own_tests():

@@ -14,9 +14,9 @@ function address(question, column, trial) {
 }
 
 function tellingColumn(question) {
-  const stale = question.sides.findIndex((side) => side?.status === "stale");
+  const refuted = question.sides.findIndex((side) => ["stale", "broken"].includes(side?.status));
   const best = telling(trialsOf(question));
-  if (stale >= 0 && (filter === "stale" || best[0]?.outcome === "pass")) return stale;
+  if (refuted >= 0 && (filter === question.sides[refuted].status || best[0]?.outcome === "pass")) return refuted;
   const trial = best.at(question.status === "worse" ? -1 : 0);
   return question.sides.findIndex((side) => side && (!trial || side.trials.includes(trial)));
 }
@@ -33,7 +33,7 @@ function showQuestion(question, column = tellingColumn(question), trial = null) 
   byId("detail-body").replaceChildren(...aboutQuestion(question), element("div", { className: "panes" }, panes));
 
   visit ??= { neighbours: matching.includes(question) ? matching : ranked, first: question, opener: document.activeElement };
-  visit.question = question;
+  Object.assign(visit, { question, closed: false });
   for (const [id, step] of [["previous", -1], ["next", 1]]) {
     const neighbour = visit.neighbours[visit.neighbours.indexOf(question) + step];
     if (!neighbour && document.activeElement === byId(id)) byId("close").focus();
@@ -95,7 +95,9 @@ window.onhashchange = () => {
 };
 
 dialog.onclose = () => {
-  if (!visit || dialog.open) return;
+  // The event comes a frame late, so that of an earlier visit can arrive beside this one's.
+  if (!visit || visit.closed || dialog.open) return;
+  visit.closed = true;
   if (history.state.afterList) return history.back();
   history.replaceState(listState(), "", listAddress());
   showList();

@@ -10,6 +10,7 @@ const trialsOf = (question) => question.sides.flatMap((side) => side?.trials ?? 
 const STATES = {
   worse: { sign: "▼", name: "Worse" },
   better: { sign: "▲", name: "Better" },
+  broken: { sign: "⊘", name: "Broken" },
   fail: { sign: "✕", name: "Failed" },
   stale: { sign: "≠", name: "Stale" },
   error: { sign: "!", name: "Error" },
@@ -36,8 +37,8 @@ function factList(facts) {
 function trialButton(trial, properties) {
   const { sign, name } = STATES[trial.outcome];
   const cause = trial.cause == null ? "" : `, ${texts[trial.cause]}`;
-  const title = `Trial ${trial.number}: ${name.toLowerCase()}${cause}${trial.reused ? ", reused" : ""}`;
-  const className = `cell ${trial.outcome}${trial.reused ? " reused" : ""}`;
+  const title = `Trial ${trial.number}: ${name.toLowerCase()}${cause}${trial.reused ? ", reused" : ""}${trial.confirms ? ", asked again" : ""}`;
+  const className = `cell ${trial.outcome}${trial.reused ? " reused" : ""}${trial.confirms ? " again" : ""}`;
   return element("button", { className, title, ariaLabel: title, ...properties }, sign);
 }
 

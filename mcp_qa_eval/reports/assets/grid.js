@@ -163,6 +163,7 @@ function drawControls() {
   const outcomes = [...new Set(trials.map((trial) => trial.outcome))];
   byId("legend").append(...outcomes.map((outcome) => key(outcome, STATES[outcome].sign, STATES[outcome].name)));
   if (trials.some((trial) => trial.reused)) byId("legend").append(key("pass reused", "✓", "Reused"));
+  if (trials.some((trial) => trial.confirms)) byId("legend").append(key("fail again", "✕", "Asked again, not scored"));
 }
 
 // A row is one tab stop; the arrow keys reach its trials and its neighbours.

@@ -29,7 +29,8 @@ function stepView(step) {
 
 function trialView(trial, column) {
   const side = sideBySide && span("side-name", `${columns[column]} `);
-  const title = element("h4", {}, side, `Trial ${trial.number} `, badge(trial.outcome), trial.reused && span("tag", "reused"));
+  const tags = [trial.reused && span("tag", "reused"), trial.confirms && span("tag", "asked again, not scored")];
+  const title = element("h4", {}, side, `Trial ${trial.number} `, badge(trial.outcome), tags);
   if (trial.outcome === "missing") return [title];
   const checks = trial.checks.map(([outcome, check, reason]) =>
     element("li", {}, badge(outcome), element("span", {}, element("b", {}, marked(texts[check])), " ", marked(texts[reason]))),
