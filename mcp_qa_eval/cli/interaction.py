@@ -81,6 +81,8 @@ class LiveProgress(ExitStack):
             self._task = self._bar.add_task("", total=trials)
 
     def advance(self, graded: GradedTrial) -> None:
+        if graded.key.confirmation:
+            return
         self._outcomes[graded.outcome] += 1
         done = self._outcomes.total()
         tally = ", ".join(f"{self._outcomes[name]} {name}" for name in ("pass", "fail", "error"))

@@ -187,7 +187,7 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
                 keys = await runner.reuse(keys, record, earlier, settings.concurrency)
             await runner.run(keys, record, concurrency=settings.concurrency, budget=budget)
             await runner.confirm(
-                _to_confirm(plan), writer.append, concurrency=settings.concurrency, budget=budget
+                _to_confirm(plan), record, concurrency=settings.concurrency, budget=budget
             )
         except OutageError as error:
             if not writer.stop(str(error)):

@@ -178,7 +178,7 @@ class _Meter:
         self.unfinished = trials
 
     def advance(self, graded: GradedTrial) -> None:
-        self.unfinished -= 1
+        self.unfinished -= not graded.key.confirmation
         usages = (graded.trial.usage, *(verdict.usage for verdict in graded.verdicts))
         self.dollars += sum(usage.dollars or 0 for usage in usages if usage)
 
