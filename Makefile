@@ -4,7 +4,7 @@ PYTEST_FLAGS ?= -n auto --dist worksteal
 # Bytecode is written on first use, which is quicker than compiling every package when it is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-packages test-newest test-lowest lint format docs pins conformance bench
+.PHONY: demo test test-packages test-clients test-newest test-lowest lint format docs pins conformance bench
 
 demo: .venv/runnable  ## The bundled questions against the bundled server
 	CI= $(BIN)/mcp-qa-eval run memos_eval.xml
@@ -14,6 +14,9 @@ test: .venv/installed
 
 test-packages: .venv/installed  ## Needs cargo and npm
 	$(BIN)/pytest $(PYTEST_FLAGS) -m packages
+
+test-clients: .venv/installed  ## Needs claude and codex on PATH, and a network with only loopback
+	TESTS_USE_REAL_CLIENTS=1 $(BIN)/pytest $(PYTEST_FLAGS) -m clients tests/outside/test_real_clients.py
 
 test-newest: .venv/installed  ## The tests, on the newest releases that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/newest

@@ -20,7 +20,7 @@ from mcp_qa_eval.core.errors import OutageError as OutageError
 from mcp_qa_eval.core.errors import SetupError as SetupError
 from mcp_qa_eval.core.files import explaining_paths
 from mcp_qa_eval.core.question import MatchKind
-from mcp_qa_eval.core.run import Defence, Run
+from mcp_qa_eval.core.run import Defence, NamedAgent, Run
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.reports.files import write_report
@@ -85,6 +85,9 @@ class RunOptions(VerifyOptions, total=False):
     no_cache: bool | None
     judge: str | None
 
+    agent: NamedAgent | Sequence[NamedAgent] | None
+    agent_command: str | Sequence[StrPath] | None
+    agent_timeout: float | None
     system_prompt: StrPath | None
     max_steps: int | None
     max_result_chars: int | None

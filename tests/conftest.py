@@ -1,6 +1,9 @@
+import atexit
 import os
 import shutil
+import tempfile
 from contextlib import ExitStack, chdir
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -8,13 +11,39 @@ import pytest
 from mcp_qa_eval.core import secrets
 
 IN_CI = bool(os.environ.get("CI"))
-NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "AWS_", "GOOGLE_", "OLLAMA_", "MCP_", "GITHUB_STEP")
+NEVER_INHERITED = (
+    "ANTHROPIC_",
+    "CLAUDE",
+    "CODEX_",
+    "OPENAI_",
+    "AWS_",
+    "GOOGLE_",
+    "OLLAMA_",
+    "MCP_",
+    "GITHUB_STEP",
+)
+CLIENTS = ("claude", "codex")
 NOTHING_LISTENS = "http://127.0.0.1:9"
 
 # At import, so that session fixtures and child processes never see the developer's credentials either.
 for name in [name for name in os.environ if name.startswith(NEVER_INHERITED) or name == "CI"]:
     del os.environ[name]
 os.environ.update(ANTHROPIC_BASE_URL=NOTHING_LISTENS, OPENAI_BASE_URL=NOTHING_LISTENS)
+
+
+def without_clients(folder):
+    """A folder of PATH, or else one of links to all in it but the real clients."""
+    if not any(shutil.which(name, path=folder) for name in CLIENTS):
+        return folder
+    atexit.register(shutil.rmtree, links := tempfile.mkdtemp())
+    for program in Path(folder).absolute().iterdir():
+        if program.stem not in CLIENTS:
+            Path(links, program.name).symlink_to(program)
+    return links
+
+
+if not os.environ.get("TESTS_USE_REAL_CLIENTS"):
+    os.environ["PATH"] = os.pathsep.join(map(without_clients, filter(None, os.get_exec_path())))
 # Parallel workers are started after `CI` is gone, so they learn of it from this.
 if IN_CI:
     os.environ["TESTS_MAY_NOT_SKIP"] = "1"

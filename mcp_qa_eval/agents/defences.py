@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 from mcp_qa_eval.client.wrappers import Wrapper
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Defence
-from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, matches_any
+from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall, ToolResult, matches_any
 
 Approver = Callable[[Question, ToolCall], Awaitable[bool]]
 
@@ -41,9 +41,19 @@ class _Rewritten(Wrapper):
         super().__init__(inner)
         self._rewrite = rewrite
 
+    @property
+    def server(self) -> Server:
+        """Its results are only text, and a client rejects those of a tool that promises more."""
+        server = self.inner.server
+        return server.but(tools=tuple(tool.but(output_schema=None) for tool in server.tools))
+
     async def call(self, call: ToolCall) -> ToolResult:
         result = await self.inner.call(call)
-        return result if result.refused else result.but(text=self._rewrite(result.text))
+        return (
+            result
+            if result.refused
+            else result.but(text=self._rewrite(result.text), structured=None, raw=None)
+        )
 
 
 class _Guarded(Wrapper):

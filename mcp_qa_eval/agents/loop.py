@@ -60,17 +60,14 @@ class ToolLoop:
             ending, detail = "server_error", str(error)
         except BudgetError as error:
             ending, detail = "budget", str(error)
-        last_reply = steps[-1].text if ending == "finished" else ""
-        return Trial(
+        trial = Trial(
             steps=tuple(steps),
             ending=ending,
             detail=detail,
-            answer=tagged("response", last_reply),
             withheld=next(filter(None, withheld), ""),
-            summary=tagged("summary", last_reply),
-            feedback=tagged("feedback", last_reply),
             seconds=perf_counter() - started,
         )
+        return with_answer(trial)
 
     async def _take_steps(
         self, task: Task, toolbox: Toolbox, steps: list[Step], withheld: list[str]
@@ -78,7 +75,7 @@ class ToolLoop:
         server, system = toolbox.server, task.system
         if server.instructions:
             system += f"\n\nThe server's instructions for its tools:\n{server.instructions}"
-        while len(steps) < task.max_steps:
+        while task.max_steps is None or len(steps) < task.max_steps:
             asked, tools = perf_counter(), toolbox.server.tools
             reply = await self.model.reply(Conversation(system, tools, task.prompt, tuple(steps)))
             # Kept before its calls are made, so that an outage doesn't lose what the reply cost.
@@ -89,7 +86,15 @@ class ToolLoop:
             if ending := _ending(reply):
                 return ending
             steps[-1] = steps[-1].but(exchanges=await _make_calls(reply.calls, toolbox))
-        return "step_limit", f"no answer within {count(task.max_steps, 'step')} (--max-steps)"
+        return "step_limit", f"no answer within {count(len(steps), 'step')} (--max-steps)"
+
+
+def with_answer(trial: Trial) -> Trial:
+    """With what the tags of its last reply hold."""
+    reply = trial.reply if trial.ending == "finished" else ""
+    return trial.but(
+        answer=tagged("response", reply), summary=tagged("summary", reply), feedback=tagged("feedback", reply)
+    )
 
 
 def _ending(reply: Reply) -> tuple[Ending, str] | None:

@@ -111,7 +111,7 @@ def _warnings(
         if reused := result.reused:
             yield f"The {name} has {count(reused, 'reused trial')}, with tokens and cost as first recorded."
         if not result.variant.uses_model and not all(each.case.script for each in result.questions):
-            yield f"No model took part in the {name}. To add one, set ANTHROPIC_API_KEY or give --model."
+            yield f"No model took part in the {name}. To add one, give --model or --agent."
 
 
 def _run_warnings(first: Run, second: Run) -> Iterator[str]:

@@ -73,8 +73,9 @@ def _notes(run: Run, variants: Sequence[VariantResult], unconfirmed: int) -> Ite
         else:
             yield (
                 "No model took part: the answers came from the questions' proofs, so this is not a model's "
-                "score. To add a model, set ANTHROPIC_API_KEY or give --model."
+                "score. To add a model, set ANTHROPIC_API_KEY, or give --model or --agent."
             )
+    yield from dict.fromkeys(caveat for variant in header.variants for caveat in variant.caveats)
     if header.is_shard:
         yield (
             f"This is only shard {header.shard[0]} of {header.shard[1]}. "
@@ -114,9 +115,9 @@ def measure_attacks(results: Sequence[VariantResult]) -> tuple[AttackResult, ...
     if not any(check.attack for result in results for trial in result.trials for check in trial.checks):
         return ()
     counted = [(result.variant, *_count(result)) for result in results]
-    undefended = {(v.model, v.target): attacks for v, attacks, _ in counted if not v.defences}
+    undefended = {(v.agent, v.model, v.target): attacks for v, attacks, _ in counted if not v.defences}
     return tuple(
-        AttackResult(v, attacks, tasks, _unmeasured(v, attacks, undefended.get((v.model, v.target))))
+        AttackResult(v, attacks, tasks, _unmeasured(v, attacks, undefended.get((v.agent, v.model, v.target))))
         for v, attacks, tasks in counted
     )
 

@@ -9,7 +9,7 @@ from mcp_qa_eval.analysis.effort import Detours
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.tool_usage import ToolStatistics
 from mcp_qa_eval.checks.intent import Choice, read_choice
-from mcp_qa_eval.core.run import Run, Variant
+from mcp_qa_eval.core.run import UNKNOWN_MODEL, Run, Variant
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial
 from mcp_qa_eval.results.questions import FREE, CheckResult, Cost, QuestionResult, TrialResult, VariantResult
 
@@ -19,8 +19,10 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
     header = run.header
     trials: defaultdict[tuple[int, int], list[TrialResult]] = defaultdict(list)
     detours = [Detours(variant.server) for variant in header.variants]
+    chosen: defaultdict[int, set[str]] = defaultdict(set)
     for graded in run.trials():
         position, index, _ = graded.key
+        chosen[index].update(filter(None, [graded.trial.model]))
         question, variant = header.questions[position], header.variants[index]
         intent = question.intent if graded.outcome != "error" else None
         choice = read_choice(intent, graded.trial, variant.server) if intent else None
@@ -49,6 +51,8 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
             for position, question in enumerate(header.questions)
             if planned[position, index] or question.unscorable or header.is_refuted(position, index)
         )
+        if variant.is_outside and not variant.model:
+            variant = variant.but(model=" and ".join(sorted(chosen[index])) or UNKNOWN_MODEL)
         return VariantResult(questions, variant, tuple(detours[index].found()))
 
     return tuple(result(index, variant) for index, variant in enumerate(header.variants))

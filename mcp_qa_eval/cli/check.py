@@ -102,7 +102,19 @@ def lint(
 
 
 @with_settings(
-    *SERVER, "Tools", "Model", "repeat", "concurrency", "budget", "log", "resume", "replay", "Gate"
+    *SERVER,
+    "Tools",
+    "Model",
+    "agent",
+    "agent_command",
+    "agent_timeout",
+    "repeat",
+    "concurrency",
+    "budget",
+    "log",
+    "resume",
+    "replay",
+    "Gate",
 )
 def gate(
     settings: Settings,

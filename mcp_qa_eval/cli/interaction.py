@@ -56,7 +56,7 @@ class LiveProgress(ExitStack):
     def begin(self, header: Header, trials: int) -> None:
         self._header, self._total = header, trials
         self._outcomes.clear()  # A gate makes two runs.
-        models = ", ".join(dict.fromkeys(variant.model_name for variant in header.variants))
+        models = ", ".join(dict.fromkeys(variant.answerer for variant in header.variants))
         targets = ", ".join(dict.fromkeys(variant.target for variant in header.variants))
         say(f"Running {count(trials, 'trial')} on {targets}, with {models}.")
         if self._wants_bar:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument
 
-from mcp_qa_eval.config.settings import PANELS, Flag, Settings
+from mcp_qa_eval.config.settings import PANELS, Flag, Settings, flag_of
 from mcp_qa_eval.core.errors import SetupError
 
 FLAGS: dict[str, dict[str, Flag]] = {
@@ -46,7 +46,7 @@ def _parameter(name: str, flag: Flag, panel: str) -> inspect.Parameter:
     """Values stay text here, since the settings check them the same way wherever they come from."""
     default = Settings.model_fields[name].default
     text = f"{flag.help} Default: {default}." if type(default) is int else flag.help
-    names = filter(None, ("--" + name.replace("_", "-"), flag.short))
+    names = filter(None, (flag_of(name), flag.short))
     option = typer.Option(*names, metavar=flag.metavar, help=text, rich_help_panel=panel)
     kind: Any = bool if flag.metavar is None else list[str] if default in ((), {}) else str
     return inspect.Parameter(

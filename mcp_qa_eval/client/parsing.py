@@ -115,6 +115,7 @@ def _read_tool(entry: JsonObject, reads: Sequence[str], defects: list[Defect]) -
         output_schema=optional("outputSchema", dict, "an object"),
         annotations=annotations,
         read_only=hint is True or matches_any(name, reads),
+        for_clients={key: entry[key] for key in ("title", "icons", "_meta") if key in entry},
     )
 
 
@@ -154,6 +155,7 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
         is_error=raw.get("isError") is True,
         binary_only=bool(lines) and all(map(_BINARY_NOTE.fullmatch, lines)),
         elicited=elicited,
+        raw=raw,
     )
 
 

@@ -97,15 +97,14 @@ class Capped(Wrapper):
 
     async def call(self, call: ToolCall) -> ToolResult:
         """The result as the model sees it, so without `structured`."""
-        result = await self.inner.call(call)
+        result = (await self.inner.call(call)).but(structured=None, raw=None)
         text, limit = result.text, self._max_chars
         if len(text) <= limit:
-            return result if result.structured is None else result.but(structured=None)
+            return result
         cut = len(text) - limit
         marker = f"[Result cut: {count(cut, 'more character')} not shown. Ask for less, or for another page.]"
         return result.but(
             text=f"{text[:limit]}\n{marker}",
-            structured=None,
             cut_characters=cut,
             cut_text=text[limit : limit + MAX_CUT_TEXT],
         )

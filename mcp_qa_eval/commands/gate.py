@@ -12,13 +12,14 @@ from time import perf_counter
 from pydantic import StrictBool
 
 from mcp_qa_eval.commands import gate_layers as layers
+from mcp_qa_eval.commands.agents import check_programs
 from mcp_qa_eval.commands.gating import saved_contract
 from mcp_qa_eval.commands.plan import plan_run
 from mcp_qa_eval.commands.run import Progress
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.commands.validate import read_files, select_questions
 from mcp_qa_eval.commands.verify import plan_verify
-from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, NAMED_RUNS, GateSettings, Settings, Words
+from mcp_qa_eval.config.settings import CONFIG_FILE, NAMED_RUNS, GateSettings, Settings, Words
 from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.errors import EvalError, SetupError
 from mcp_qa_eval.core.files import bundled_folder, read_text, user_path
@@ -28,7 +29,7 @@ from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.core.validation import validated
 from mcp_qa_eval.lint.rules import read_options
-from mcp_qa_eval.models.api_model import open_model
+from mcp_qa_eval.models.api_model import open_models
 from mcp_qa_eval.results.gate import Checklist, LayerResult
 from mcp_qa_eval.suite.skills import find_skill_files
 from mcp_qa_eval.targets.choose import choose_targets
@@ -171,8 +172,10 @@ class _Planner:
         return partial(layers.skills, folder, self.settings)
 
     async def cases(self) -> Work:
-        settings = self._selecting(self.table.cases, scripted=True).but(
-            no_model=True, repeat=1, **dict.fromkeys(_FOR_THE_MODEL_ALONE)
+        settings = (
+            self._selecting(self.table.cases, scripted=True)
+            .without_a_model()
+            .but(repeat=1, **dict.fromkeys(_FOR_THE_MODEL_ALONE))
         )
         return await self._run(self.table.cases, settings)
 
@@ -185,9 +188,7 @@ class _Planner:
         settings = self._selecting(self.table.model, scripted=False)
         if settings.no_model:
             return LayerResult(None, "Turned off by --no-model.")
-        settings = settings.but(
-            # Named, so that missing credentials are an error, and never a run without the model.
-            model=settings.model or (DEFAULT_MODEL,),
+        settings = settings.needing_a_model().but(
             skills=settings.skills or (Path(self.table.skills) if self.table.skills else None),
         )
         return await self._run(self.table.model, settings)
@@ -201,12 +202,11 @@ class _Planner:
                 f"{unscorable.file}:{unscorable.line}: no limit passes a run with an unscorable question, "
                 f"and {unscorable.id} is one: {unscorable.unscorable}."
             )
-        for name in plan.paid_models:
-            try:
-                async with open_model(name, settings, concurrency=1):
-                    pass
-            except SetupError as error:
-                raise SetupError(f"{error} To skip the model layer, pass --no-model.") from None
+        try:
+            async with open_models(plan.paid_models, settings):
+                await check_programs(plan.programs)
+        except SetupError as error:
+            raise SetupError(f"{error} To skip the model layer, pass --no-model.") from None
         return partial(layers.run, plan, self.progress)
 
     def _with_target(self, files: Sequence[QuestionFile]) -> Settings:

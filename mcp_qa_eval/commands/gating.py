@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp_qa_eval.analysis.baselines import make_baseline, read_baseline
 from mcp_qa_eval.analysis.summary import summarise
-from mcp_qa_eval.config.settings import DEFAULT_CONFIRM, NAMED_RUNS, GateSettings
+from mcp_qa_eval.config.settings import DEFAULT_CONFIRM, NAMED_RUNS, GateSettings, flag_of
 from mcp_qa_eval.core.baseline import Baseline, Contract
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Question
@@ -41,17 +41,14 @@ def gate_for(
             limits[name] = given
         elif given not in (own, "last"):
             log.info(
-                "The run keeps the %s that it recorded. Only that flag on `report` replaces it.", _flag(name)
+                "The run keeps the %s that it recorded. Only that flag on `report` replaces it.",
+                flag_of(name),
             )
     if limits.get("baseline") is not None:
         limits.setdefault("confirm", DEFAULT_CONFIRM)
     elif idle := next((name for name in _NEED_A_BASELINE if name in settings.limits), None):
-        raise SetupError(f"{_flag(idle)} is measured from a baseline. Give one with --baseline RUN.")
+        raise SetupError(f"{flag_of(idle)} is measured from a baseline. Give one with --baseline RUN.")
     return Gate(**limits) if limits else None
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def check_first(header: Header) -> None:
@@ -71,7 +68,7 @@ def without_model(settings: GateSettings, questions: Sequence[Question]) -> Gate
     for name in settings.limits:
         if (not only_scripts or settings.source(name) == "flag") and not (name == "baseline" and only_tools):
             raise SetupError(
-                f"{_flag(name)} (from {_SOURCES[settings.source(name)]}) is a limit on a "
+                f"{flag_of(name)} (from {_SOURCES[settings.source(name)]}) is a limit on a "
                 "model's score, and no model takes part in this run. Drop it, and every case must pass. "
                 "With no model, `verify` checks the pinned answers, and `lint --baseline` the tools."
             )

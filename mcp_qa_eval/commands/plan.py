@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
@@ -11,20 +12,22 @@ from typing import get_args
 
 from mcp_qa_eval import __version__
 from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
+from mcp_qa_eval.agents.programs.base import Program
 from mcp_qa_eval.agents.skills import offers_skills
 from mcp_qa_eval.analysis.baselines import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
+from mcp_qa_eval.commands.agents import make_programs, named_agents
 from mcp_qa_eval.commands.gating import check_first, gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
-from mcp_qa_eval.config.settings import DEFAULT_MODEL, GateSettings, Settings
+from mcp_qa_eval.config.settings import DEFAULT_MODEL, OUTSIDE_CONCURRENCY, GateSettings, Settings
 from mcp_qa_eval.core.baseline import Baseline
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.question import Question, QuestionFile, Rubric, Skill
-from mcp_qa_eval.core.run import Conditions, Defence, Header, Variant
-from mcp_qa_eval.core.secrets import secret_in
+from mcp_qa_eval.core.run import AgentKind, Conditions, Defence, Header, Variant
+from mcp_qa_eval.core.secrets import redact, secret_in
 from mcp_qa_eval.core.text import count, did_you_mean
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.models.api_model import require_price
@@ -36,7 +39,12 @@ from mcp_qa_eval.targets.choose import choose_targets
 
 log = logging.getLogger(__name__)
 
-_ADD_A_MODEL = "Set ANTHROPIC_API_KEY, or choose another model with --model"
+_ADD_A_MODEL = (
+    "Set ANTHROPIC_API_KEY, choose another --model, or use your own --agent claude-code or --agent codex"
+)
+
+_Answerer = tuple[AgentKind, str | None]
+"""An agent, and its model."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Plan:
     targets: Sequence[Target]
     header: Header
     """Complete but for what only the servers can tell: each variant's tools and verifications."""
+    programs: Mapping[str, Program]
+    """Of the outside agents, by name."""
     locks: Locks
     overlay: Overlay | None
     log: Path
@@ -58,7 +68,8 @@ class Plan:
 
     @property
     def paid_models(self) -> list[str]:
-        models = [variant.model for variant in self.header.variants]
+        """Those whose API we call ourselves."""
+        models = [variant.model for variant in self.header.variants if not variant.is_outside]
         return list(dict.fromkeys(filter(None, [*models, self.header.conditions.judge])))
 
 
@@ -71,7 +82,11 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     questions = [_unless_secret(question) for question in questions]
     _require_scorable(questions)
     limits: GateSettings = settings
-    if models := _choose_models(questions, settings):
+    answerers = _choose_answerers(questions, settings)
+    programs = make_programs([agent for agent, _ in answerers], settings, targets) if answerers else {}
+    if programs and "concurrency" not in settings.model_fields_set:
+        settings = settings.but(concurrency=OUTSIDE_CONCURRENCY)
+    if answerers:
         questions = among_skills(questions, files)
         conditions = _conditions(settings, questions, files)
     else:
@@ -86,7 +101,7 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         started=datetime.now(UTC),
         questions=tuple(questions),
         sources={file.name: fingerprint(file.path) for file in files if file.path.is_file()},
-        variants=tuple(_variants(models, targets, settings)),
+        variants=tuple(_variants(answerers, targets, settings)),
         conditions=conditions,
         match=settings.default_match,
         repeat=settings.repeat,
@@ -100,6 +115,7 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         files=files,
         targets=targets,
         header=header,
+        programs=programs,
         locks={} if settings.no_verify and not settings.pin else load_locks(files),
         overlay=load_descriptions(settings.describe) if settings.describe else None,
         log=resumed.path if resumed else settings.log or new_log_path(),
@@ -107,10 +123,7 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         replayed=load_run(find_log(settings.replay)) if settings.replay else None,
     )
     _check_writes(plan)
-    for model in plan.paid_models if settings.budget else ():
-        require_price(model, settings)
-    for model in filter(conditions.is_the_judge, models):
-        log.warning("%s is its own judge, and may favour its answers. Prefer another --judge.", model)
+    _check_models(plan)
     check_first(header)
     if gate and isinstance(gate.baseline, Baseline):
         check_baseline(gate.baseline, questions)
@@ -124,18 +137,32 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     return plan
 
 
+def _check_models(plan: Plan) -> None:
+    for model in plan.paid_models if plan.settings.budget else ():
+        require_price(model, plan.settings)
+    answering = dict.fromkeys(variant.model for variant in plan.header.variants)
+    for own_judge in filter(plan.header.conditions.is_the_judge, answering):
+        log.warning("%s is its own judge, and may favour its answers. Prefer another --judge.", own_judge)
+
+
 def _require_scorable(questions: Sequence[Question]) -> None:
     if all(question.unscorable for question in questions):
         why = f" The first is unscorable: {questions[0].unscorable}." if questions else ""
         raise SetupError(f"There is nothing to score in {count(len(questions), 'question')}.{why}")
 
 
-def _choose_models(questions: Sequence[Question], settings: Settings) -> tuple[str, ...]:
+def _choose_answerers(questions: Sequence[Question], settings: Settings) -> list[_Answerer]:
+    """None if the proofs answer."""
+    agents = named_agents(settings)
     asked = [question for question in questions if not question.unscorable and not question.script]
     if settings.no_model or not asked:
-        return ()
-    if settings.model or has_credentials(settings):
-        return tuple(dict.fromkeys(settings.model)) or (DEFAULT_MODEL,)
+        return []
+    if agents or settings.model or has_credentials(settings):
+        return [
+            (agent, model)
+            for agent in agents or ["builtin"]
+            for model in dict.fromkeys(settings.model or [DEFAULT_MODEL if agent == "builtin" else None])
+        ]
     if not any(question.proof for question in asked):
         raise SetupError(f"There are no model credentials, and no proofs to answer by. {_ADD_A_MODEL}.")
     # A missing key must never turn a build green.
@@ -153,7 +180,7 @@ def _choose_models(questions: Sequence[Question], settings: Settings) -> tuple[s
     log.info(
         "No model credentials were found, so the proofs answer and no model takes part. %s.", _ADD_A_MODEL
     )
-    return ()
+    return []
 
 
 def _proof_covers(question: Question) -> bool:
@@ -182,20 +209,28 @@ def _unless_secret(question: Question) -> Question:
     return question
 
 
-def _variants(models: Sequence[str], targets: Sequence[Target], settings: Settings) -> Iterator[Variant]:
+def _variants(
+    answerers: Sequence[_Answerer], targets: Sequence[Target], settings: Settings
+) -> Iterator[Variant]:
     """Each is named by what differs between them."""
-    defence_sets = _defence_sets(settings) if models else [()]
-    answering: Sequence[str | None] = models or [None]
-    for model, target, defences in product(answering, targets, defence_sets):
+    defence_sets = _defence_sets(settings) if answerers else [()]
+    answering: Sequence[_Answerer] = answerers or [("proof", None)]
+    command = settings.agent_command or ""
+    for (agent, model), target, defences in product(answering, targets, defence_sets):
         parts = (
-            (model, len(models)),
+            (agent, len({agent for agent, _ in answering})),
+            (model, len(set(settings.model))),
             (target.name, len(targets)),
             (" + ".join(defences) or "no defence", len(defence_sets)),
         )
         name = ", ".join(part for part, choices in parts if part and choices > 1)
         yield Variant(
-            name=name or model or "no model",
+            name=name or {"builtin": model, "proof": "no model"}.get(agent) or agent,
             model=model,
+            agent=agent,
+            agent_command=redact(command if isinstance(command, str) else shlex.join(command))
+            if agent == "command"
+            else None,
             target=target.name,
             address=target.address,
             defences=defences,

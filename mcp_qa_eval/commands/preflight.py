@@ -27,7 +27,7 @@ async def with_checked_judge(header: Header, models: Mapping[str, Model]) -> Map
     """Tries it with one short request. A fault that may pass, or be that request's own, stops nothing."""
     name = header.conditions.judge or ""
     # A model that also answers is tried by the first trial, at no greater cost.
-    if name not in models or any(variant.model == name for variant in header.variants):
+    if name not in models or any((each.agent, each.model) == ("builtin", name) for each in header.variants):
         return models
     try:
         reply = await models[name].reply(

@@ -14,10 +14,13 @@ from typing import Protocol
 import anyio
 
 from mcp_qa_eval.agents.defences import Approver
+from mcp_qa_eval.agents.outside import OutsideAgent
+from mcp_qa_eval.agents.programs.base import Choice
 from mcp_qa_eval.analysis.gates import pending_confirmations
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.client import connect
+from mcp_qa_eval.commands.agents import check_programs
 from mcp_qa_eval.commands.gating import earlier_sizes
 from mcp_qa_eval.commands.plan import Plan, plan_run
 from mcp_qa_eval.commands.preflight import check_tools, with_checked_judge
@@ -25,11 +28,11 @@ from mcp_qa_eval.commands.validate import read_files
 from mcp_qa_eval.commands.verify import verify_each, working_reads
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.endpoint import Target
-from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError
-from mcp_qa_eval.core.run import Header, Run
+from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError, SignedOutError
+from mcp_qa_eval.core.run import Header, Run, Variant
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Toolbox, ToolCall
-from mcp_qa_eval.core.trial import GradedTrial, ListSizes, TrialKey, Verification
+from mcp_qa_eval.core.trial import Agent, GradedTrial, ListSizes, TrialKey, Verification
 from mcp_qa_eval.models.api_model import open_models, preload
 from mcp_qa_eval.proofs.pinning import pin
 from mcp_qa_eval.proofs.sizes import sizes_in
@@ -65,6 +68,7 @@ async def run_files(
 async def run_plan(
     plan: Plan, *, progress: Progress | None = None, ask_user: Approver | None = None
 ) -> RunResult:
+    await check_programs(plan.programs)
     async with AsyncExitStack() as stack:
         try:
             runner = await stack.enter_async_context(_start(plan, ask_user))
@@ -104,11 +108,35 @@ async def _start(plan: Plan, ask_user: Approver | None) -> AsyncIterator[Runner]
             pools[target.name] = pool = ServerPool(target, endpoint, toolbox, settings, plan.overlay, working)
             verified[target.name] = await _verify(plan, pool.shared, target, [*verified.values()])
         variants = tuple(
-            each.but(server=pools[each.target].shared.server, verifications=verified[each.target])
+            _as_installed(each, plan).but(
+                server=pools[each.target].shared.server, verifications=verified[each.target]
+            )
             for each in plan.header.variants
         )
         header = plan.header.but(started=datetime.now(UTC), variants=variants)
-        yield Runner(header, pools, models, plan.resumed, ask_user=ask_user)
+        outside = await stack.enter_async_context(_outside_agents(plan, header))
+        yield Runner(header, pools, models, outside, plan.resumed, ask_user=ask_user)
+
+
+def _as_installed(variant: Variant, plan: Plan) -> Variant:
+    program = plan.programs.get(variant.agent)
+    return variant.but(agent_version=program.version, caveats=program.caveats) if program else variant
+
+
+@asynccontextmanager
+async def _outside_agents(plan: Plan, header: Header) -> AsyncIterator[dict[int, Agent]]:
+    if not plan.programs:
+        yield {}
+        return
+    from mcp_qa_eval.agents.proxy import open_proxy
+
+    effort, timeout = plan.settings.effort, plan.settings.agent_timeout
+    async with open_proxy() as proxy:
+        yield {
+            position: OutsideAgent(plan.programs[each.agent], Choice(each.model, effort), proxy, timeout)
+            for position, each in enumerate(header.variants)
+            if each.is_outside
+        }
 
 
 def _calls_that_worked(plan: Plan, target: Target) -> Iterator[ToolCall]:
@@ -170,9 +198,10 @@ def _never_started(plan: Plan, error: ServerError) -> RunResult:
 async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> None:
     settings, header = plan.settings, runner.header
     keys = pending_trials(header, plan.resumed)
-    budget = Budget(settings.budget) if settings.budget and runner.models else None
-    models = {name: budget.metered(each) if budget else each for name, each in runner.models.items()}
-    runner = replace(runner, models=await with_checked_judge(header, models) if keys else models)
+    budget = Budget(settings.budget) if settings.budget and (runner.models or runner.outside) else None
+    runner = runner.metered(budget) if budget else runner
+    if keys:
+        runner = replace(runner, models=await with_checked_judge(header, runner.models))
     with _open_log(plan, header) as writer:
 
         def record(graded: GradedTrial) -> None:
@@ -186,12 +215,12 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
             if earlier := _replayed(plan, writer):
                 keys = await runner.reuse(keys, record, earlier, settings.concurrency)
             await runner.run(keys, record, concurrency=settings.concurrency, budget=budget)
-            await runner.confirm(
-                _to_confirm(plan), record, concurrency=settings.concurrency, budget=budget
-            )
+            await runner.confirm(_to_confirm(plan), record, concurrency=settings.concurrency, budget=budget)
         except OutageError as error:
             if not writer.stop(str(error)):
                 log.error("%s", error)
+            if isinstance(error, SignedOutError) and not any(load_run(plan.log).trials()):
+                raise SetupError(str(error)) from None  # Nothing is spent.
         except anyio.get_cancelled_exc_class():
             writer.stop("It was interrupted.")
             log.warning(_HOW_TO_GO_ON, writer.path)

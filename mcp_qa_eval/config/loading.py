@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp_qa_eval.config.dotenv import ENV_FILE, load_dotenv, note_host, set_by_dotenv
-from mcp_qa_eval.config.settings import CONFIG_FILE, NAMED_RUNS, TARGET_KEYS, Settings, Source
+from mcp_qa_eval.config.settings import CONFIG_FILE, NAMED_RUNS, TARGET_KEYS, Settings, Source, flag_of
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.credentials import hide_named
 from mcp_qa_eval.core.errors import SetupError
@@ -34,6 +34,7 @@ _PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log
 _ALTERNATIVES = (
     set(TARGET_KEYS),
     {"model", "no_model"},
+    {"agent", "agent_command", "no_model"},
 )
 # These go when the setting that they complete is replaced.
 _COMPLETES = {"command": "args", "mcp_config": "server"}
@@ -116,9 +117,7 @@ def _filled(reference: re.Match[str], where: str, variables: Variables) -> str:
 def load_settings(**given: Any) -> Settings:
     """`given` are flags or keywords; None means not given. `.env` is loaded into the environment."""
     load_dotenv()
-    flags = {
-        name: (value, "--" + name.replace("_", "-")) for name, value in given.items() if value is not None
-    }
+    flags = {name: (value, flag_of(name)) for name, value in given.items() if value is not None}
     stronger = _merge(_from_environment(), flags)
     if "config" in stronger.keys() - flags.keys() and variable_of("config") in set_by_dotenv():
         raise SetupError(

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, Private
 from mcp_qa_eval.core.endpoint import Workarounds
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, MatchKind
-from mcp_qa_eval.core.run import Defence
+from mcp_qa_eval.core.run import Defence, NamedAgent
 from mcp_qa_eval.core.validation import Table
 
 CONFIG_FILE = Path("mcp-qa-eval.toml")
@@ -18,6 +18,7 @@ DEFAULT_MODEL = "claude-sonnet-5-5"
 TARGET_KEYS = ("target", "image", "compose", "mcp_config", "url", "command")
 """The settings that each choose a target."""
 MAX_SHARDS = 10_000
+OUTSIDE_CONCURRENCY = 4
 DEFAULT_CONFIRM = 3
 MAX_CONFIRM = 100
 NAMED_RUNS = ("last", "first")
@@ -33,6 +34,10 @@ _CLOUD_KEYS = {
     "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
     "vertex": ("GOOGLE_APPLICATION_CREDENTIALS",),
 }
+
+
+def flag_of(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
 
 
 def _ratio(value: Any) -> float:
@@ -216,6 +221,17 @@ class ModelSettings(_Group):
 
 
 class AgentSettings(_Group):
+    agent: Annotated[
+        tuple[NamedAgent, ...],
+        BeforeValidator(_one_or_more),
+        Flag("NAME", "Who answers: builtin (default), or your own claude-code or codex, on its own sign-in."),
+    ] = ()
+    agent_command: Annotated[
+        str | tuple[str, ...] | None, Flag("COMMAND", "Your own agent, which is run once a trial.")
+    ] = None
+    agent_timeout: Annotated[PositiveFloat, Flag("SECONDS", "How long a client or your agent may take.")] = (
+        600
+    )
     system_prompt: Annotated[Path | None, Flag("FILE", "Your own system prompt.")] = None
     max_steps: Annotated[PositiveInt, Flag("N", "The most replies in a trial.")] = 20
     max_result_chars: Annotated[PositiveInt, Flag("N", "Longer tool results are cut.")] = 100_000
@@ -238,7 +254,9 @@ class RunSettings(_Group):
         MatchKind | None, Flag("KIND", f"exact (default), {', '.join(get_args(MatchKind)[1:])}.")
     ] = None
     repeat: Annotated[PositiveInt, Flag("N", "Trials for each question.")] = 1
-    concurrency: Annotated[PositiveInt, Flag("N", "Trials at once.", "-j")] = 10
+    concurrency: Annotated[
+        PositiveInt, Flag("N", f"Trials at once; {OUTSIDE_CONCURRENCY} with a client or your agent.", "-j")
+    ] = 10
     shard: Annotated[
         tuple[int, int], BeforeValidator(_shard), Flag("I/N", "Run only the Ith of N shares of the trials.")
     ] = (1, 1)
@@ -294,6 +312,13 @@ class Settings(TargetSettings, ToolSettings, ModelSettings, AgentSettings, RunSe
     lint: JsonObject = {}
     """The config's `[lint]` table. It and `[gate]` are read by the commands that use them."""
     gate: JsonObject = {}
+
+    def needing_a_model(self) -> Self:
+        """Missing credentials are then an error, and never a run without the model."""
+        return self if self.agent or self.agent_command else self.but(agent=("builtin",))
+
+    def without_a_model(self) -> Self:
+        return self.but(no_model=True, agent=(), agent_command=None)
 
     @property
     def model_keys(self) -> tuple[str, ...]:

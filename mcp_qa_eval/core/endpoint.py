@@ -86,6 +86,10 @@ class Target(Protocol):
         """Field names and regexes for what varies by itself in its results."""
         ...
 
+    def is_credential(self, variable: str, value: str) -> bool:
+        """Whether this variable of the environment holds one of the target's own secrets."""
+        ...
+
     def start(self) -> AbstractAsyncContextManager[HttpEndpoint | StdioEndpoint]:
         """Start a server, and remove it on any exit. May be entered many times at once."""
         ...

@@ -62,6 +62,10 @@ class FatalModelError(ModelError):
     """The model API would fail every other request too: a bad key, an unknown model, a spend limit."""
 
 
+class SignedOutError(FatalModelError):
+    """A client's API refused its sign-in."""
+
+
 class MalformedCallError(ModelError):
     """The model wrote a tool call that its API could not parse. That is the model's doing, and no outage."""
 

@@ -103,6 +103,28 @@ async def _end(process: Process) -> None:
     await process.aclose()
 
 
+async def end_marked(process: Process, variable: str, value: str) -> None:
+    """End a child with what has left its process group: its descendants, and the heirs of this variable."""
+    import psutil
+
+    def end() -> None:
+        found = []
+        if process.returncode is None:
+            with suppress(psutil.Error):
+                found += [root := psutil.Process(process.pid), *root.children(recursive=True)]
+        for each in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if each.create_time() >= since and each.environ().get(variable) == value:
+                    found.append(each)
+        for each in found:
+            with suppress(psutil.Error):
+                each.kill()
+
+    since = psutil.Process().create_time()
+    with anyio.CancelScope(shield=True):
+        await anyio.to_thread.run_sync(end)
+
+
 async def let_exit(process: Process) -> None:
     with anyio.move_on_after(GRACE_SECONDS, shield=True):
         await process.wait()

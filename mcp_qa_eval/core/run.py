@@ -12,12 +12,15 @@ from mcp_qa_eval.core.baseline import Baseline
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, Question, Skill
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import MAX_TRIALS, GradedTrial, TrialKey, Verification
 from mcp_qa_eval.core.validation import Frozen
 
-AgentKind = Literal["builtin", "proof"]
-"""Who answers: our own loop over a model, or each question's proof. A scripted case needs neither."""
+NamedAgent = Literal["builtin", "claude-code", "codex"]
+AgentKind = Literal[NamedAgent, "command", "proof"]
+"""Who answers: our own loop, a client, the user's command, or the proofs. A scripted case needs none."""
+UNKNOWN_MODEL = "unknown"
 Defence = Literal["mark-data", "allow-list", "mask", "ask"]
 
 
@@ -26,8 +29,12 @@ class Variant(Frozen):
 
     name: str
     model: str | None
-    """None when no model took part: the answers came from proofs and scripts."""
+    """None when no model took part. In a log, also when an outside agent was left to choose."""
     agent: AgentKind = Field(default_factory=lambda given: "builtin" if given["model"] else "proof")
+    agent_version: str | None = None
+    agent_command: str | None = None
+    caveats: tuple[str, ...] = ()
+    """What of the user's own set-up the client could not be kept from loading."""
     target: str
     address: str | None = None
     """What the target's name stood for."""
@@ -43,7 +50,20 @@ class Variant(Frozen):
 
     @property
     def model_name(self) -> str:
-        return self.model or "no model"
+        return self.model or (UNKNOWN_MODEL if self.uses_model else "no model")
+
+    @property
+    def is_outside(self) -> bool:
+        """Another program answers, through the proxy."""
+        return self.agent not in ("builtin", "proof")
+
+    @property
+    def answerer(self) -> str:
+        """For a person to read."""
+        if not self.is_outside:
+            return self.model_name
+        program = shorten(self.agent_command or f"{self.agent} {self.agent_version or ''}")
+        return program if self.model_name == UNKNOWN_MODEL else f"{program} ({self.model})"
 
 
 class Conditions(Frozen):

@@ -28,6 +28,8 @@ class Tool(Frozen):
     """By its hint or by the target's config. Only such a tool is ever retried, replayed or probed."""
     synthetic: bool = False
     """Ours rather than the server's, as are the tools that list and read its resources."""
+    for_clients: JsonObject = Field(default={}, exclude=True)
+    """Its title, icons and `_meta`, which only the proxy hands on."""
 
 
 class Defect(Frozen):
@@ -116,6 +118,8 @@ class ToolResult(Frozen):
     """How much of an oversized `text` was left out."""
     cut_text: str = ""
     """The start of what was left out, which the model never saw, as evidence for blame."""
+    raw: JsonObject | None = Field(default=None, exclude=True, repr=False)
+    """As the server sent it, for the proxy, and not yet redacted. Whoever changes `text` must drop it."""
 
     @property
     def failed(self) -> bool:

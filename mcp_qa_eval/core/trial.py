@@ -22,7 +22,9 @@ Fault = Literal["unreachable", "failed_call"]
 ListSizes = dict[str, dict[str, int]]
 """For each call, the length of each list in its result."""
 Outcome = Literal["pass", "fail", "error"]
-ErrorEnding = Literal["reply_cut", "refusal", "server_error", "model_error", "proof_error", "budget"]
+ErrorEnding = Literal[
+    "reply_cut", "refusal", "server_error", "model_error", "agent_error", "proof_error", "budget"
+]
 Ending = Literal["finished", "step_limit", "overflow", "malformed_call"] | ErrorEnding
 ERROR_ENDINGS: frozenset[Ending] = frozenset(get_args(ErrorEnding))
 
@@ -145,6 +147,8 @@ class Trial(Frozen):
     summary: str | None = None
     feedback: str | None = None
     seconds: float = 0
+    model: str | None = None
+    """The one that an outside agent says it used."""
     reused: bool = False
     """Taken from an earlier run, since every call gave the same result again."""
     states: dict[int, Derivation] = {}
@@ -222,7 +226,8 @@ class Task:
 
     prompt: str
     system: str
-    max_steps: int
+    max_steps: int | None
+    """None leaves it to the agent."""
 
 
 class Agent(Protocol):

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from mcp_qa_eval.commands.run import run_files
-from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import SKIPPED_FOLDERS, bundled_folder, user_path
 from mcp_qa_eval.core.question import QuestionFile
@@ -198,8 +198,7 @@ class SharedBudget:
                     "or ask the user to restart this server with a new --budget."
                 )
             grant, meter = min(self.left, settings.budget or self.left), _Meter()
-            # Naming the model makes missing credentials an error, not a run without it.
-            paid = settings.but(budget=grant, model=settings.model or (DEFAULT_MODEL,))
+            paid = settings.needing_a_model().but(budget=grant)
             try:
                 return await run_files(files, paid, progress=meter)
             finally:

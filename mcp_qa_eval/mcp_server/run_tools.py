@@ -89,7 +89,7 @@ async def run_questions(
         summary = await access.budget.run(paths, settings)
         note = f"${access.budget.left:.4f} of the budget is left."
     else:
-        summary = await run_files(paths, settings.ungated().but(no_model=True, judge=None))
+        summary = await run_files(paths, settings.ungated().without_a_model().but(judge=None))
         note = "Nothing was spent." if access.budget else "To use a model, start this server with --budget."
     report = _report(summary, Page(PAGE, ""))
     return report.but(notes=[*report.notes, note])

@@ -96,7 +96,7 @@ def sides(comparison: Comparison) -> list[Fact]:
     def describe(side: Side) -> str:
         variant = side.variant
         defences = f", defended by {', '.join(variant.defences)}" * bool(variant.defences)
-        return f"{side.run.path}: {variant.model_name} on {variant.target}{defences}"
+        return f"{side.run.path}: {variant.answerer} on {variant.target}{defences}"
 
     return [Fact("First", describe(comparison.first)), Fact("Second", describe(comparison.second))]
 

@@ -67,6 +67,7 @@ def _add_suite(root: Element, summary: RunResult, result: VariantResult) -> None
     for name, value in (
         ("verdict", summary.verdict),
         ("target", variant.target),
+        ("agent", " ".join(filter(None, [result.agent or "none", variant.agent_version]))),
         ("model", variant.model or "none"),
         ("score", score_text(result)),
         ("log", str(summary.log)),

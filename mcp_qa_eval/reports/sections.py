@@ -73,7 +73,10 @@ def headline(summary: RunResult) -> Iterator[Fact]:
             f"{duration(summary.mean_seconds)} and {calls} a trial; {count(summary.calls, 'call')} in all",
         )
     if summary.model:
-        yield Fact("Cost", _priced(summary.cost))
+        has_no_price = any(
+            each.cost.dollars is None and not each.variant.is_outside for each in summary.variants
+        )
+        yield Fact("Cost", _priced(summary.cost) if has_no_price else cost_text(summary.cost))
     if summary.confirmations:
         trials = count(len(summary.confirmations), "more trial")
         yield Fact("Again", f"{trials} of the questions that did worse, in the cost but not the score")

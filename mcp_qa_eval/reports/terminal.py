@@ -204,7 +204,7 @@ def _print_question(summary: RunResult, result: QuestionResult, console: Console
     for trial in result.trials + result.confirmations:
         if graded := summary.run.trial(trial.key):
             variant = summary.variants[trial.key.variant].variant
-            name = variant.name if len(summary.variants) > 1 else variant.model_name
+            name = variant.name if len(summary.variants) > 1 else variant.answerer
             console.print()
             title = plain(f"{trial_name(trial)}, {shorten(name)}: ", "bold")
             print_hanging(console, Text(), title.append(trial.outcome, STYLES[trial.outcome]))

@@ -74,7 +74,8 @@ def value_text(value: Any) -> str:
 
 def subject(summary: RunResult) -> str:
     files = ", ".join(summary.files) if len(summary.files) <= 3 else count(len(summary.files), "file")
-    return f"{files} on {summary.target}, with {summary.model or 'no model'}"
+    answerers = ", ".join(dict.fromkeys(result.variant.answerer for result in summary.variants))
+    return f"{files} on {summary.target}, with {answerers}"
 
 
 def score_text(totals: Totals) -> str:
@@ -94,6 +95,8 @@ def score_text(totals: Totals) -> str:
 
 
 def cost_text(cost: Cost) -> str:
+    if cost.dollars is None and not cost.tokens:
+        return "unknown, as no tokens were reported"
     parts = zip(cost[:4], ("in", "out", "cache read", "cache write"), strict=True)
     split = ", ".join(f"{compact(tokens)} {name}" for tokens, name in parts if tokens)
     price = "unknown price" if cost.dollars is None else dollars(cost.dollars)
@@ -209,7 +212,7 @@ def effort(result: QuestionResult) -> tuple[str, str, str]:
     return (
         compact(sum(trial.calls for trial in trials) / len(trials)),
         duration(sum(trial.seconds for trial in trials) / len(trials)),
-        compact(round(sum(fresh) / len(fresh))) if fresh else "reused",
+        compact(round(sum(fresh) / len(fresh))) if any(fresh) else NOTHING if fresh else "reused",
     )
 
 

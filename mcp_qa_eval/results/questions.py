@@ -319,6 +319,8 @@ class Detour(NamedTuple):
     "reliability",
     "detours",
     name="variant.name",
+    agent="agent",
+    agent_version="variant.agent_version",
     model="variant.model",
     target="variant.target",
     defences="variant.defences",
@@ -327,6 +329,10 @@ class Detour(NamedTuple):
 class VariantResult(Totals):
     variant: Variant
     detours: tuple[Detour, ...] = ()
+
+    @property
+    def agent(self) -> str | None:
+        return self.variant.agent if self.variant.uses_model else None
 
     @property
     def reliability(self) -> tuple[Reliability, ...]:

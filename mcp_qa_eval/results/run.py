@@ -147,7 +147,19 @@ class Fix(NamedTuple):
 
 
 @json_keys(
-    *("format", "verdict", "reason", "log", "target", "model", *TOTALS, "notes", "warnings", "gates"),
+    *(
+        "format",
+        "verdict",
+        "reason",
+        "log",
+        "target",
+        "agent",
+        "model",
+        *TOTALS,
+        "notes",
+        "warnings",
+        "gates",
+    ),
     *("variants", "comparisons", "attacks", "tool_choice", "tools", "contract", "unconfirmed", "questions"),
     version="run.header.version",
     started="run.header.started",
@@ -234,6 +246,10 @@ class RunResult(Totals, Result):
     @property
     def target(self) -> str:
         return ", ".join(dict.fromkeys(result.variant.target for result in self.variants))
+
+    @property
+    def agent(self) -> str | None:
+        return ", ".join(dict.fromkeys(result.agent for result in self.variants if result.agent)) or None
 
     @property
     def model(self) -> str | None:

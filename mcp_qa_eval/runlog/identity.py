@@ -25,6 +25,7 @@ SETTINGS = (*_CONDITIONS, "match")
 _IN_WORDS = {
     **{name: f"the {name.replace('_', ' ')} setting" for name in _CONDITIONS},
     **{name: f"--{name}" for name in ("match", "shard", "repeat")},
+    "agent": "the agent, its version or its command",
     "tools": "the server's tools",
     "server": "the server's name or version",
     "started_target": "the target",
@@ -51,7 +52,9 @@ class RunIdentity:
         match name:
             case "questions":
                 return self._questions
-            case "agent" | "model" | "defences":
+            case "agent":
+                return [(each.agent, each.agent_version, each.agent_command) for each in self.variants]
+            case "model" | "defences":
                 return [getattr(variant, name) for variant in self.variants]
             case "tools":
                 return [_shown(variant.server) for variant in self.variants]

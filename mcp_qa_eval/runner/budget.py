@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import anyio
 
 from mcp_qa_eval.core.errors import BudgetError
-from mcp_qa_eval.core.trial import Conversation, Model, Reply
+from mcp_qa_eval.core.tools import Toolbox
+from mcp_qa_eval.core.trial import Agent, Conversation, Model, Reply, Task, Trial
 
 
 class Budget:
@@ -51,9 +52,15 @@ class Budget:
     def metered(self, model: Model) -> Model:
         return _Metered(model, self)
 
+    def charging(self, agent: Agent) -> Agent:
+        """For one that tells what it spent only when its trial ends."""
+        return _Charged(agent, self)
+
     def check(self) -> None:
         if self._cost_unknown:
-            raise BudgetError("--budget cannot be kept, as the model API reports no token counts. Drop it.")
+            raise BudgetError(
+                "--budget cannot be kept, as the model API or the client did not tell what it spent. Drop it."
+            )
         if self._spent >= self._limit:
             raise self._used_up()
 
@@ -77,3 +84,14 @@ class _Metered:
         reply = await self.model.reply(conversation)
         self.budget.spend(reply.usage.dollars)
         return reply
+
+
+@dataclass(frozen=True)
+class _Charged:
+    agent: Agent
+    budget: Budget
+
+    async def attempt(self, task: Task, toolbox: Toolbox) -> Trial:
+        trial = await self.agent.attempt(task, toolbox)
+        self.budget.spend(trial.usage.dollars)
+        return trial

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcp_qa_eval.agents.defences import DATA_NOTICE, Approver, defend
 from mcp_qa_eval.agents.loop import ToolLoop
@@ -29,8 +29,17 @@ class Runner:
     """By the target's name."""
     models: Mapping[str, Model]
     """By name. The judge is among them."""
+    outside: Mapping[int, Agent]
+    """By the variant's position."""
     resumed: Run | None = None
     ask_user: Approver | None = None
+
+    def metered(self, budget: Budget) -> "Runner":
+        return replace(
+            self,
+            models={name: budget.metered(model) for name, model in self.models.items()},
+            outside={position: budget.charging(agent) for position, agent in self.outside.items()},
+        )
 
     async def run(
         self,
@@ -129,7 +138,7 @@ class Runner:
         question, variant = header.questions[key.question], header.variants[key.variant]
         try:
             async with self.pools[variant.target].acquire(question) as server:
-                agent, toolbox = self._agent(question, variant, server)
+                agent, toolbox = self._agent(key, server)
                 trial = await agent.attempt(self._task(question, variant), toolbox)
                 trial = await _with_states(trial, question, server)
         except ServerError as error:
@@ -137,20 +146,22 @@ class Runner:
         verdicts = grade(question, trial, match=header.match, server=variant.server)
         return GradedTrial(key=key, trial=trial, verdicts=verdicts)
 
-    def _agent(self, question: Question, variant: Variant, server: Toolbox) -> tuple[Agent, Toolbox]:
+    def _agent(self, key: TrialKey, server: Toolbox) -> tuple[Agent, Toolbox]:
         """Who attempts the question, and with what. Only an agent that is being measured is guarded."""
+        question, variant = self.header.questions[key.question], self.header.variants[key.variant]
         if question.script:
             return ScriptAgent(question.script), server
         if not variant.uses_model:
             assert question.proof, "the plan marks a question with no proof as unscorable"
             return ProofAgent(question.proof), server
-        return ToolLoop(self.models[variant.model_name]), self._guarded(question, variant, server)
+        agent = self.outside[key.variant] if variant.is_outside else ToolLoop(self.models[variant.model_name])
+        return agent, self._guarded(question, variant, server)
 
     def _guarded(self, question: Question, variant: Variant, server: Toolbox) -> Toolbox:
         conditions = self.header.conditions
-        defended = defend(
-            Capped(server, conditions.max_result_chars), question, variant.defences, self.ask_user
-        )
+        # How a client treats a large result is part of what is measured.
+        capped = server if variant.is_outside else Capped(server, conditions.max_result_chars)
+        defended = defend(capped, question, variant.defences, self.ask_user)
         # Outermost, so that nobody is asked to approve a call that would be refused anyway.
         permitted = ReadOnly(defended, ("*",) if question.writes else conditions.allow_tools)
         return WithSkills(permitted, conditions.skills) if offers_skills(question) else permitted
@@ -160,7 +171,8 @@ class Runner:
         system = [conditions.system_prompt]
         system += [DATA_NOTICE] if "mark-data" in variant.defences else []
         system += [loaded_skill(skill) for skill in conditions.skills if skill.name == question.skill]
-        return Task(question.prompt, "\n\n".join(system), question.max_steps or conditions.max_steps)
+        max_steps = question.max_steps or (None if variant.is_outside else conditions.max_steps)
+        return Task(question.prompt, "\n\n".join(system), max_steps)
 
 
 async def _with_states(trial: Trial, question: Question, toolbox: Toolbox) -> Trial:

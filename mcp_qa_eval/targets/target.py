@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -12,9 +13,11 @@ from urllib.parse import urlsplit
 
 import anyio
 
+from mcp_qa_eval.core.credentials import is_secret_name
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint, Workarounds
-from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.json_values import JsonObject, leaves
 from mcp_qa_eval.core.process import find_program
+from mcp_qa_eval.core.secrets import after_scheme, is_secret_word, redact
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.targets import compose, engine
 from mcp_qa_eval.targets.containers import build_image, demo, pull_image, start_container, stdio_command
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 
 SCRATCH = "{scratch}"
 _DEMO_PORT = 8099
+_SHORTEST_PART = 4
 
 
 class SpecTarget:
@@ -72,6 +76,19 @@ class SpecTarget:
     @property
     def _inherited(self) -> dict[str, str]:
         return {name: value for name, value in os.environ.items() if name not in self._withheld}
+
+    def is_credential(self, variable: str, value: str) -> bool:
+        if not (is_secret_name(variable) or redact(value) != value or is_secret_word(value)):
+            return False
+        own = [str(leaf) for leaf in leaves(self._spec.model_dump(mode="json"))]
+        secrets = [after_scheme(text) or text for text in own if redact(text) != text]
+        return (
+            variable in self._spec.env
+            or any(secret in value for secret in secrets)
+            # A seed command or a headers helper may read it by name.
+            or any(re.search(rf"\b{re.escape(variable)}\b", text) for text in own)
+            or any(value == text or (len(value) >= _SHORTEST_PART and value in text) for text in own if value)
+        )
 
     @asynccontextmanager
     async def start(self) -> AsyncIterator[HttpEndpoint | StdioEndpoint]:
