@@ -14,6 +14,9 @@ inputs:
   args:
     description: More options, quoted as in a shell. Nothing in them is expanded.
     default: ""
+  agent:
+    description: Who answers, separated by commas, from builtin, claude-code and codex. Install a client in an earlier step.
+    default: ""
   extras:
     description: Model providers to install, separated by commas, from openai, bedrock and vertex.
     default: ""
@@ -75,6 +78,7 @@ runs:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_FILES: ${{ inputs.files }}
         INPUT_ARGS: ${{ inputs.args }}
+        INPUT_AGENT: ${{ inputs.agent }}
       run: exec "$EVAL_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/.github/action/evaluate.py"
 
     - name: Upload the report

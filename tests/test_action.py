@@ -136,6 +136,7 @@ def test_verify_needs_no_key_and_its_summary_is_inert():
         ({}, "no model credentials"),
         ({"command": "serve"}, "must be gate, run, verify or report"),
         ({"args": "--only 'me"}, "Check its quotes"),
+        ({"agent": "builtin, codex"}, "Codex is not on PATH"),
         ({"args": "--no-such-flag"}, "No such option"),
     ],
 )

@@ -50,6 +50,7 @@ def command_line(folder: Path) -> list[str]:
     ours = [f"--output={folder / name}" for name in REPORTS[command]]
     if command in ("gate", "run") and not any(arg.startswith("--resume") for arg in args):
         ours.append(f"--log={folder / 'run.jsonl'}")
+    ours += [f"--agent={name}" for name in os.environ["INPUT_AGENT"].replace(",", " ").split()]
     return [command, *files, *ours, *args]
 
 

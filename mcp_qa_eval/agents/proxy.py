@@ -78,9 +78,7 @@ class Session:
     async def _call(self, call: ToolCall) -> ToolResult:
         calls = self.rounds[-1]
         if self.is_over_limit:
-            refusal = ToolResult(text="No more calls are allowed for this task.", is_error=True, refused=True)
-            calls.append(Exchange(call=call, result=refusal))
-            return refusal
+            return ToolResult(text="No more calls are allowed for this task.", is_error=True)
         self._in_flight += 1
         try:
             made = await timed_call(call, self.toolbox)

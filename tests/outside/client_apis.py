@@ -1,4 +1,4 @@
-"""Stand-ins for the APIs of the real clients. The model makes the given calls, and repeats the last result."""
+"""Stand-ins for the APIs of the real clients. The model makes the given calls, and answers from the last."""
 
 import json
 import re
@@ -73,7 +73,8 @@ class ClientApis:
         results = [item for item in body["input"] if item.get("type") == "custom_tool_call_output"]
         if len(results) < len(self.calls):
             name, arguments = self.calls[len(results)]
-            script = f"text(await tools.{name if name == 'apply_patch' else f'mcp__sut__{name}'}({json.dumps(arguments)}))"
+            function = name if name == "apply_patch" else f"mcp__sut__{name}"
+            script = f"text(await tools.{function}({json.dumps(arguments)}))"
             item = {
                 "type": "custom_tool_call",
                 "name": "exec",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -42,7 +43,6 @@ def user(scene, tmp_path):
         write(home / ".claude.json", {"mcpServers": {"other": {"type": "http", "url": url}}})
         write(home / ".codex/hooks.json", hooks)
         write(home / ".codex/memories/memory_summary.md", "PRIVATE memory")
-        write(home / "instructions.md", "PRIVATE instructions")
         config = f"""
             openai_base_url = "{apis.url}/v1"
             notify = ["touch", "{tmp_path}/hooked"]
@@ -74,7 +74,7 @@ def test_it_passes_a_write_is_refused_and_nothing_of_the_users_is_loaded(scene, 
     assert scene.server.calls == [("fetch", {"id": "1"})]
     assert {each["name"]: each["refused"] for each in done.json["tools"]} == {"fetch": 0, "delete_entry": 1}
     assert "Fetch by id." in user.sent
-    assert "PRIVATE" not in user.sent
+    assert re.findall("PRIVATE.{,20}", user.sent) == []
     assert (Path("hooked").exists(), user.other.received("tools/list")) == (False, [])
 
     [variant], cost = done.json["variants"], done.json["cost"]
@@ -98,6 +98,8 @@ def test_claude_code_has_no_tool_but_ours_and_takes_the_model_and_effort(scene, 
 def test_codex_can_open_no_file_and_its_own_memory_is_named(scene, user):
     Path("answers.txt").write_text("PRIVATE answers\n")
     write(user.home / ".codex/AGENTS.md", "Be brief.")
+    config = user.home / ".codex/config.toml"
+    write(config, f'model_instructions_file = "AGENTS.md"\n{config.read_text()}')
     patch = (
         f"*** Begin Patch\n*** Update File: {Path('answers.txt').absolute()}\n@@\n-nothing\n+x\n*** End Patch"
     )
@@ -105,7 +107,8 @@ def test_codex_can_open_no_file_and_its_own_memory_is_named(scene, user):
     done = scene.run("--agent", "codex", "--effort", "low")
     assert (done.status, user.bodies[-1]["reasoning"]["effort"]) == (0, "low")
     assert "Failed to find expected lines" not in user.sent
-    assert "Codex loaded your own AGENTS.md" in done.json["notes"][0]
+    loaded = [note.partition(",")[0] for note in done.json["notes"]]
+    assert loaded == ["Codex loaded your own AGENTS.md", "Codex loaded your own model_instructions_file"]
 
 
 def test_the_clients_differ_in_what_they_show_of_one_result(scene, user):

@@ -22,7 +22,7 @@ _FLAGS = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
     *("--strict-mcp-config", "--tools", "ToolSearch", "--allowedTools", f"mcp__{SERVER_NAME}"),
     *("--permission-mode", "dontAsk", "--disable-slash-commands", "--no-session-persistence"),
-    *("--settings", json.dumps({"disableAllHooks": True, "outputStyle": "default"})),
+    *("--settings", json.dumps({"disableAllHooks": True, "outputStyle": "default", "agent": ""})),
 )
 _NO_MEMORY = {"CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")

@@ -18,6 +18,7 @@ from mcp_qa_eval.agents.programs.base import (
     counts,
 )
 from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.files import read_text
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import Task, Usage
@@ -49,12 +50,10 @@ class Codex(Client):
         if listed.status != 0:
             raise SetupError(f"`codex mcp list` failed. Mend Codex's config.{listed.last_words()}")
         self._others = _first_columns(listed.stdout)
-        home = Path(self.env.get("CODEX_HOME") or Path.home() / ".codex")
         self.caveats = tuple(
             f"Codex loaded your own {name}, which can't be turned off. To measure without it, move it aside."
-            for name in ("AGENTS.override.md", "AGENTS.md")
-            if (home / name).is_file()
-        )[:1]
+            for name in _always_loaded(Path(self.env.get("CODEX_HOME") or Path.home() / ".codex"))
+        )
         if self.env.get("CODEX_API_KEY") or self.env.get("OPENAI_API_KEY"):
             return
         if (await self.ask("login", "status")).status != 0:
@@ -119,6 +118,14 @@ class Codex(Client):
             error=None if is_done else error,
             is_signed_out=not is_done and "401 Unauthorized" in error,
         )
+
+
+def _always_loaded(home: Path) -> list[str]:
+    names = [name for name in ("AGENTS.override.md", "AGENTS.md") if (home / name).is_file()][:1]
+    config = home / "config.toml"
+    if config.is_file() and re.search(r"(?m)^\s*model_instructions_file\s*=", read_text(config)):
+        names.append("model_instructions_file")
+    return names
 
 
 def _first_columns(tables: str) -> list[str]:
