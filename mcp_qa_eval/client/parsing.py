@@ -150,6 +150,7 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
     return ToolResult(
         text=redact("\n".join(lines) + rest),
         structured=structured,
+        prose="" if structured is None else redact("\n".join(prose)),
         images=tuple(images),
         is_error=raw.get("isError") is True,
         binary_only=bool(lines) and all(map(_BINARY_NOTE.fullmatch, lines)),

@@ -100,12 +100,13 @@ class Capped(Wrapper):
         result = await self.inner.call(call)
         text, limit = result.text, self._max_chars
         if len(text) <= limit:
-            return result if result.structured is None else result.but(structured=None)
+            return result if result.structured is None else result.but(structured=None, prose="")
         cut = len(text) - limit
         marker = f"[Result cut: {count(cut, 'more character')} not shown. Ask for less, or for another page.]"
         return result.but(
             text=f"{text[:limit]}\n{marker}",
             structured=None,
+            prose="",
             cut_characters=cut,
             cut_text=text[limit : limit + MAX_CUT_TEXT],
         )

@@ -97,6 +97,8 @@ class ToolResult(Frozen):
     text: str
     """All that a model is told, structured-only results and descriptions of audio included."""
     structured: Any = None
+    prose: str = Field(default="", exclude=True)
+    """The server's own text blocks, where there is `structured` beside them."""
     images: tuple[Image, ...] = ()
     is_error: bool = False
     """The server said so, or we did. See `failed`."""
