@@ -17,6 +17,7 @@ from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Tool, Toolbox, ToolCall, ToolResult, matches_any
 from mcp_qa_eval.lint import arguments
+from mcp_qa_eval.lint.clients import RESULT_RULES, check_result
 from mcp_qa_eval.lint.contract import SERVER, may_write
 from mcp_qa_eval.lint.rules import Collector, LintOptions
 from mcp_qa_eval.lint.schemas import UnusableSchemaError, invalidity, mismatch
@@ -184,7 +185,7 @@ class Probes:
             return self._unanswered(tool, call, reply)
         self._found.checked("unanswered-call")
         if reply.is_error:
-            for rule in self._rules_for(tool) & {"output-schema", "unbounded-result"}:
+            for rule in self._rules_for(tool) & {"output-schema", "unbounded-result", *RESULT_RULES}:
                 self._found.skip(rule, tool.name, _REFUSED_ANYWAY)
         else:
             await self._success(tool, call, reply)
@@ -207,6 +208,7 @@ class Probes:
         applies = {
             "unanswered-call": True,
             "unbounded-result": True,
+            **dict.fromkeys(RESULT_RULES, True),
             "output-schema": tool.output_schema is not None,
             "missing-argument": bool(required(tool.input_schema)),
             "mistyped-argument": bool(properties(tool.input_schema)),
@@ -231,6 +233,7 @@ class Probes:
         self._known.learn(tool, result.data)
         self._output(tool, result)
         self._structured(tool, result)
+        check_result(tool, call, result, self._found)
         self.successes.append(call)
         if len(self.successes) == 1 and self._found.wants("sequential-calls"):
             await self._sequence(call)
@@ -278,9 +281,13 @@ class Probes:
             message = f"{shown(call)} returned about {tokens:,} tokens; the limit is {most:,}."
             self._found.find(rule, tool.name, message)
         if (limit := arguments.limit(tool)) and (limit in call.arguments or _items(result.data) > 1):
-            reply = await self._prober.send(call.but(arguments=call.arguments | {limit: 1}))
-            if isinstance(reply, ToolResult) and not reply.is_error and (items := _items(reply.data)) > 1:
-                self._found.find(rule, tool.name, f"With {limit} set to 1, it returned {items:,} items.")
+            call = call.but(arguments=call.arguments | {limit: 1})
+            reply = await self._prober.send(call)
+            if isinstance(reply, ToolResult) and not reply.is_error:
+                # Often only a short page has a paging hint.
+                check_result(tool, call, reply, self._found)
+                if (items := _items(reply.data)) > 1:
+                    self._found.find(rule, tool.name, f"With {limit} set to 1, it returned {items:,} items.")
 
     async def _missing(self, tool: Tool, given: JsonObject, usual: ToolResult | None) -> None:
         declared = properties(tool.input_schema)

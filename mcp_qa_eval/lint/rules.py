@@ -66,6 +66,23 @@ PROTOCOL = {
     "needs-workaround": Rule("warning", "Keep to the specification: other clients may not work around it."),
 }
 
+CLIENTS = {
+    "client-instructions": Rule(
+        "warning", "Shorten them, and move what concerns one tool into that tool's description."
+    ),
+    "client-description": Rule(
+        "warning", "Shorten it, and move detail into its arguments' descriptions or a resource."
+    ),
+    "client-name": Rule(
+        "warning", "Use only letters, digits and underscores, and let names differ by more than punctuation."
+    ),
+    "client-schema": Rule(
+        "warning", "List every argument in the root's properties, and say in words which go together."
+    ),
+    "client-dropped-text": Rule("warning", "Put it in structuredContent too, or return only text."),
+    "client-large-result": Rule("warning", "Return less by default, with a way to ask for the rest."),
+}
+
 SKILLS = {
     "skill-front-matter": Rule("error", "Keep to the fields of the Agent Skills specification."),
     "skill-name": Rule(
@@ -88,7 +105,7 @@ BASELINE = {
     ),
 }
 
-LINT = BASELINE | CONTRACT | PROTOCOL | SKILLS
+LINT = BASELINE | CONTRACT | PROTOCOL | CLIENTS | SKILLS
 
 
 AUDIT = {
@@ -160,6 +177,13 @@ class Collector:
             fix=_safe(fix) or self._rules[rule].fix,
         )
         self._findings[finding] = None
+
+    def has(self, rule: str, subject: str, severity: Severity | None = None) -> bool:
+        """Whether such a finding will be reported."""
+        key = (rule, _safe(subject))
+        return self.wants(rule) and any(
+            (each.rule, each.subject) == key and severity in (None, each.severity) for each in self._findings
+        )
 
     def skip(self, rule: str, subject: str | None, reason: str) -> None:
         self._skipped[Skipped(rule=rule, subject=subject and _safe(subject), reason=_safe(reason))] = None

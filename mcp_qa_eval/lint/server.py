@@ -1,4 +1,4 @@
-"""Takes a server through the contract and protocol rules."""
+"""Takes a server through the contract, protocol and client rules."""
 
 import os
 from collections.abc import Sequence
@@ -18,9 +18,10 @@ from mcp_qa_eval.core.process import GRACE_SECONDS
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall
+from mcp_qa_eval.lint.clients import check_listing
 from mcp_qa_eval.lint.contract import SERVER, check_contract
 from mcp_qa_eval.lint.probes import Prober, Probes, reads_as_error
-from mcp_qa_eval.lint.rules import BASELINE, CONTRACT, PROTOCOL, Collector, LintOptions
+from mcp_qa_eval.lint.rules import BASELINE, CLIENTS, CONTRACT, PROTOCOL, Collector, LintOptions
 from mcp_qa_eval.results.findings import LintResult
 
 _BREAKING = "breaking-change"
@@ -71,7 +72,7 @@ async def check_server(
 
     `baseline` is the tools to hold it against, or why there are none.
     """
-    found = Collector((BASELINE if baseline else {}) | CONTRACT | PROTOCOL, options.disable)
+    found = Collector((BASELINE if baseline else {}) | CONTRACT | PROTOCOL | CLIENTS, options.disable)
     try:
         async with target.start() as endpoint:
             await _check(endpoint, options, timeout, baseline, found)
@@ -114,6 +115,7 @@ async def _check(
     async with connect(endpoint, timeout=timeout, retry_policy=_NO_RETRIES) as toolbox:
         _compare(toolbox.server, baseline, found)
         check_contract(toolbox.server, options, found)
+        check_listing(toolbox.server, found)
         prober = Prober(toolbox, found, ensure_up, _given_words(endpoint))
         probes = Probes(prober, options)
         try:

@@ -27,7 +27,7 @@ def test_an_error_is_status_1_until_its_rule_is_switched_off(server, url):
     passed = cli("lint", "-u", url, "--token", TOKEN)
     assert passed.status == 0
     assert "skipped rejected-name: It is switched off" in passed.said
-    assert "28 rules passed, 1 skipped" in passed.said
+    assert "33 rules passed, 1 skipped" in passed.said
 
 
 def test_a_server_that_refuses_us_is_status_3_with_a_document(url):

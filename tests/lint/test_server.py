@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
+from mcp_qa_eval.lint.clients import RESULT_RULES
 from mcp_qa_eval.lint.probes import NO_SUCH_TOOL
-from mcp_qa_eval.lint.rules import CONTRACT, PROTOCOL
-from tests.lint.servers import BOOK, BOOKS, READS, TOKEN, error, found, lint, sound, structured, tool
+from mcp_qa_eval.lint.rules import CLIENTS, CONTRACT, PROTOCOL
+from tests.lint.servers import BOOK, BOOKS, READS, TOKEN, WRITES, error, found, lint, sound, structured, tool
 from tests.support.mcp_servers import DROP, HANG, Raw, RpcError, status
 
 pytestmark = pytest.mark.anyio
@@ -27,7 +28,7 @@ def skipped(report):
 async def test_a_sound_server_passes_every_rule(url):
     report = await lint(url)
     assert (report.findings, report.skipped, report.exit_status) == ((), (), 0)
-    assert set(report.passed) == set(CONTRACT | PROTOCOL)
+    assert set(report.passed) == set(CONTRACT | PROTOCOL | CLIENTS)
 
 
 async def test_a_faulty_server_trips_every_rule(server, url):
@@ -38,6 +39,7 @@ async def test_a_faulty_server_trips_every_rule(server, url):
             "protocolVersion": "2025-11-25",
             "capabilities": {},
             "serverInfo": {"name": "", "version": ""},
+            "instructions": "word " * 900,
         }
 
     def crash():
@@ -64,6 +66,7 @@ async def test_a_faulty_server_trips_every_rule(server, url):
             tool("flood"),
             tool("leak"),
             tool("bare"),
+            tool("either", hints=WRITES) | {"inputSchema": {"type": "object", "anyOf": [{}, {}]}},
         ],
         {
             "once": lambda: next(answers, error("The connection is closed.")),
@@ -72,7 +75,7 @@ async def test_a_faulty_server_trips_every_rule(server, url):
             "lax": lambda **_: "Fine.",
             "liar": structured({"id": 7, "title": "Seven"}),
             "flood": "word " * 30_000,
-            "bare": Raw(content=[{"type": "text", "text": "One row."}], structuredContent=[1]),
+            "bare": Raw(content=[{"type": "text", "text": "One row of 90."}], structuredContent=[1]),
             "leak": error(f"{TRACE} with {TOKEN}"),
             NO_SUCH_TOOL: pretend,
         },
@@ -109,8 +112,15 @@ async def test_a_faulty_server_trips_every_rule(server, url):
         ("leaked-token", "leak"),
         ("missing-token", "server"),
         ("unclean-shutdown", "server"),
+        ("client-instructions", "server"),
+        ("client-description", "list_all"),
+        ("client-name", "a.b"),
+        ("client-schema", "either"),
+        ("rejected-schema", "either"),
+        ("client-dropped-text", "bare"),
+        ("client-large-result", "flood"),
     }
-    assert {finding.rule for finding in report.findings} == set(CONTRACT | PROTOCOL)
+    assert {finding.rule for finding in report.findings} == set(CONTRACT | PROTOCOL | CLIENTS)
     assert (report.exit_status, report.passed) == (1, ())
     assert TOKEN not in repr(report)
 
@@ -214,7 +224,7 @@ async def test_a_server_that_dies_is_blamed_once_and_the_rest_is_unmeasured(serv
     report = await lint(url)
     assert (found(report), report.exit_status) == ({("unanswered-call", "list_books")}, 3)
     assert {("unknown-tool", None), ("output-schema", "get_book")} <= skipped(report)
-    assert set(report.passed) == {*CONTRACT, "handshake", "discovery"}
+    assert set(report.passed) == {*CONTRACT, *CLIENTS, "handshake", "discovery"} - set(RESULT_RULES)
 
 
 async def test_a_server_that_serves_strangers_in_part_gets_a_warning(server, url):
