@@ -137,12 +137,10 @@ def _input_schema(name: str, schema: Any, defects: list[Defect]) -> JsonObject:
 
 
 def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
-    content = raw.get("content")
-    blocks = content if isinstance(content, list) else [] if content is None else [content]
+    blocks, prose = _blocks(raw), prose_of(raw)
     images: list[Image] = []
     lines = [line for block in blocks if (line := _block_text(block, images))]
     structured = redact_data(raw.get("structuredContent"))
-    prose = [str(block["text"]) for block in blocks if _is_prose(block)]
     rest = ""
     if structured is not None and not prose:
         lines.insert(0, _json(structured))
@@ -157,6 +155,16 @@ def read_result(raw: JsonObject, *, elicited: bool = False) -> ToolResult:
         elicited=elicited,
         raw=raw,
     )
+
+
+def prose_of(raw: JsonObject) -> list[str]:
+    """A result's own text blocks, not yet redacted."""
+    return [str(block["text"]) for block in _blocks(raw) if _is_prose(block)]
+
+
+def _blocks(raw: JsonObject) -> list[Any]:
+    content = raw.get("content")
+    return content if isinstance(content, list) else [] if content is None else [content]
 
 
 def read_error(code: int, message: str, data: Any, *, elicited: bool) -> ToolResult:
