@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -12,7 +12,7 @@ from mcp_qa_eval.analysis.variants import variant_results
 from mcp_qa_eval.core.baseline import Baseline, Contract, Spread, Tally
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import write_whole
-from mcp_qa_eval.core.json_values import JsonObject, layout, nests_too_deep
+from mcp_qa_eval.core.json_values import JsonObject, layout, nests_too_deep, objects_in
 from mcp_qa_eval.core.outputs import check_output, opens_with
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Run
@@ -24,6 +24,7 @@ from mcp_qa_eval.runlog.identity import pair
 
 FORMAT = 2
 
+_OF_A_SCHEMA = ("type", "$ref", "anyOf", "allOf")
 _OPENING = r'\{\s*"format":\s*\d+,\s*"(?:model|contract)"'
 
 log = logging.getLogger(__name__)
@@ -102,7 +103,15 @@ def write_baseline(baseline: Baseline, path: Path) -> None:
     check_baseline_path(path)
     fields = {"format": FORMAT} | baseline.model_dump(mode="json", exclude={"format"}, exclude_defaults=True)
     # A server may send half of a surrogate pair, which only an escape can hold.
-    write_whole(path, (layout(fields) + "\n").encode(errors="backslashreplace"))
+    write_whole(path, (layout(fields, _is_one_field) + "\n").encode(errors="backslashreplace"))
+
+
+def _is_one_field(value: Any) -> bool:
+    """The schema of an argument or an output field that has no fields of its own."""
+    is_schema = isinstance(value, dict) and any(
+        isinstance(value.get(key), str | list) for key in _OF_A_SCHEMA
+    )
+    return is_schema and not any("properties" in each for each in objects_in(value))
 
 
 class _SavedBaseline(Baseline):

@@ -58,7 +58,7 @@ def compare_variants(
         questions_needed=questions_needed(differences),
         questions_needed_unpaired=questions_needed_unpaired(before.score, after.score),
         tool_changes=tool_changes(
-            *(Contract.of(each.variant.server, with_synthetic=True) for each in (first, second))
+            *(Contract.of(each.variant.server, whole=True) for each in (first, second))
         ),
         warnings=tuple(_warnings(first, second, len(shared), pairs)),
     )

@@ -1,5 +1,7 @@
 """What changed in a server's tools, and which of those changes break a caller."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -14,8 +16,12 @@ _ALIKE = 0.6
 _MOST_NODES = 200
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _BOUNDS = {
-    **dict.fromkeys(("minimum", "exclusiveMinimum", "minLength", "minItems"), min),
-    **dict.fromkeys(("maximum", "exclusiveMaximum", "maxLength", "maxItems"), max),
+    "minimum": min,
+    "minLength": min,
+    "minItems": min,
+    "maximum": max,
+    "maxLength": max,
+    "maxItems": max,
 }
 """Each with the function that picks the looser."""
 _NO_REAL_BOUND = 2**53 - 1  # zod gives every integer this one.
@@ -54,7 +60,7 @@ def _breaks(before: Contract, after: Contract) -> Iterator[Break]:
     )
     for name, old in before.tools.items():
         if (new := after.tools.get(name)) is None:
-            yield Break(name, f"The tool is gone.{_seems_renamed(renamed.get(name))}")
+            yield Break(name, f"The tool is gone.{_seems_renamed(renamed.get(name))}", renamed.get(name))
         elif old != new:
             yield from (Break(name, message) for message in _tool_breaks(old, new))
 
@@ -81,7 +87,7 @@ def _argument_breaks(path: str, before: "_Shape", after: "_Shape") -> Iterator[s
     for name in before.fields:
         if name not in after.fields:
             yield f"The argument {_joined(path, name)} is gone.{_seems_renamed(renamed.get(name))}"
-    for name in sorted(after.required - before.required - set(renamed.values())):
+    for name in sorted(after.required_since(before) - set(renamed.values())):
         how = "is now required" if name in before.fields else "is new, and required"
         yield f"The argument {_joined(path, name)} {how}."
 
@@ -98,7 +104,11 @@ def _narrowings(before: "_Shape", after: "_Shape") -> Iterator[str]:
         for keyword, looser in _BOUNDS.items():
             old, new = before.bound(keyword), after.bound(keyword)
             if new is not None and (old is None or looser(old, new) != new):
-                yield f"has a {keyword} of {new}, where it had {'none' if old is None else old}"
+                had = "none" if old is None else f"{old:.12g}"
+                yield f"has a {keyword} of {new:.12g}, where it had {had}"
+        # A generator may begin to spell out a format as a pattern.
+        if after.shared("pattern") and not (before.shared("pattern") or before.shared("format")):
+            yield f"must now match {shorten(after.shared('pattern'))}"
 
 
 def _output_breaks(path: str, before: "_Shape", after: "_Shape") -> Iterator[str]:
@@ -131,8 +141,11 @@ def _side_by_side(old: JsonObject, new: JsonObject) -> Iterator[tuple[str, "_Sha
             for name, shape in before.fields.items()
             if name in after.fields
         ]
-        if before.takes("array") and after.items.nodes:
-            waiting.append((f"{path}[]", before.items, after.items))
+        waiting += [
+            (path + place, before.parts.get(place) or _Shape([], old), shape)
+            for place, shape in after.parts.items()
+            if before.takes("object" if place == ".*" else "array")
+        ]
 
 
 class _Shape:
@@ -156,7 +169,7 @@ class _Shape:
             elif key := next((key for key in ("anyOf", "oneOf") if isinstance(node.get(key), list)), None):
                 waiting += [_merged([node, self._resolved(branch)]) for branch in node.pop(key)]
             else:
-                found.append(node | {"enum": [node["const"]]} if "const" in node else node)
+                found.append(_one_spelling(node))
         return found
 
     def _resolved(self, node: Any) -> Any:
@@ -205,14 +218,49 @@ class _Shape:
             for name, shape in self.fields.items()
         }
 
-    @property
-    def required(self) -> set[str]:
-        each = [set(required(node)) for node in self._not_null]
-        return set.intersection(*each) if each else set()
+    def shared(self, keyword: str) -> str:
+        """Empty unless every alternative has it."""
+        values = [node.get(keyword) for node in self._not_null]
+        return str(values[0]) if values and all(values) else ""
+
+    def required_since(self, before: "_Shape") -> set[str]:
+        """What a caller must add. In a union, each member is held against those with the same tag."""
+        added: set[str] = set()
+        for old in before._not_null or [{}]:
+            alike = [new for new in self._not_null if self._tags(new).items() <= before._tags(old).items()]
+            lacking = [set(required(new)) - set(required(old)) for new in alike or self._not_null]
+            added |= min(lacking, key=len, default=set())
+        return added
+
+    def _tags(self, node: JsonObject) -> dict[str, str]:
+        choices = {name: _Shape([each], self._root).choices for name, each in _properties(node).items()}
+        return {name: as_json(each) for name, each in choices.items() if each and len(each) == 1}
 
     @cached_property
-    def items(self) -> "_Shape":
-        return _Shape((node.get("items") for node in self._alternatives), self._root)
+    def parts(self) -> dict[str, "_Shape"]:
+        """A list's items, a tuple's, and a map's values."""
+        found: defaultdict[str, list[Any]] = defaultdict(list)
+        for node in self._alternatives:
+            found["[]"].append(node.get("items"))
+            found[".*"].append(None if _properties(node) else node.get("additionalProperties"))
+            fixed = node.get("prefixItems", node.get("items"))
+            for position, item in enumerate(fixed if isinstance(fixed, list) else ()):
+                found[f"[{position}]"].append(item)
+        shapes = {place: _Shape(nodes, self._root) for place, nodes in found.items()}
+        return {place: shape for place, shape in shapes.items() if shape.nodes}
+
+
+def _one_spelling(node: JsonObject) -> JsonObject:
+    if "const" in node:
+        return node | {"enum": [node["const"]]}
+    if node.get("type") == "boolean":
+        return {"enum": [False, True]} | node
+    for keyword, way in (("Minimum", 1), ("Maximum", -1)):
+        bound = node.get(f"exclusive{keyword}")
+        if isinstance(bound, int | float) and not isinstance(bound, bool) and abs(bound) < _NO_REAL_BOUND:
+            is_whole = node.get("type") == "integer" and bound == int(bound)
+            node[keyword.lower()] = bound + way if is_whole else math.nextafter(bound, way * math.inf)
+    return node
 
 
 def _kinds(node: JsonObject) -> set[str]:

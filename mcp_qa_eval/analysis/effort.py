@@ -21,7 +21,7 @@ _LONGEST_EMPTY = 400
 _FOUND_NOTHING = re.compile(
     r"\W*(?:(?:there (?:are|were|is) )?(?:no|0|zero) (?:[\w-]+ ){0,4}(?:found|match\w*|results?|exist)\b"
     r"|(?:found|showing) (?:no|0|zero)\b|nothing (?:was )?(?:found|match\w*)\b"
-    r"|(?:no \w+|none|empty)?\W*\Z)",
+    r"|(?:no \w+|none|empty|(?:\w+ ){0,3}\w+:)?\W*\Z)",  # The last is a heading with nothing under it.
     re.IGNORECASE,
 )
 _ABOUT_THE_SEARCH = frozenset(

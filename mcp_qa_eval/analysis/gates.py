@@ -13,6 +13,8 @@ from mcp_qa_eval.results.questions import VariantResult
 from mcp_qa_eval.results.run import GateName, GateResult
 from mcp_qa_eval.results.statistics import ROUNDING, Sample, pooled
 
+_DEAREST_NAMED = 5
+
 
 def apply_gate(header: Header, variants: Sequence[VariantResult]) -> Iterator[GateResult]:
     """Nothing when the gate sets no limit."""
@@ -114,7 +116,9 @@ def _drop(gate: Gate, baseline: Baseline, shared: Sequence[Shared], result: Vari
         f"On {count(len(shared), 'shared question')}, the baseline scored {100 * then:.3g}% "
         f"and this run {100 * now:.3g}%: {change}."
     ]
-    for label, questions in (("Lost" if gate.confirm else "Worse", lost), ("Flaky", flaky)):
+    pending = [each for each in shared if each.next_confirmation(gate.confirm)]
+    kinds = {"Lost" if gate.confirm else "Worse": lost, "Flaky": flaky, "Yet to be asked again": pending}
+    for label, questions in kinds.items():
         if questions:
             sentences.append(f"{label}: {shorten(', '.join(each.result.label for each in questions), 120)}.")
     if not _same_agent(baseline, result.variant):
@@ -122,10 +126,12 @@ def _drop(gate: Gate, baseline: Baseline, shared: Sequence[Shared], result: Vari
         sentences.append(f"The baseline's model was {baseline.model}{through}, so effort is not compared.")
     if unshared := len(result.questions) - len(shared):
         sentences.append(f"That leaves out {count(unshared, 'question')} of this run.")
+    is_within = drop <= gate.max_drop + ROUNDING
     return GateResult(
         name="max-drop",
         variant=result.variant.name,
-        passed=drop <= gate.max_drop + ROUNDING,
+        passed=is_within and not pending,
+        is_undecided=is_within and bool(pending),
         reason=" ".join(sentences),
         value=drop,
         limit=gate.max_drop,
@@ -142,7 +148,9 @@ def _same_agent(baseline: Baseline, variant: Variant) -> bool:
 def _growth(
     limit: float, baseline: Baseline, shared: Sequence[Shared], variant: Variant
 ) -> Iterator[GateResult]:
-    effort = tuple(filter(None, (growth(measure, list(_samples(shared, measure))) for measure in MEASURES)))
+    effort = tuple(
+        filter(None, (growth(measure, list(_samples(shared, measure).values())) for measure in MEASURES))
+    )
     if not effort or not _same_agent(baseline, variant):
         return
     over = [each for each in effort if each.growth > limit + ROUNDING]
@@ -156,19 +164,28 @@ def _growth(
     if over and passed:
         reason += " That could be noise: --repeat 3, in the baseline too, would tell."
     value = max(each.growth for each in effort)
-    yield GateResult("max-growth", variant.name, passed, reason, value, limit, effort=effort)
+    measure = max(effort, key=lambda each: each.growth).measure
+    rises = {
+        label: new.mean - old.mean
+        for label, (old, new) in _samples(shared, measure).items()
+        if new.mean > old.mean * (1 + limit)
+    }
+    dearest = tuple(sorted(rises, key=lambda label: -rises[label])[:_DEAREST_NAMED])
+    yield GateResult("max-growth", variant.name, passed, reason, value, limit, effort=effort, dearest=dearest)
 
 
-def _samples(shared: Sequence[Shared], measure: Measure) -> Iterator[tuple[Sample, Sample]]:
-    """Of the questions that passed on both sides: giving up is cheap."""
+def _samples(shared: Sequence[Shared], measure: Measure) -> dict[str, tuple[Sample, Sample]]:
+    """By label, of the questions that passed on both sides: giving up is cheap."""
+    samples = {}
     for each in shared:
         spread = each.tally.calls if measure == "calls" else each.tally.tokens
-        if (
-            spread
-            and each.tally.passed
-            and (passed := [t for t in each.result.trials if t.outcome == "pass"])
-        ):
-            yield Sample(spread.mean, spread.sd, each.tally.passed), sample(passed, measure)
+        passed = [trial for trial in each.result.trials if trial.outcome == "pass"]
+        if spread and each.tally.passed and passed:
+            samples[each.result.label] = (
+                Sample(spread.mean, spread.sd, each.tally.passed),
+                sample(passed, measure),
+            )
+    return samples
 
 
 def _distinct_percentages(value: float, limit: float) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, sqrt
 
+from mcp_qa_eval.config.settings import DEFAULT_CONFIRM
 from mcp_qa_eval.core.baseline import Baseline, Tally
 from mcp_qa_eval.core.run import Gate
 from mcp_qa_eval.core.trial import TrialKey
@@ -93,7 +94,8 @@ def false_alarm(shared: Sequence[Shared], gate: Gate) -> FalseAlarm:
         too_many = floor(gate.max_drop * len(shared) + ROUNDING) + 1
         return min(1, chance_of_at_least(too_many, chances) + BEYOND_CHANCE)
 
-    more = range(gate.confirm + 1, MOST_CONFIRMATIONS + 1)
+    # Fewer than the default would lean too hard on the estimate.
+    more = range(max(gate.confirm + 1, DEFAULT_CONFIRM), MOST_CONFIRMATIONS + 1)
     enough = (number for number in more if with_confirmations(number) < ALPHA)
     if gate.confirm:
         chance = with_confirmations(gate.confirm)

@@ -61,8 +61,11 @@ def _baseline_notes(header: Header) -> Iterator[str]:
     baseline = header.gate.baseline if header.gate else None
     if isinstance(baseline, Baseline) and not baseline.questions:
         yield "The baseline holds only tools, so it sets no limit. `report --save-baseline` adds scores."
-    elif isinstance(baseline, Baseline) and not baseline.contract:
-        yield "The baseline holds no tools or effort, so neither is compared. Save it again to add them."
+    elif isinstance(baseline, Baseline) and any(
+        each.passed and not each.calls for each in baseline.questions
+    ):
+        lacking = "effort" if baseline.contract else "effort or tools"
+        yield f"The baseline holds no {lacking} to compare. Save it again, with `report --save-baseline`."
 
 
 def _notes(run: Run, variants: Sequence[VariantResult], unconfirmed: int) -> Iterator[str]:
@@ -73,7 +76,7 @@ def _notes(run: Run, variants: Sequence[VariantResult], unconfirmed: int) -> Ite
         else:
             yield (
                 "No model took part: the answers came from the questions' proofs, so this is not a model's "
-                "score. To add a model, set ANTHROPIC_API_KEY, or give --model or --agent."
+                "score. To add a model, set ANTHROPIC_API_KEY or give --model, or name a client with --agent."
             )
     yield from dict.fromkeys(caveat for variant in header.variants for caveat in variant.caveats)
     if header.is_shard:

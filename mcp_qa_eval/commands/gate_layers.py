@@ -14,11 +14,11 @@ from mcp_qa_eval.core.baseline import Contract
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import CommandError, ExitStatus
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.lint.rules import BASELINE, LintOptions
+from mcp_qa_eval.lint.rules import LintOptions
 from mcp_qa_eval.lint.server import check_baseline_alone, check_server
-from mcp_qa_eval.reports.changes import a_few, change_text, contract_facts, false_alarm_text, regressions
+from mcp_qa_eval.reports.changes import a_few, change_text, contract_facts, regressions
+from mcp_qa_eval.reports.sections import gate_facts
 from mcp_qa_eval.reports.wording import cost_text, findings, score_text, subject
-from mcp_qa_eval.results.comparison import Break, ContractDiff
 from mcp_qa_eval.results.findings import LintResult
 from mcp_qa_eval.results.gate import LayerResult
 from mcp_qa_eval.results.listings import VerifiedQuestion
@@ -78,10 +78,9 @@ def _linted(result: LintResult, look: str) -> LayerResult:
         return LayerResult(result.exit_status, result.outage)
     errors = [f"{each.rule}, {each.subject}: {each.message} Fix: {each.fix}" for each in result.errors]
     status = result.exit_status if result.passed or result.findings else None
-    changes = [f"Changed: {change_text(each)}" for each in result.tool_changes]
+    changes = [f"Changed: {change_text(each)}" for each in result.contract.changes]
     summary = f"{result.target}: {result.summary}"
-    breaks = tuple(Break(each.subject, each.message) for each in result.findings if each.rule in BASELINE)
-    news = list(contract_facts(ContractDiff("", result.tool_changes, breaks)))
+    news = list(contract_facts(result.contract))
     return LayerResult(
         status, summary, errors + changes, look if result.findings or changes else None, news=news
     )
@@ -92,6 +91,7 @@ async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -
     if result.outages:
         return LayerResult(result.exit_status, result.outages[0])
     shown = [*result.failures, *(each for each in result.changed if not require_proofs)]
+    kinds = {"Broken": result.having("broken"), "Stale": result.having("stale"), "Changed": result.changed}
     return LayerResult(
         result.exit_status,
         f"{result.target}: {result.summary}",
@@ -99,10 +99,8 @@ async def verify(plan: VerifyPlan, names: Sequence[str], require_proofs: bool) -
         _command_with(plan.settings, "verify", *names) if shown else None,
         news=[
             fact
-            for status in ("broken", "stale")
-            for fact in a_few(
-                status.capitalize(), [f"Question {q.id}: {q.reason}" for q in shown if q.status == status]
-            )
+            for label, some in kinds.items()
+            for fact in a_few(label, [f"Question {each.id}: {each.reason}" for each in some])
         ],
     )
 
@@ -119,8 +117,7 @@ async def run(plan: Plan, progress: Progress | None) -> LayerResult:
     result = await run_plan(plan, progress=progress)
     sentences = [f"{subject(result)}: {result.passed:,} of {count(result.planned, 'case')} passed."]
     if result.model:
-        sentences = [f"{subject(result)}: {score_text(result)}.", *(gate.reason for gate in result.gates)]
-        sentences += [false_alarm_text(gate.false_alarm) for gate in result.gates if gate.false_alarm][:1]
+        sentences = [f"{subject(result)}: {score_text(result)}."]
         sentences += [f"The locked evidence of {count(result.changed, 'question')} changed."] * bool(
             result.changed
         )
@@ -135,6 +132,7 @@ async def run(plan: Plan, progress: Progress | None) -> LayerResult:
     is_first = plan.header.is_gated_on_first
     news = [fact for fact in regressions(result) if is_first or fact.label != "Contract"]
     details = [f"{label}: {text}" for label, text in news if label not in ("Broken", "Stale")]
+    details += [text for _, text in gate_facts(result)]
     status = result.exit_status
     if is_first and not status and any(diff.breaks for diff in result.contract):
         status = ExitStatus.FAILED

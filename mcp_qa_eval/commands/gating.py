@@ -39,7 +39,7 @@ def gate_for(
             limits[name] = _open_baseline(given, own_logs) if is_saved else given
         elif name in _STRICTER and _STRICTER[name](own, given) == given:
             limits[name] = given
-        elif given not in (own, "last"):
+        elif given not in (own, "last") and not (name == "baseline" and _is_saved_as(own, given)):
             log.info(
                 "The run keeps the %s that it recorded. Only that flag on `report` replaces it.",
                 flag_of(name),
@@ -49,6 +49,12 @@ def gate_for(
     elif idle := next((name for name in _NEED_A_BASELINE if name in settings.limits), None):
         raise SetupError(f"{flag_of(idle)} is measured from a baseline. Give one with --baseline RUN.")
     return Gate(**limits) if limits else None
+
+
+def _is_saved_as(baseline: object, name: str) -> bool:
+    with suppress(SetupError):
+        return baseline == _open_baseline(name, [])
+    return False
 
 
 def check_first(header: Header) -> None:

@@ -77,12 +77,7 @@ def report_run(
     regraded = _Regraded(run, header)
     result, notes = summarise(regraded), []
     gate = header.gate
-    if (
-        gate
-        and gate.confirm
-        and not _confirmed_so(recorded, header)
-        and (result.unconfirmed or not result.confirmations)
-    ):
+    if gate and gate.confirm and not (result.confirmations or _confirmed_so(recorded, header)):
         result = summarise(replace(regraded, header=header.but(gate=gate.but(confirm=0))))
         if any(each.lost for each in result.gates):
             notes.append(
@@ -94,7 +89,7 @@ def report_run(
 def _confirmed_so(recorded: Header, header: Header) -> bool:
     """Whether the run chose what to confirm by the grades and the baseline that it is now judged by."""
     then, now = (
-        (each.gate and (each.gate.baseline, each.gate.confirm), each.match, each.questions)
+        (each.gate and each.gate.confirm and each.gate.baseline, each.match, each.questions)
         for each in (recorded, header)
     )
     return then == now

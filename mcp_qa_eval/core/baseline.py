@@ -43,12 +43,25 @@ class Contract(Frozen):
     tools: dict[str, ToolContract]
 
     @classmethod
-    def of(cls, server: Server, *, with_synthetic: bool = False) -> Self:
+    def of(cls, server: Server, *, whole: bool = False) -> Self:
+        """Unless `whole`, without our own tools, or the wording of output schemas, which is most of them."""
         tools = {
             tool.name: {part: getattr(tool, part) for part in ToolContract.model_fields}
-            for tool in (server.tools if with_synthetic else server.own_tools)
+            | ({} if whole else {"output_schema": _unworded(tool.output_schema)})
+            for tool in (server.tools if whole else server.own_tools)
         }
         return cls.model_validate(_sorted(redact_data({"instructions": server.instructions, "tools": tools})))
+
+
+def _unworded(value: Any) -> Any:
+    if isinstance(value, dict):
+        # A field may be called "title" too, but its value is then a schema.
+        return {
+            key: _unworded(item)
+            for key, item in value.items()
+            if not (key in ("description", "title") and isinstance(item, str))
+        }
+    return [_unworded(item) for item in value] if isinstance(value, list) else value
 
 
 def _sorted(value: Any, key: str = "") -> Any:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from mcp_qa_eval.core.text import shorten
@@ -69,18 +69,18 @@ def as_json(value: Any, width: int = 160) -> str:
     return shorten(json.dumps(value, ensure_ascii=False), width)
 
 
-def layout(value: Any, indent: str = "", *, is_item: bool = False) -> str:
-    """JSON with one record to a line, so that a diff shows which records changed."""
+def layout(value: Any, is_record: Callable[[Any], bool] = lambda _: False, indent: str = "") -> str:
+    """JSON with one record to a line, so that a diff shows which changed. A list's items are records too."""
     line = json.dumps(value, ensure_ascii=False)
-    if is_item or not isinstance(value, dict | list) or (indent and len(indent + line) <= _WIDTH):
+    if not isinstance(value, dict | list) or (indent and (len(indent + line) <= _WIDTH or is_record(value))):
         return line
     inner = indent + "  "
     if isinstance(value, list):
-        brackets, rows = "[]", [layout(item, inner, is_item=True) for item in value]
+        brackets, rows = "[]", [json.dumps(item, ensure_ascii=False) for item in value]
     else:
         brackets, rows = (
             "{}",
-            [f"{json.dumps(key, ensure_ascii=False)}: {layout(item, inner)}" for key, item in value.items()],
+            [f"{layout(key)}: {layout(item, is_record, inner)}" for key, item in value.items()],
         )
     return brackets[0] + ",".join(f"\n{inner}{row}" for row in rows) + f"\n{indent}{brackets[1]}"
 
@@ -92,12 +92,14 @@ def format_path(path: Iterable[str | int]) -> str:
 
 def resolve_ref(reference: Any, root: JsonObject) -> Any:
     """What a `$ref` points at within its own schema, or None. Nothing is ever fetched."""
-    from referencing import Registry
+    from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
     try:
-        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
+        # A pointer needs no dialect, and may lead through another one's keywords.
+        resource = Resource.opaque(root) if reference.startswith("#/") else DRAFT202012.create_resource(root)
+        resolver = Registry().resolver_with_root(resource)
         return resolver.lookup(reference).contents
     except (Unresolvable, AttributeError, TypeError, ValueError):  # The library expects a valid schema.
         return None

@@ -12,7 +12,7 @@ from mcp_qa_eval.core.question import Severity
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import did_you_mean, printable
 from mcp_qa_eval.core.validation import Table, validated
-from mcp_qa_eval.results.comparison import ToolChange
+from mcp_qa_eval.results.comparison import NO_DIFF
 from mcp_qa_eval.results.findings import Finding, Findings, Skipped
 
 
@@ -157,7 +157,7 @@ class Collector:
         self._skipped: dict[Skipped, None] = {}
         self._outages: dict[str, None] = {}
         self.measured: dict[str, int] = {}
-        self.tool_changes: tuple[ToolChange, ...] = ()
+        self.contract = NO_DIFF
 
     def wants(self, rule: str) -> bool:
         return rule not in self._disabled
@@ -204,7 +204,7 @@ class Collector:
             passed=tuple(rule for rule in order if rule not in noted),
             measured=self.measured,
             interruptions=tuple(self._outages),
-            tool_changes=self.tool_changes,
+            contract=self.contract,
             **more,
         )
 

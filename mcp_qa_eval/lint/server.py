@@ -94,9 +94,9 @@ def _compare(server: Server, baseline: Contract | str | None, found: Collector) 
     if isinstance(baseline, str):
         found.skip(_BREAKING, None, baseline)
     elif baseline:
-        _, found.tool_changes, breaks = contract_diff("", baseline, Contract.of(server))
+        found.contract = contract_diff("", baseline, Contract.of(server))
         found.checked(_BREAKING)
-        for tool, message in breaks:
+        for tool, message, _ in found.contract.breaks:
             found.find(_BREAKING, tool, message)
 
 

@@ -32,7 +32,8 @@ class Reader(Recorder):
 
     def check(self, name: str) -> None:
         if (tool := self.server.tool(name)) is None:
-            guess = did_you_mean(name, (tool.name for tool in self.server.tools))
+            # A high cutoff, since many servers begin every name alike.
+            guess = did_you_mean(name, (tool.name for tool in self.server.tools), cutoff=0.7)
             raise ReadError(f"The server has no tool {name}.{guess}", "unreachable")
         if not tool.read_only:
             raise ReadError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import ServerError
@@ -10,13 +11,14 @@ from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Toolbox
-from mcp_qa_eval.core.trial import Derivation, Verification
-from mcp_qa_eval.proofs.comparison import compare
+from mcp_qa_eval.core.trial import Derivation, Fault, Verification
+from mcp_qa_eval.proofs.comparison import Comparison, compare
 from mcp_qa_eval.proofs.derivation import Reader, ReadError, derive
 from mcp_qa_eval.proofs.evidence import LostIdError, evidence_of, resolve
 from mcp_qa_eval.proofs.lockfile import Entry, Lock, wording
 from mcp_qa_eval.proofs.noise import without_noise
 from mcp_qa_eval.proofs.places import Answer, replacement
+from mcp_qa_eval.proofs.sizes import locked_sizes, size_changes
 from mcp_qa_eval.proofs.times import Reading, follows_the_clock
 
 _DIFFERENCES_SHOWN = 2
@@ -36,31 +38,34 @@ async def verify(
     A `throwaway` is the same at every start, so a call that fails there is broken rather than unlucky.
     """
     match = question.match or match
-    breaking = ("unreachable", "failed_call") if throwaway else ("unreachable",)
     if question.proof is None:
         if lock is None:
             return Verification(status="unproven", reason="it has no proof and no lock")
-        return await _by_lock(question, toolbox, lock, match, ignore, breaking)
+        return await _by_lock(question, toolbox, lock, match, ignore, throwaway)
     locked = None
     with suppress(ServerError):  # If the outage lasts, the proof raises it too.
-        locked = lock and await _by_lock(question, toolbox, lock, match, ignore, breaking)
-    found = _by_proof(question, await derive(question.proof, toolbox), match, breaking)
+        locked = lock and await _by_lock(question, toolbox, lock, match, ignore, throwaway)
+    found = _by_proof(question, await derive(question.proof, toolbox), match, throwaway)
     if not (locked and locked.changed):
         return found
-    if found.status == "broken" and locked.status != "broken":
+    # Lists that changed their length are told of apart, and say it better.
+    is_told = lock and any(size_changes(found.exchanges, locked_sizes(lock)))
+    if found.status == "broken" and locked.status != "broken" and not is_told:
         found = found.but(reason=f"{found.reason.removesuffix('.')}. Since the lock, {locked.reason}")
     return found.but(changed=True)
 
 
-def _by_proof(
-    question: Question, derivation: Derivation, match: Match, breaking: Sequence[str]
-) -> Verification:
+def _is_breaking(fault: Fault | None, throwaway: bool) -> bool:
+    return fault == "unreachable" or (throwaway and fault == "failed_call")
+
+
+def _by_proof(question: Question, derivation: Derivation, match: Match, throwaway: bool) -> Verification:
     stale = Verification(status="stale", by="proof", derived=derivation.value, exchanges=derivation.exchanges)
     if derivation.broken_premise is not None:
         return stale.but(reason=f"the premise no longer holds: {derivation.broken_premise}")
     if derivation.value is None:
         return stale.but(
-            status="broken" if derivation.fault in breaking else "error", reason=derivation.error
+            status="broken" if _is_breaking(derivation.fault, throwaway) else "error", reason=derivation.error
         )
     if question.expected is None:
         return stale.but(status="unproven", reason="it has no pinned answer")
@@ -83,7 +88,7 @@ async def _by_lock(
     lock: Lock,
     match: Match,
     ignore: Sequence[str],
-    breaking: Sequence[str],
+    throwaway: bool,
 ) -> Verification:
     entry = lock.questions.get(question.identity)
     if entry is None:
@@ -99,9 +104,9 @@ async def _by_lock(
         return Verification(status="unproven", by="lock", reason=reason)
     reader = Reader(toolbox)
     try:
-        verification = await _replay(question, entry, lock, reader, match, ignore)
+        verification = await _replay(question, entry, lock, reader, match, ignore, throwaway)
     except ReadError as error:
-        is_broken = error.fault in breaking
+        is_broken = _is_breaking(error.fault, throwaway)
         verification = Verification(
             status="broken" if is_broken else "error", reason=str(error), changed=is_broken
         )
@@ -113,13 +118,21 @@ async def _by_lock(
 
 
 async def _replay(
-    question: Question, entry: Entry, lock: Lock, reader: Reader, match: Match, ignore: Sequence[str]
+    question: Question,
+    entry: Entry,
+    lock: Lock,
+    reader: Reader,
+    match: Match,
+    ignore: Sequence[str],
+    throwaway: bool,
 ) -> Verification:
     answers = [Answer(text, question.prompt) for text in (question.expected, entry.given) if text]
     parts: dict[str, dict[str, str]] = {}
     readings: list[Reading] = []
     differences: list[str] = []
     stale = None
+    emptied = ""
+    is_still_there = False
     for name in entry.calls:
         call = lock.calls[name]
         try:
@@ -135,6 +148,9 @@ async def _replay(
         readings += found.readings
         differences += (f"in {call.tool}, {difference}" for difference in found.differences)
         for answer in answers:
+            is_still_there |= bool(answer.places(actual))
+            if _was_in_an_emptied_list(answer, pattern, found):
+                emptied = call.tool
             replaced = replacement(answer, pattern, actual, found)
             if replaced and _is_another_answer(question.expected or "", replaced[1], match):
                 place, value = format_path(replaced[0]) or "the result", replaced[1]
@@ -148,7 +164,18 @@ async def _replay(
         )
     if stale or not differences:
         return stale or Verification(status="holds")
+    if emptied and not is_still_there and throwaway:  # Live data may run out.
+        return Verification(
+            status="broken", reason=f"the list of {emptied} that held the answer is empty", changed=True
+        )
     return Verification(status="unproven", reason=_in_short(differences), changed=True)
+
+
+def _was_in_an_emptied_list(answer: Answer, pattern: Any, found: Comparison) -> bool:
+    empty = [path for path, items in found.lists.items() if not items]
+    return bool(empty) and any(
+        place[: len(path)] == path for place in answer.places(pattern) for path in empty
+    )
 
 
 def _is_another_answer(expected: str, value: str, match: Match) -> bool:

@@ -36,7 +36,8 @@ def regressions(summary: RunResult) -> Iterator[Fact]:
         yield from contract_facts(diff, on(diff.target))
     for each in summary.gates:
         if more := effort_text(grown for grown in each.effort if grown.growth >= NOTABLE_GROWTH):
-            yield Fact("Dearer", f"{on(each.variant)}A right answer takes {more}.")
+            most = f" Most in: {shorten(', '.join(each.dearest), 120)}." * bool(each.dearest)
+            yield Fact("Dearer", f"{on(each.variant)}A right answer takes {more}.{most}")
     detours = [
         on(each.variant.name) + _detour_text(found) for each in summary.variants for found in each.detours
     ]
@@ -56,9 +57,9 @@ def _loss_text(loss: Loss) -> str:
 
 def contract_facts(diff: ContractDiff, where: str = "") -> Iterator[Fact]:
     yield from a_few(
-        "Contract", [f"{where}{tool}: {message} That breaks callers." for tool, message in diff.breaks]
+        "Contract", [f"{where}{tool}: {message} That breaks callers." for tool, message, _ in diff.breaks]
     )
-    broken = {each.tool for each in diff.breaks}
+    broken = {name for each in diff.breaks for name in (each.tool, each.renamed_to) if name}
     if others := dict.fromkeys(_what(each) for each in diff.changes if each.tool not in broken):
         yield Fact("Contract", f"{where}Changed, and breaks no caller: {shorten(', '.join(others), 300)}.")
 
@@ -88,7 +89,7 @@ def _detour_text(detour: Detour) -> str:
 
 def false_alarm_text(alarm: FalseAlarm) -> str:
     rate = "under 1%" if alarm.rate < 0.01 else f"about {alarm.rate:.0%}"
-    text = f"With nothing changed, this gate fails {rate} of the time (its false-alarm rate)."
+    text = f"With nothing changed, max-drop fails {rate} of the time (its false-alarm rate)."
     cures = [f"run with --confirm {alarm.confirm_needed}"] * bool(alarm.confirm_needed)
     cures += [f"give both runs --repeat {alarm.repeats_needed}"] * bool(alarm.repeats_needed)
     cure = ", or ".join(cures) or "allow a larger --max-drop"

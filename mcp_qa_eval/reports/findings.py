@@ -37,9 +37,9 @@ def print_findings(result: Findings, console: Console) -> None:
         line("", "", plain("Fix: ", "green"), plain(fix))
         console.print()
 
-    if result.tool_changes:
+    if result.contract.changes:
         print_heading(console, "What changed in the tools since the baseline")
-        print_facts(console, change_facts(result.tool_changes, _MOST_CHANGES))
+        print_facts(console, change_facts(result.contract.changes, _MOST_CHANGES))
         console.print()
 
     for text in _skips(result.skipped):

@@ -39,7 +39,8 @@ def run_payload(summary: RunResult) -> JsonObject:
     for question in summary.questions:
         sides = [found.get(question.position) for found in by_position]
         rates = {side.share.rate for side in sides if side and side.share.total}
-        rows.append(packer.row(question, sides, _status(question), ["differs"] * (len(rates) > 1)))
+        tags = ["lost"] * (question.label in summary.lost) + ["differs"] * (len(rates) > 1)
+        rows.append(packer.row(question, sides, _status(question), tags))
     return packer.pack("Result", rows)
 
 

@@ -104,7 +104,7 @@ def _advice(result: VerifyResult) -> Iterator[Fact]:
             "Fix", "Bring the server back, or mend what could not run. Until then, trust no new value."
         )
     elif broken := result.having("broken"):
-        yield from dict.fromkeys(Fact("Fix", fix_for_broken(each.verification)) for each in broken)
+        yield Fact("Fix", fix_for_broken(*(each.verification for each in broken)))
     elif any(each.updatable for each in result.questions):
         yield Fact("Fix", "The data changed, or the server broke. If the new values are right, add --update.")
     elif result.having("stale"):

@@ -64,7 +64,7 @@ def run_markdown(summary: RunResult) -> str:
     score, *rest = headline(summary)
     blocks = [
         f"## {summary.verdict.upper()}: {escape(subject(summary))}",
-        summary.reason,
+        escape(summary.reason),
         _facts(
             [
                 *regressions(summary),
@@ -96,7 +96,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 def checklist_markdown(checklist: Checklist) -> str:
     lines = [f"## {checklist.verdict.upper()}: release gate", "", checklist.reason, ""]
     if news := [Fact(*each) for layer in checklist.layers for each in layer.news]:
-        news.sort(key=lambda fact: fact.label not in ("Broken", "Stale", "Lost", "Worse"))
+        news.sort(key=lambda fact: fact.label not in ("Broken", "Stale", "Changed", "Lost", "Worse"))
         lines += [_facts(news), "", "### Layers", ""]
     for layer in (layer for layer in checklist.layers if layer.configured):
         tick = "x" if layer.status == "pass" else " "

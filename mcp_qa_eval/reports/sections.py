@@ -61,11 +61,7 @@ def headline(summary: RunResult) -> Iterator[Fact]:
     if not several:
         yield from _reliability(summary.variants[0])
     yield from _caveats(summary)
-    for gate in summary.gates:
-        where = f" for {gate.variant}" * several
-        yield Fact("Gate", f"{gate.name} {'passed' if gate.passed else 'failed'}{where}. {gate.reason}")
-        if gate.false_alarm:
-            yield Fact("Noise", false_alarm_text(gate.false_alarm))
+    yield from gate_facts(summary)
     if summary.mean_seconds is not None and summary.mean_calls is not None:
         calls = f"{compact(summary.mean_calls)} tool call{'s' * (summary.mean_calls != 1)}"
         yield Fact(
@@ -86,6 +82,15 @@ def headline(summary: RunResult) -> Iterator[Fact]:
         yield Fact("Reused", f"{count(summary.reused, 'trial')} from an earlier run, at no cost")
     for note in summary.notes:
         yield Fact("Note", note)
+
+
+def gate_facts(summary: RunResult) -> Iterator[Fact]:
+    for gate in summary.gates:
+        where = f" for {gate.variant}" * (len(summary.variants) > 1)
+        outcome = "passed" if gate.passed else "is undecided" if gate.is_undecided else "failed"
+        yield Fact("Gate", f"{gate.name} {outcome}{where}. {gate.reason}")
+        if gate.false_alarm:
+            yield Fact("Noise", false_alarm_text(gate.false_alarm))
 
 
 def _caveats(summary: RunResult) -> Iterator[Fact]:

@@ -176,9 +176,9 @@ def _refutation(verification: Verification) -> Iterator[Fact]:
         yield Fact("Fix", "If the data was meant to change, run verify --update. If not, the server broke.")
 
 
-def fix_for_broken(verification: Verification) -> str:
-    remedy = "bring the proof up to date" if verification.by == "proof" else "`run --pin` again"
-    return f"Mend the server. If its change is meant, {remedy}."
+def fix_for_broken(*found: Verification) -> str:
+    remedies = ("bring the proof up to date" if each.by == "proof" else "`run --pin` again" for each in found)
+    return f"Mend the server. If its change is meant, {' or '.join(dict.fromkeys(remedies))}."
 
 
 def shown_expected(question: Question) -> str:

@@ -25,6 +25,7 @@ class ToolChange(NamedTuple):
 class Break(NamedTuple):
     tool: str
     message: str
+    renamed_to: str | None = None
 
 
 class ContractDiff(NamedTuple):
@@ -34,6 +35,9 @@ class ContractDiff(NamedTuple):
     changes: tuple[ToolChange, ...]
     breaks: tuple[Break, ...]
     """Those of the changes that break a caller."""
+
+
+NO_DIFF = ContractDiff("", (), ())
 
 
 @json_keys("measure", "before", "after", "growth", "beyond_noise")

@@ -8,7 +8,7 @@ from mcp_qa_eval.core.question import Severity
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
-from mcp_qa_eval.results.comparison import ToolChange
+from mcp_qa_eval.results.comparison import NO_DIFF, ContractDiff
 
 
 class Finding(Frozen):
@@ -40,8 +40,7 @@ class Findings(Result):
     interruptions: tuple[str, ...]
     strict: bool = False
     """A warning fails too."""
-    tool_changes: tuple[ToolChange, ...] = ()
-    """From the baseline's tools."""
+    contract: ContractDiff = NO_DIFF
 
     @property
     def errors(self) -> list[Finding]:
@@ -67,7 +66,15 @@ class Findings(Result):
 
 
 @json_keys(
-    "format", "verdict", "target", "findings", "skipped", "passed", "measured", "tool_changes", "outage"
+    "format",
+    "verdict",
+    "target",
+    "findings",
+    "skipped",
+    "passed",
+    "measured",
+    "outage",
+    tool_changes="contract.changes",
 )
 class LintResult(Findings):
     @property

@@ -59,7 +59,7 @@ class Budget:
     def check(self) -> None:
         if self._cost_unknown:
             raise BudgetError(
-                "--budget cannot be kept, as the model API or the client did not tell what it spent. Drop it."
+                "--budget cannot be kept, as the model API or client reports no token counts. Drop it."
             )
         if self._spent >= self._limit:
             raise self._used_up()

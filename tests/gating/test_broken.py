@@ -54,14 +54,36 @@ def test_a_lock_names_the_field_that_is_gone(scene):
     assert "in fetch, cities[0].name is gone" in reason(scene.verify())
 
 
+@pytest.mark.parametrize(
+    ("throwaway", "result", "status"),
+    [
+        (True, {"cities": []}, "broken"),
+        (False, {"cities": []}, "unproven"),
+        (True, {"cities": [], "a": TWO}, "unproven"),
+    ],
+)
+def test_a_locked_answer_that_vanished_with_its_list(scene, throwaway, result, status):
+    scene.configure(throwaway=throwaway)
+    scene.ask(case())
+    scene.run("--pin")
+    scene.serve(result)
+    assert statuses(scene.verify()) == [status]
+
+
+def test_a_shared_prefix_makes_no_tool_the_one_that_was_meant(scene):
+    scene.ask(case(proof=[{"call": "git_log", "as": "found"}, {"derive": "found"}]))
+    scene.serve("", [tool("git_show"), tool("git_history")])
+    assert "Did you mean" not in reason(scene.verify())
+
+
 def test_a_locked_tool_that_is_gone_can_be_pinned_again(scene):
     scene.ask(case())
     scene.run("--pin")
-    scene.server.reset([tool("fetch_city", id="string")], {"fetch_city": TWO})
+    scene.server.reset([tool("fetch_it", id="string")], {"fetch_it": TWO})
     verified = scene.verify()
     assert (verified.status, statuses(verified)) == (1, ["broken"])
-    assert "Did you mean fetch_city?" in reason(verified)
-    scene.policy = lambda turn: "<response>Lagos</response>" if turn.results else call("fetch_city", id="1")
+    assert "Did you mean fetch_it?" in reason(verified)
+    scene.policy = lambda turn: "<response>Lagos</response>" if turn.results else call("fetch_it", id="1")
     assert scene.run("--pin").status == 0
     assert statuses(scene.verify()) == ["holds"]
 

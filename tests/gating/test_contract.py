@@ -31,6 +31,15 @@ def breaks(before, after, part="input_schema"):
     ]
 
 
+def mapping(values):
+    return {"type": "object", "additionalProperties": values}
+
+
+def pets(*cats_need):
+    cat = record("kind", *cats_need, kind={"const": "cat"}, lives=WHOLE)
+    return {"oneOf": [cat, record("kind", kind={"const": "dog"})]}
+
+
 def tree(leaf):
     node = record(leaf=leaf, children={"type": "array", "items": {"$ref": "#/$defs/node"}})
     return record(root={"$ref": "#/$defs/node"}) | {"$defs": {"node": node}}
@@ -61,6 +70,20 @@ def tree(leaf):
             record(a={"type": "array", "items": TEXT}),
             "a[] took number, and now only string.",
         ),
+        (record(a=TEXT), record(a=TEXT | {"pattern": "^x"}), "a must now match ^x."),
+        (
+            record(a=WHOLE | {"minimum": 0}),
+            record(a=WHOLE | {"exclusiveMinimum": 0}),
+            "of 1, where it had 0.",
+        ),
+        (record(m=mapping(True)), record(m=mapping(WHOLE)), "m.* took any type, and now only integer."),
+        (record(m=mapping(record())), record(m=mapping(record("n", n=TEXT))), "m.*.n is new, and required."),
+        (
+            record(t={"prefixItems": [NUMBER]}),
+            record(t={"items": [WHOLE]}),
+            "t[0] took number, and now only integer.",
+        ),
+        (record(pet=pets()), record(pet=pets("lives")), "pet.lives is now required."),
         (tree(NUMBER), tree(WHOLE), "root.leaf took number, and now only integer."),
         ({"allOf": [record(a=TEXT), record(b=WHOLE)]}, record(a=TEXT), "The argument b is gone."),
     ],
@@ -84,6 +107,12 @@ def test_a_change_of_input_that_breaks_a_caller(before, after, message):
         (record(a=WHOLE), record(a=WHOLE | {"minimum": 1 - 2**53, "maximum": 2**53 - 1})),
         (record(a=WHOLE | {"maximum": 9}), record(a=WHOLE | {"maximum": 99})),
         (record(f=record(tag=TEXT)), record(f={"type": "object"})),
+        (record(a=WHOLE | {"exclusiveMinimum": 0}), record(a=WHOLE | {"minimum": 1})),
+        (record(a=WHOLE | {"maximum": 9}), record(a=WHOLE | {"exclusiveMaximum": 10})),
+        (record(a={"type": "boolean"}), record(a={"enum": [True, False]})),
+        (record(pet=pets("lives")), record(pet=pets())),
+        (record(t={"items": [TEXT, {"$ref": "#/properties/t/items/0"}]}), record(t={"items": [TEXT, TEXT]})),
+        (record(a=TEXT | {"format": "email"}), record(a=TEXT | {"format": "email", "pattern": "@"})),
         (record(), record(f=record("tag", tag=TEXT))),
         (record(a={"$ref": "#/properties/a"}), record(a={"$ref": "#/nowhere"})),
         (record(a=True), {"properties": {"a": {"type": [], "enum": 3, "anyOf": 1}}, "required": "a"}),
@@ -105,6 +134,8 @@ def test_output_fields_may_come_but_not_go():
     assert found(listing(id=TEXT, title=TEXT)) == [
         "The output field items[].id was integer, and is now string."
     ]
+    gone = breaks(mapping(record(id=WHOLE, n=TEXT)), mapping(record(id=WHOLE)), "output_schema")
+    assert gone == ["The output field .*.n is gone."]
     assert found(None) == ["Its output schema is gone."]
 
 
@@ -119,7 +150,7 @@ def test_an_unrelated_new_tool_is_no_renaming():
     after = contract(
         {"name": "get_order", "description": "An order, by number.", "input_schema": record(n=WHOLE)}
     )
-    assert contract_diff("", before, after).breaks == (("get_user", "The tool is gone."),)
+    assert contract_diff("", before, after).breaks == (("get_user", "The tool is gone.", None),)
 
 
 def test_the_file_does_not_depend_on_the_servers_order(scene):
@@ -134,6 +165,17 @@ def test_the_file_does_not_depend_on_the_servers_order(scene):
         }
 
     assert saved([*TOOLS, with_choices("a", "b")]) == saved([with_choices("b", "a"), *TOOLS[::-1]])
+
+
+def test_a_field_is_one_line_and_an_output_schema_has_no_wording(scene):
+    field = TEXT | {"description": "Long. " * 30}
+    scene.serve("Lagos", [tool("t") | {"inputSchema": record(a=field), "outputSchema": record(title=field)}])
+    scene.command("tools", "--save-baseline", "b.json")
+    [line] = [line for line in Path("b.json").read_text().splitlines() if "Long." in line]
+    assert json.loads(f"{{{line}}}") == {"a": field}
+    assert json.loads(Path("b.json").read_text())["contract"]["tools"]["t"]["output_schema"] == record(
+        title=TEXT
+    )
 
 
 def test_a_secret_in_a_description_is_not_saved(scene):

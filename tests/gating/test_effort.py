@@ -47,6 +47,10 @@ def test_growth_fails_only_over_the_limit_and_beyond_noise(before, after, passes
     assert (gate.name, gate.passed) == ("max-growth", passes)
 
 
+def test_the_dearest_questions_are_named():
+    assert growth_gate("1 1 1 2", "3 1 5 4").dearest == ("3", "1", "4")
+
+
 def test_the_limit_may_be_over_100_percent():
     assert growth_gate("1 1 1", "3 3 3", max_growth=2).passed
 
@@ -79,10 +83,16 @@ def test_a_model_whose_effort_varies_seldom_raises_an_alarm(questions, repeats):
     ("text", "is_empty"),
     [
         *((text, True) for text in ("", "[]", "{}", "null", "No results.", "No memos found for 'trip'.")),
-        *((text, True) for text in ("Found 0 books", '{"entities": [], "relations": []}')),
+        *(
+            (text, True)
+            for text in ("Found 0 books", "Commit history:\n", '{"entities": [], "relations": []}')
+        ),
         ('{"data": {"items": [], "total": 0}, "page": 1, "filter": "trip"}', True),
         ('{"result": "No matching notes."}', True),
-        *((text, False) for text in ("0", "false", "No. 5 Baker Street", "Norway", '{"count": 0}')),
+        *(
+            (text, False)
+            for text in ("0", "false", "No. 5 Baker Street", "Norway", "Count: 0", '{"count": 0}')
+        ),
         ('{"id": 3, "title": "Trip", "tags": []}', False),
         ('{"entities": [1], "relations": []}', False),
     ],

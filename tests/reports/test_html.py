@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from mcp_qa_eval.analysis.baselines import make_baseline
 from mcp_qa_eval.analysis.comparison import compare_runs
 from mcp_qa_eval.analysis.summary import summarise
-from mcp_qa_eval.core.trial import Step
+from mcp_qa_eval.core.run import Gate
+from mcp_qa_eval.core.tools import Server
+from mcp_qa_eval.core.trial import Step, TrialKey, Verification
 from mcp_qa_eval.reports.files import write_report
 from tests.reports.examples import everywhere, gated, intents, mixed, spoilt, words
-from tests.support.runs import attempt, exchange, make_run, question
+from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 
 pytestmark = pytest.mark.browser
 
@@ -510,3 +513,24 @@ def test_a_click_outside_closes_the_dialog_but_a_drag_does_not(show):
     assert page.is_visible("dialog")
     page.mouse.click(5, 400)
     back_at_the_list(page)
+
+
+def against_a_baseline():
+    old = make_baseline(make_run("P P P"))
+    now = variant(
+        server=Server(tools=(SEARCH.but(name="find"),)), verifications={2: Verification(status="broken")}
+    )
+    run = make_run("P F -", variants=[now], gate=Gate(baseline=old, confirm=1))
+    again = TrialKey(1, 0, 0).confirming(1)
+    run.graded[again] = MISREAD.but(key=again)
+    return summarise(run)
+
+
+def test_what_a_pull_request_broke_comes_first_and_leads_to_its_trials(show):
+    page = show(against_a_baseline, width=PHONE)
+    assert page.locator("#news dt").all_inner_texts() == ["Broken", "Lost", "Contract"]
+    assert (labels(page)[:2], text(page, ".change .badge")) == (["2", "3"], "breaks callers")
+    page.locator("#news a", has_text="Question 2").click()
+    assert opened(page)[0] == "2"
+    press(page, "dialog .cell.again")
+    assert "asked again, not scored" in text(page, ".chosen h4")

@@ -49,7 +49,7 @@ def test_a_run_shows_each_question_and_why_it_did_not_pass():
 def test_a_gate_shows_its_false_alarm_rate():
     output = words(printed(print_run, gated()))
     assert "min-score failed. The score, 90%, is under the minimum of 95%." in output
-    assert re.search(r"fails about 34% of the time.* --confirm 2, or give both runs --repeat \d+", output)
+    assert re.search(r"fails about 34% of the time.* --confirm 3, or give both runs --repeat \d+", output)
 
 
 def test_repeats_show_pass_rates():

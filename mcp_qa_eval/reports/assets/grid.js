@@ -2,6 +2,7 @@
 
 const ROWS_AT_ONCE = 100;
 const TAGS = {
+  lost: "Lost",
   differs: "Differs",
   "answer changed": "Answer changed",
   reworded: "Reworded",
@@ -17,7 +18,7 @@ for (const question of questions) {
   const found = [...question.sides.filter(Boolean).map((side) => side.status), ...trialsOf(question).map((trial) => trial.outcome)];
   const faults = found.filter((state) => state !== "pass");
   question.states = new Set([question.status, ...(faults.length ? faults : ["pass"]), ...question.tags]);
-  question.urgency = Object.keys(STATES).findIndex((state) => question.states.has(state)) - 10 * question.states.has("differs");
+  question.urgency = Object.keys(STATES).findIndex((state) => question.states.has(state)) - 10 * (question.states.has("differs") || question.states.has("lost"));
 }
 
 const body = byId("grid").tBodies[0];
