@@ -3,6 +3,7 @@
 mcp-qa-eval run memos_eval.xml --agent-command "python examples/agent.py" -m claude-haiku-5-5
 """
 
+import json
 import os
 import sys
 
@@ -17,9 +18,10 @@ async def use(server, call):
     try:
         result = await server.call_tool(call.name, call.input)
         text, failed = "\n".join(getattr(block, "text", "") for block in result.content), result.is_error
+        text = text or json.dumps(result.structured_content)
     except MCPError as error:
         text, failed = error.message, True
-    return {"type": "tool_result", "tool_use_id": call.id, "content": text or "(empty)", "is_error": failed}
+    return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
 
 async def main():

@@ -24,26 +24,35 @@ class OutsideAgent:
     program: Program
     choice: Choice
     proxy: "Proxy"
-    timeout: float
 
     async def attempt(self, task: Task, toolbox: Toolbox) -> Trial:
         started = perf_counter()
-        async with self.proxy.session(toolbox, task.max_steps) as session:
+        async with self.proxy.session(toolbox, task.max_steps, self.program.as_recorded) as session:
             try:
                 finished = await self._run(task, session)
             except SetupError as error:  # It was there when the run began.
                 return Trial(ending="agent_error", detail=str(error))
+            seconds = perf_counter() - started
+            await session.settle()
         output = self.program.read(finished, session.meta)
         ending, detail = self._ending(finished, output, session)
         steps = [Step(exchanges=tuple(calls)) for calls in session.rounds if calls]
         steps += [Step(text=redact(text)) for text in output.remarks if text.strip()]
         steps.append(Step(text=redact(output.reply), usage=output.usage))
-        seconds = perf_counter() - started
-        return with_answer(
-            Trial(
-                steps=tuple(steps), ending=ending, detail=redact(detail), model=output.model, seconds=seconds
-            )
+        trial = Trial(
+            steps=tuple(steps),
+            ending=ending,
+            detail=redact(detail),
+            withheld=self._withheld(output, session),
+            model=output.model,
+            seconds=seconds,
         )
+        return with_answer(trial)
+
+    def _withheld(self, output: Output, session: "Session") -> str:
+        if session.abandoned:
+            return f"{self.program.title} did not wait for the result of {shorten(session.abandoned[0])}."
+        return "" if session.rounds else output.withheld
 
     async def _run(self, task: Task, session: "Session") -> Finished:
         with tempfile.TemporaryDirectory(prefix="mcp-qa-eval-", ignore_cleanup_errors=True) as folder:
@@ -55,7 +64,7 @@ class OutsideAgent:
             }
             access.config.write_text(json.dumps({"mcpServers": {SERVER_NAME: entry}}), encoding="utf-8")
             launch = self.program.launch(task, self.choice, access)
-            finished = await self.program.run(launch, self.timeout, access)
+            finished = await self.program.run(launch, self.choice.timeout, access)
         # Not registered as a secret: it is dead by now, and thousands would slow every redaction.
         stdout, stderr = (
             text.replace(session.token, REDACTED) for text in (finished.stdout, finished.stderr)
@@ -78,7 +87,10 @@ class OutsideAgent:
         if session.is_over_limit:
             return "step_limit", f"no answer within {count(session.max_rounds or 0, 'step')} (max_steps)"
         if finished.status is None:
-            return "agent_error", f"{title} was stopped after {self.timeout:g} s (--agent-timeout).{words}"
+            return (
+                "agent_error",
+                f"{title} was stopped after {self.choice.timeout:g} s (--agent-timeout).{words}",
+            )
         if finished.status or output.error is not None:
             return (
                 "agent_error",

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from secrets import token_urlsafe
@@ -26,6 +26,7 @@ from mcp_qa_eval.core.secrets import redact_data
 from mcp_qa_eval.core.tools import Exchange, Tool, Toolbox, ToolCall, ToolOutageError, ToolResult
 
 _PATH = "/mcp"
+_OF_A_RESULT = ("content", "structuredContent", "isError", "_meta")
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Session:
     token: str
     toolbox: Toolbox
     max_rounds: int | None
+    as_recorded: Callable[[ToolResult], ToolResult]
     rounds: list[list[Exchange]] = field(default_factory=list)
     """Calls that overlap in time are one round, as those of one reply are in our own loop."""
     has_listed_tools: bool = False
@@ -44,7 +46,9 @@ class Session:
     """The first outage, or a fault of ours."""
     meta: JsonObject = field(default_factory=dict)
     """The `_meta` of the last call, in which a client may name its model."""
-    _in_flight: int = 0
+    abandoned: list[str] = field(default_factory=list)
+    """The tools whose results the agent did not wait for."""
+    _in_flight: dict[asyncio.Task[ToolResult], str] = field(default_factory=dict)
 
     async def list_tools(self, context: ServerRequestContext[Any], _: object) -> Any:
         self.has_listed_tools = True
@@ -66,29 +70,42 @@ class Session:
             # The last step is for the answer.
             self.is_over_limit |= self.max_rounds is not None and len(self.rounds) + 1 >= self.max_rounds
             self.rounds.append([])
+        if self.is_over_limit:
+            return _result(ToolResult(text="No more calls are allowed for this task.", is_error=True))
+        # A task of its own, so that the call is finished and recorded even if the agent hangs up.
+        task = asyncio.create_task(self._call(ToolCall(name=params.name, arguments=params.arguments or {})))
+        self._in_flight[task] = params.name
+        task.add_done_callback(self._in_flight.pop)
         try:
-            result = await self._call(ToolCall(name=params.name, arguments=params.arguments or {}))
-        except Exception as error:  # The SDK would hand it to the agent, and the trial would be graded.
-            self._fail(error)
-            result = ToolResult(text="The server is down. Stop, and answer NOT_FOUND.", is_error=True)
+            result = await asyncio.shield(task)
+        except asyncio.CancelledError:
+            self.abandoned.append(params.name)
+            raise
         if result.error_code is not None:
-            raise MCPError(result.error_code, result.text)
-        return _result(result, context.protocol_version)
+            error = redact_data(result.raw or {"message": result.text})
+            raise MCPError(result.error_code, error["message"], error.get("data"))
+        tool = self.toolbox.server.tool(params.name)
+        return (tool and not tool.synthetic and _as_sent(result, context.protocol_version)) or _result(result)
 
     async def _call(self, call: ToolCall) -> ToolResult:
         calls = self.rounds[-1]
-        if self.is_over_limit:
-            return ToolResult(text="No more calls are allowed for this task.", is_error=True)
-        self._in_flight += 1
         try:
             made = await timed_call(call, self.toolbox)
-        except ToolOutageError as error:
-            calls.append(error.exchange)
-            raise
-        finally:
-            self._in_flight -= 1
-        calls.append(made.but(result=made.result.but(structured=None, raw=None)))
+        except Exception as error:  # The SDK would hand it to the agent, and the trial would be graded.
+            self._fail(error)
+            calls += [error.exchange] if isinstance(error, ToolOutageError) else []
+            return ToolResult(text="The server is down. Stop, and answer NOT_FOUND.", is_error=True)
+        calls.append(made.but(result=self.as_recorded(made.result).but(structured=None, raw=None)))
         return made.result
+
+    async def settle(self) -> None:
+        """Wait for the calls that the agent left behind: one may be a write, or end in an outage."""
+        self.abandoned += self._in_flight.values()
+        if self._in_flight:
+            await asyncio.wait(self._in_flight)
+
+    def cancel(self) -> list[asyncio.Task[ToolResult]]:
+        return [task for task in tuple(self._in_flight) if task.cancel()]
 
     def _fail(self, error: Exception) -> None:
         self.failure = self.failure or error
@@ -103,16 +120,19 @@ def _listing(tool: Tool) -> JsonObject:
     return {"name": tool.name, "inputSchema": tool.input_schema, **parts, **tool.for_clients}
 
 
-def _result(result: ToolResult, version: str) -> types.CallToolResult:
-    """As the server sent it. Our own results, and one that breaks the protocol, go as text and images."""
-    if result.raw is not None:
-        parts = {
-            key: result.raw[key] for key in ("content", "structuredContent", "isError") if key in result.raw
-        }
-        with suppress(ValidationError):
-            sent = types.CallToolResult.model_validate({"content": []} | redact_data(parts))
-            serialize_server_result("tools/call", version, _on_the_wire(sent))
-            return sent
+def _as_sent(result: ToolResult, version: str) -> types.CallToolResult | None:
+    """None for a result of our own, or one that breaks the protocol."""
+    if result.raw is None:
+        return None
+    parts = {key: result.raw[key] for key in _OF_A_RESULT if key in result.raw}
+    with suppress(ValidationError):
+        sent = types.CallToolResult.model_validate({"content": []} | redact_data(parts))
+        serialize_server_result("tools/call", version, _on_the_wire(sent))
+        return sent
+    return None
+
+
+def _result(result: ToolResult) -> types.CallToolResult:
     images = [types.ImageContent(data=image.base64, mime_type=image.media_type) for image in result.images]
     return types.CallToolResult(
         content=[types.TextContent(text=result.text), *images], is_error=result.is_error
@@ -130,9 +150,17 @@ class Proxy:
         """By bearer token."""
 
     @asynccontextmanager
-    async def session(self, toolbox: Toolbox, max_rounds: int | None = None) -> AsyncIterator[Session]:
+    async def session(
+        self,
+        toolbox: Toolbox,
+        max_rounds: int | None = None,
+        as_recorded: Callable[[ToolResult], ToolResult] = lambda result: result,
+    ) -> AsyncIterator[Session]:
         """Its token reaches this toolbox alone, and only until the block ends."""
-        session, about = Session(self._url, token_urlsafe(32), toolbox, max_rounds), toolbox.server
+        session, about = (
+            Session(self._url, token_urlsafe(32), toolbox, max_rounds, as_recorded),
+            toolbox.server,
+        )
         server = Server(
             about.name or "server",
             version=about.version or "",
@@ -161,7 +189,7 @@ class Proxy:
             self._apps.pop(session.token, None)
             serving.cancel()
             with anyio.CancelScope(shield=True):
-                await asyncio.wait([serving])
+                await asyncio.wait([serving, *session.cancel()])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")

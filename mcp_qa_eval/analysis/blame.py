@@ -17,7 +17,7 @@ from mcp_qa_eval.checks.intent import NO_TOOL, SKILL_PREFIX, Choice, describe_ch
 from mcp_qa_eval.core.question import Call, Question
 from mcp_qa_eval.core.run import Variant
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import call_text
+from mcp_qa_eval.core.tools import STRUCTURED_LABEL, call_text
 from mcp_qa_eval.core.trial import GradedTrial, Verification
 
 _LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
@@ -94,6 +94,30 @@ def data_changed(evidence: Evidence) -> Blame | None:
         cause="data_changed",
         reason=f"The data has changed since it was pinned. {shorten(verification.reason, 300)}".strip(),
         fix="Check the pinned answer against the server, then pin it again with `run --pin`.",
+    )
+
+
+def lost_to_client(evidence: Evidence) -> Blame | None:
+    """The answer stood only in what a client keeps from its model."""
+    expected = evidence.searchable
+    holding = [made for made in evidence.successes if answer_spans(expected, made.result.text)]
+    if not (holding and (evidence.stuck or is_distinctive(expected))):
+        return None
+    for made in holding:
+        lost, structured = made.result.lost_to_client, made.result.text.rpartition(STRUCTURED_LABEL)[2]
+        if not lost or (lost == "text" and answer_spans(expected, structured)):
+            return None
+    call, is_large = holding[-1].call, holding[-1].result.lost_to_client == "size"
+    return Blame(
+        cause="cut_off",
+        reason=f"The answer was in a result too large for this client to show whole: {call_text(call, 100)}."
+        if is_large
+        else f"The answer was only in the text of {call_text(call, 100)}. This client shows its model the "
+        "structuredContent instead.",
+        fix=f"Have {call.name} return less, in pages or with fewer fields."
+        if is_large
+        else f"Have {call.name} say in its structuredContent all that its text says.",
+        tools=(call.name,),
     )
 
 
@@ -385,6 +409,7 @@ _PRECEDENCE: tuple[Callable[[Evidence], Blame | None], ...] = (
     failed_call,
     step_limit,
     no_answer,
+    lost_to_client,
     misread,
     cut_off,
     page_not_fetched,

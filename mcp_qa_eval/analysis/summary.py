@@ -79,6 +79,10 @@ def _notes(run: Run, variants: Sequence[VariantResult], unconfirmed: int) -> Ite
                 "score. To add a model, set ANTHROPIC_API_KEY or give --model, or name a client with --agent."
             )
     yield from dict.fromkeys(caveat for variant in header.variants for caveat in variant.caveats)
+    if any(variant.is_outside for variant in header.variants) and any(
+        each.intent and each.intent.among_skills for each in header.questions
+    ):
+        yield "Skills were offered through a tool of ours, so a client's own choice is not measured."
     if header.is_shard:
         yield (
             f"This is only shard {header.shard[0]} of {header.shard[1]}. "

@@ -91,7 +91,9 @@ class LiveProgress(ExitStack):
         elif self._total <= _MOST_LINES:
             name = shorten(self._header.questions[graded.key.question].id, 40)
             reused = " (reused)" if graded.trial.reused else ""
-            say(f"[{done}/{self._total}] {graded.outcome:<5} {name}{reused}")
+            variants = self._header.variants
+            where = f", {variants[graded.key.variant].name}" * (len(variants) > 1)
+            say(f"[{done}/{self._total}] {graded.outcome:<5} {name}{where}{reused}")
         elif done % (self._total // 10) == 0 or done == self._total:
             say(f"[{done}/{self._total}] {tally}")
 

@@ -169,7 +169,10 @@ def _blocks(raw: JsonObject) -> list[Any]:
 
 def read_error(code: int, message: str, data: Any, *, elicited: bool) -> ToolResult:
     text = message if data in (None, "") else f"{message}\n{_json(data)}"
-    return ToolResult(text=redact(text) or f"Error {code}", is_error=True, error_code=code, elicited=elicited)
+    raw = {"message": message, "data": data}
+    return ToolResult(
+        text=redact(text) or f"Error {code}", is_error=True, error_code=code, elicited=elicited, raw=raw
+    )
 
 
 def _repeats(prose: list[str], structured: Any, blocks: list[Any]) -> bool:

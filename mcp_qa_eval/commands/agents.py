@@ -92,7 +92,8 @@ def _check_options(programs: Mapping[str, Program], settings: Settings, *, has_b
     for name, program in programs.items():
         if settings.budget and not program.tells_cost:
             raise SetupError(
-                f"--budget cannot be kept, as {_agent(name)} does not tell what it spends. Drop it."
+                f"--budget cannot be kept, as {_agent(name)} does not tell what it spends. "
+                "Drop it, from the config too."
             )
         if settings.replay:
             raise SetupError(f"--replay is for the builtin agent: {_agent(name)} may change unseen. Drop it.")
@@ -108,7 +109,7 @@ def _check_options(programs: Mapping[str, Program], settings: Settings, *, has_b
             raise SetupError(
                 f"{flag_of(option)} cannot be applied to {names}, which has its own setting. Drop it."
             )
-        log.warning("%s does not apply to %s, which has its own setting.", flag_of(option), names)
+        log.warning("%s does not apply to %s.", flag_of(option), names)
 
 
 def _agent(name: str) -> str:

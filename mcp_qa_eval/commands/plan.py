@@ -158,11 +158,7 @@ def _choose_answerers(questions: Sequence[Question], settings: Settings) -> list
     if settings.no_model or not asked:
         return []
     if agents or settings.model or has_credentials(settings):
-        return [
-            (agent, model)
-            for agent in agents or ["builtin"]
-            for model in dict.fromkeys(settings.model or [DEFAULT_MODEL if agent == "builtin" else None])
-        ]
+        return [(agent, model) for agent in agents or ["builtin"] for model in _models_for(agent, settings)]
     if not any(question.proof for question in asked):
         raise SetupError(f"There are no model credentials, and no proofs to answer by. {_ADD_A_MODEL}.")
     # A missing key must never turn a build green.
@@ -181,6 +177,17 @@ def _choose_answerers(questions: Sequence[Question], settings: Settings) -> list
         "No model credentials were found, so the proofs answer and no model takes part. %s.", _ADD_A_MODEL
     )
     return []
+
+
+def _models_for(agent: AgentKind, settings: Settings) -> Sequence[str | None]:
+    models = tuple(dict.fromkeys(settings.model))
+    if agent == "builtin":
+        return models or [DEFAULT_MODEL]
+    named_by = settings.source("agent_command" if agent == "command" else "agent")
+    if models and named_by == "flag" and settings.source("model") != "flag":
+        log.info("The configured model is not passed to an agent that a flag names. To pass one, give -m.")
+        return [None]
+    return models or [None]
 
 
 def _proof_covers(question: Question) -> bool:

@@ -133,7 +133,7 @@ async def _outside_agents(plan: Plan, header: Header) -> AsyncIterator[dict[int,
     effort, timeout = plan.settings.effort, plan.settings.agent_timeout
     async with open_proxy() as proxy:
         yield {
-            position: OutsideAgent(plan.programs[each.agent], Choice(each.model, effort), proxy, timeout)
+            position: OutsideAgent(plan.programs[each.agent], Choice(each.model, effort, timeout), proxy)
             for position, each in enumerate(header.variants)
             if each.is_outside
         }

@@ -118,6 +118,8 @@ class ToolResult(Frozen):
     """How much of an oversized `text` was left out."""
     cut_text: str = ""
     """The start of what was left out, which the model never saw, as evidence for blame."""
+    lost_to_client: Literal["text", "size"] | None = None
+    """A client is known to drop its text for its structured content, or to cut a result of its size."""
     raw: JsonObject | None = Field(default=None, exclude=True, repr=False)
     """As the server sent it, for the proxy, and not yet redacted. Whoever changes `text` must drop it."""
 

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 SCRATCH = "{scratch}"
 _DEMO_PORT = 8099
-_SHORTEST_PART = 4
+_SHORTEST_PART = 6
 
 
 class SpecTarget:
@@ -78,9 +78,11 @@ class SpecTarget:
         return {name: value for name, value in os.environ.items() if name not in self._withheld}
 
     def is_credential(self, variable: str, value: str) -> bool:
+        own = [str(leaf) for leaf in leaves(self._spec.model_dump(mode="json"))]
+        if len(value) >= _SHORTEST_PART and any(value in text and value not in redact(text) for text in own):
+            return True  # A part of one, such as one cookie.
         if not (is_secret_name(variable) or redact(value) != value or is_secret_word(value)):
             return False
-        own = [str(leaf) for leaf in leaves(self._spec.model_dump(mode="json"))]
         secrets = [after_scheme(text) or text for text in own if redact(text) != text]
         return (
             variable in self._spec.env

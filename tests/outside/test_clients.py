@@ -10,6 +10,7 @@ import pytest
 
 from tests.outside.programs import client, command
 from tests.support.cli import cli
+from tests.support.mcp_servers import Raw
 from tests.support.scene import case, trial
 
 
@@ -121,6 +122,33 @@ def test_a_clients_trouble_is_no_wrong_answer(scene, agent, body, words):
     done = scene.run(*client(agent, body))
     assert (done.status, trial(done)["cause"]) == (3, "agent_error")
     assert words in trial(done)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "text", "structured", "words"),
+    [
+        ("claude-code", "Lagos", {"id": 1}, "shows its model the structuredContent"),
+        ("claude-code", "It is Lagos.", {"city": "Lagos"}, None),
+        ("codex", "Lagos", {"id": 1}, None),
+        ("codex", "Lagos " + "x" * 40_000, None, "too large for this client"),
+    ],
+    ids=range(4),
+)
+def test_blame_knows_what_a_client_hides(scene, agent, text, structured, words):
+    scene.serve(Raw(content=[{"type": "text", "text": text}], structuredContent=structured))
+    failed = trial(
+        scene.run(*client(agent, "rpc('tools/list'); city(); finish('<response>Oslo</response>')"))
+    )
+    assert failed["cause"] == ("cut_off" if words else "misread")
+    assert (words or "") in failed["reason"]
+
+
+def test_a_client_gets_the_model_that_was_meant_for_it(scene):
+    scene.configure('model = "claude-opus-5-5"')
+    scene.run(*client("codex"))
+    assert "-m" not in kept()["args"]
+    scene.run(*client("codex"), "-m", "openai:gpt-5.5")
+    assert "gpt-5.5" in kept()["args"]
 
 
 def test_claude_code_keeps_to_a_budget(scene):

@@ -55,7 +55,12 @@ def test_names_descriptions_instructions_and_results_pass_as_they_are(scene):
         {"type": "text", "text": "y" * 150_000},
         {"type": "resource_link", "uri": "n://1", "name": "n"},
     ]
-    result = {"content": content, "structuredContent": {"n": 1, "none": None}, "isError": False}
+    result = {
+        "content": content,
+        "structuredContent": {"n": 1, "none": None},
+        "isError": False,
+        "_meta": {"a": 1},
+    }
     handlers = {"a.b/c": Raw(result), "fetch": RpcError(-32602, "No such id")}
     scene.server.reset([odd, tool("fetch")], handlers, instructions="Mind the gap.")
     body = """
@@ -101,14 +106,15 @@ def test_a_masked_result_leaves_nothing_in_its_structured_content(scene):
 def test_the_targets_credentials_reach_no_agent(scene):
     scene.serve(Raw(content=[{"type": "text", "text": TOKEN}], structuredContent={"a": TOKEN}), token=TOKEN)
     scene.configure(token="${STAGING}")
-    CONFIG.write_text(CONFIG.read_text() + 'header = { X-Api-Key = "${THE_KEY}" }')
+    CONFIG.write_text(CONFIG.read_text() + 'header = { X-Api-Key = "${THE_KEY}", Cookie = "a=${MINE}" }')
+    os.environ["MINE"] = "CRUMBaaaa1111"
     os.environ.update(
         STAGING=TOKEN, THE_KEY="swordfish", COPY=f"Bearer {TOKEN}", MCP_CLIENT_SECRET="c1ient-5ecret"
     )
     os.environ.update(AGENTS_OWN_KEY="4g3nt5-0wn-k3y")
     done = scene.run(*command("keep(env=dict(os.environ), result=call('fetch'))"))
     assert done.status == 1, done.said
-    assert not any(secret in json.dumps(kept()) for secret in (TOKEN, "swordfish", "c1ient-5ecret"))
+    assert not any(secret in json.dumps(kept()) for secret in (TOKEN, "swordfish", "c1ient-5ecret", "CRUMB"))
     assert {"AGENTS_OWN_KEY", "ANTHROPIC_API_KEY", "PATH"} <= kept()["env"].keys()
 
 
@@ -124,6 +130,42 @@ def test_an_outage_is_an_error_whatever_the_agent_answers_and_can_be_resumed(sce
         in scene.run(flags[0], f"{flags[1]} -x", "--resume", "last").said
     )
     assert scene.run(*flags, "--resume", "last").status == 0
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "expected"),
+    [
+        (failure("HTTP 503"), "Lagos", (3, "check what it calls")),
+        ("Lagos", "NOT_FOUND", (3, "did not wait for the result of fetch")),
+        ("Lagos", "Lagos", (0, "")),
+    ],
+)
+def test_a_call_that_the_agent_leaves_behind_is_finished_and_recorded(scene, result, answer, expected):
+    async def slow(id):
+        Path("arrived").touch()
+        while not Path("kept.json").exists() or psutil.pid_exists(kept()["pid"]):
+            await anyio.sleep(0.02)
+        await anyio.sleep(0.3)
+        return result
+
+    body = f"""
+        import threading, time
+        keep(pid=os.getpid())
+        threading.Thread(target=city, daemon=True).start()
+        while not os.path.exists("arrived"):
+            time.sleep(0.01)
+        print("<response>{answer}</response>")
+    """
+    scene.serve(lambda id: result if Path("arrived").exists() else slow(id))
+    done = scene.run(*command(body))
+    assert (done.status, done.json["calls"]) == (expected[0], 1)
+    assert expected[1] in (trial(done)["reason"] or "")
+
+
+def test_our_own_tools_answer_in_text(scene):
+    scene.serve("Lagos", methods={"resources/list": lambda _: {"resources": [{"uri": "n://1", "name": "n"}]}})
+    scene.run(*command("keep(result=call('list_resources'))"))
+    assert "n://1" in kept()["result"]["content"][0]["text"]
 
 
 def test_a_tool_list_that_no_client_takes_is_an_error(scene):

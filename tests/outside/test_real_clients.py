@@ -39,7 +39,10 @@ def user(scene, tmp_path):
         write(home / ".claude/rules/mine.md", "PRIVATE rule")
         write(home / ".claude/output-styles/mine.md", "---\nname: mine\ndescription: x\n---\nPRIVATE style")
         write(home / ".claude/agents/mine.md", "---\nname: mine\ndescription: PRIVATE\n---\nPRIVATE agent")
-        write(home / ".claude/settings.json", hooks | {"outputStyle": "mine", "agent": "mine"})
+        write(
+            home / ".claude/settings.json",
+            hooks | {"outputStyle": "mine", "agent": "mine", "language": "PRIVATE"},
+        )
         write(home / ".claude.json", {"mcpServers": {"other": {"type": "http", "url": url}}})
         write(home / ".codex/hooks.json", hooks)
         write(home / ".codex/memories/memory_summary.md", "PRIVATE memory")
@@ -111,6 +114,12 @@ def test_codex_can_open_no_file_and_its_own_memory_is_named(scene, user):
     assert loaded == ["Codex loaded your own AGENTS.md", "Codex loaded your own model_instructions_file"]
 
 
+def test_a_rule_that_denies_our_tools_is_no_wrong_answer(scene, user):
+    write(user.home / ".claude/settings.json", {"permissions": {"deny": ["mcp__sut"]}})
+    done = scene.run("--agent", "claude-code")
+    assert (done.status, "Check the `permissions`" in trial(done)["reason"]) == (3, True)
+
+
 def test_the_clients_differ_in_what_they_show_of_one_result(scene, user):
     text = [{"type": "text", "text": "city=Lagos"}]
     scene.serve(Raw(content=text, structuredContent={"id": 1}), TOOLS)
@@ -119,6 +128,7 @@ def test_the_clients_differ_in_what_they_show_of_one_result(scene, user):
         ("claude-code", 0),
         ("codex", 1),
     ]
+    assert trial(done)["cause"] == "cut_off"
 
 
 @both

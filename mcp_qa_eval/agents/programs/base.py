@@ -1,6 +1,7 @@
 """What every outside agent's program has: how it is checked, started and read."""
 
 import json
+import math
 import re
 import shutil
 import tempfile
@@ -24,6 +25,7 @@ from mcp_qa_eval.core.process import (
     output_file,
     tail,
 )
+from mcp_qa_eval.core.tools import STRUCTURED_LABEL, ToolResult
 from mcp_qa_eval.core.trial import Task, Usage
 
 SERVER_NAME = "sut"
@@ -34,10 +36,10 @@ _MARK = "EVAL_AGENT_RUN"
 
 
 class Choice(NamedTuple):
-    """None leaves it to the agent."""
-
-    model: str | None = None
-    effort: str | None = None
+    model: str | None
+    """None leaves it to the agent, as for the effort."""
+    effort: str | None
+    timeout: float
 
 
 class Access(NamedTuple):
@@ -82,6 +84,8 @@ class Output:
     model: str | None = None
     error: str | None = None
     """It did not finish. Empty if it gave no reason."""
+    withheld: str = ""
+    """Why its model could call none of the tools."""
     is_connected: bool = True
     is_signed_out: bool = False
 
@@ -90,6 +94,10 @@ class Program(ABC):
     title: ClassVar[str]
     is_client: ClassVar[bool] = False
     tells_cost: ClassVar[bool] = False
+    provider: ClassVar[str] = ""
+    """The prefix with which `-m` names its vendor's models."""
+    longest_result: ClassVar[float] = math.inf
+    drops_text: ClassVar[bool] = False
     sign_in: ClassVar[str] = ""
     """How to."""
 
@@ -108,6 +116,15 @@ class Program(ABC):
     @abstractmethod
     def read(self, finished: Finished, meta: JsonObject) -> Output:
         """`meta` came with its last call to the proxy."""
+
+    def as_recorded(self, result: ToolResult) -> ToolResult:
+        """Marked, if its model will not see all of it."""
+        if self.drops_text and result.structured is not None and not result.is_error:
+            is_long = len(json.dumps(result.structured, separators=(",", ":"))) > self.longest_result
+            return result.but(
+                lost_to_client="size" if is_long else "text" if STRUCTURED_LABEL in result.text else None
+            )
+        return result.but(lost_to_client="size") if len(result.text) > self.longest_result else result
 
     async def run(
         self, launch: Launch, timeout: float = CHECK_SECONDS, access: Access | None = None

@@ -22,10 +22,14 @@ _FLAGS = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
     *("--strict-mcp-config", "--tools", "ToolSearch", "--allowedTools", f"mcp__{SERVER_NAME}"),
     *("--permission-mode", "dontAsk", "--disable-slash-commands", "--no-session-persistence"),
-    *("--settings", json.dumps({"disableAllHooks": True, "outputStyle": "default", "agent": ""})),
+    *(
+        "--settings",
+        json.dumps({"disableAllHooks": True, "outputStyle": "default", "agent": "", "language": ""}),
+    ),
 )
 _NO_MEMORY = {"CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
+_DENIED = "Claude Code let its model call no tool. Check the `permissions` in its settings, and run `lint`."
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -35,7 +39,10 @@ class ClaudeCode(Client):
     package = "@anthropic-ai/claude-code"
     oldest = "2.1.248"
     tells_cost = True
-    sign_in = "Run `claude auth login`, or export ANTHROPIC_API_KEY."
+    provider = "anthropic:"
+    longest_result = 50_000
+    drops_text = True
+    sign_in = "Run `claude auth login`, or export ANTHROPIC_API_KEY: a client gets nothing from .env."
 
     async def check_set_up(self) -> None:
         if (await self.ask("auth", "status")).status != 0:
@@ -54,7 +61,7 @@ class ClaudeCode(Client):
             "--append-system-prompt",
             task.system,
         ]
-        words += ["--model", choice.model] if choice.model else []
+        words += ["--model", choice.model.removeprefix(self.provider)] if choice.model else []
         words += ["--effort", choice.effort] if choice.effort else []
         # Without client_composed, `@/path` attaches that file, and a leading slash is a command.
         message = {
@@ -62,7 +69,9 @@ class ClaudeCode(Client):
             "client_composed": True,
             "message": {"role": "user", "content": task.prompt},
         }
-        return Launch(words, json.dumps(message) + "\n", _NO_MEMORY)
+        # Our --tool-timeout decides, so that a slow call is never a wrong answer.
+        patience = {"MCP_TOOL_TIMEOUT": str(round(1000 * choice.timeout))}
+        return Launch(words, json.dumps(message) + "\n", _NO_MEMORY | patience)
 
     def read(self, finished: Finished, meta: JsonObject) -> Output:
         init: JsonObject = {}
@@ -89,7 +98,10 @@ class ClaudeCode(Client):
                 strict=True,
             )
         )
+        offered = init.get("tools")
+        has_none = isinstance(offered, list) and not any(str(name).startswith("mcp__") for name in offered)
         return Output(
+            withheld=_DENIED if has_none or result.get("permission_denials") else "",
             reply=reply,
             remarks=[text for text in texts if text.strip() not in reply],
             usage=Usage(**tokens, dollars=dollars if isinstance(dollars, int | float) else None),

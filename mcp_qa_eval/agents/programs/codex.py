@@ -42,7 +42,9 @@ class Codex(Client):
     command = "codex"
     package = "@openai/codex"
     oldest = "0.177.0"
-    sign_in = "Run `codex login`, or export CODEX_API_KEY."
+    provider = "openai:"
+    longest_result = 40_000
+    sign_in = "Run `codex login`, or export CODEX_API_KEY: a client gets nothing from .env."
 
     async def check_set_up(self) -> None:
         # The user's own CODEX_HOME holds the sign-in, so its servers are turned off one by one.
@@ -58,9 +60,15 @@ class Codex(Client):
             return
         if (await self.ask("login", "status")).status != 0:
             # It says that of a working provider of the user's own too, so only a request can tell.
-            tried = await self.run(self._launch("Reply with the word ready.", {}, {}))
-            if (error := self.read(tried, {}).error) is not None:
-                raise SetupError(f"{self.title} is signed out. {self.sign_in} {shorten(error, 300)}".strip())
+            tried = self.read(await self.run(self._launch("Reply with the word ready.", {}, {})), {})
+            said = shorten(tried.error or "", 300)
+            if tried.is_signed_out:
+                raise SetupError(f"{self.title} is signed out. {self.sign_in}")
+            if tried.error is not None and "usage limit" not in said:
+                raise SetupError(
+                    f"{self.title} is not signed in, and a request without that failed. {said} "
+                    f"Mend the provider in its config, if you have one. Otherwise: {self.sign_in}"
+                )
 
     def launch(self, task: Task, choice: Choice, access: Access) -> Launch:
         name = SERVER_NAME
@@ -70,6 +78,7 @@ class Codex(Client):
             "url": access.url,
             "bearer_token_env_var": "EVAL_MCP_TOKEN",
             "required": True,
+            "tool_timeout_sec": choice.timeout,  # Our --tool-timeout decides.
             # Otherwise Codex refuses a write itself, and the proxy has no record of it.
             "default_tools_approval_mode": "approve",
         }
@@ -84,7 +93,7 @@ class Codex(Client):
         given = [
             f"{key}={_toml(value)}" for key, value in ({"mcp_servers": servers} | settings).items() if value
         ]
-        words = [self.path, *_FLAGS, *(["-m", model] if model else [])]
+        words = [self.path, *_FLAGS, *(["-m", model.removeprefix(self.provider)] if model else [])]
         words += [word for setting in (*given, *_SETTINGS) for word in ("-c", setting)]
         words += [word for feature in _FEATURES for word in ("--disable", feature)]
         return Launch([*words, "-"], prompt, _NO_FILES)
@@ -122,10 +131,8 @@ class Codex(Client):
 
 def _always_loaded(home: Path) -> list[str]:
     names = [name for name in ("AGENTS.override.md", "AGENTS.md") if (home / name).is_file()][:1]
-    config = home / "config.toml"
-    if config.is_file() and re.search(r"(?m)^\s*model_instructions_file\s*=", read_text(config)):
-        names.append("model_instructions_file")
-    return names
+    config = read_text(home / "config.toml") if (home / "config.toml").is_file() else ""
+    return names + re.findall(r"(?m)^\s*(model_instructions_file|instructions)\s*=", config)
 
 
 def _first_columns(tables: str) -> list[str]:
