@@ -37,10 +37,10 @@ def sample(trials: Sequence[TrialResult], measure: Measure) -> Sample:
 
 
 def growth(measure: Measure, questions: Sequence[tuple[Sample, Sample]]) -> Growth | None:
-    """None if there was nothing to grow from, as with an API that counts no tokens."""
-    if not any(first.mean for first, _ in questions):
+    """None if there was nothing to grow from, or if one side's tokens were not reported."""
+    before, after = (fmean(pair[side].mean for pair in questions) if questions else 0 for side in (0, 1))
+    if not before or (measure == "tokens" and not after):
         return None
-    before, after = (fmean(pair[side].mean for pair in questions) for side in (0, 1))
     smaller_first = questions if after >= before else [(second, first) for first, second in questions]
     return Growth(measure, before, after, rose_beyond_noise(smaller_first))
 

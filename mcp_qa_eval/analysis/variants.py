@@ -27,7 +27,7 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
         intent = question.intent if graded.outcome != "error" else None
         choice = read_choice(intent, graded.trial, variant.server) if intent else None
         blamed = blame(question, graded, variant, variant.verifications.get(position))
-        trials[position, index].append(_trial_result(graded, variant.name, blamed, choice))
+        trials[position, index].append(_trial_result(graded, variant, blamed, choice))
         if graded.key.confirmation:
             continue
         if variant.uses_model and not question.script:
@@ -59,15 +59,15 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
 
 
 def _trial_result(
-    graded: GradedTrial, variant: str, blamed: Blame | None, choice: Choice | None
+    graded: GradedTrial, variant: Variant, blamed: Blame | None, choice: Choice | None
 ) -> TrialResult:
     """Texts are interned, since most trials repeat the same few."""
     trial = graded.trial
-    cause, reason = (blamed.cause, blamed.reason) if blamed else _error(graded)
+    cause, reason = (blamed.cause, blamed.reason) if blamed else _error(graded, variant)
     judge_cost = Cost.total(verdict.usage for verdict in graded.verdicts if verdict.usage)
     return TrialResult(
         key=graded.key,
-        variant=variant,
+        variant=variant.name,
         outcome=graded.outcome,
         answer=trial.answer,
         cause=cause,
@@ -89,14 +89,14 @@ def _trial_result(
     )
 
 
-def _error(graded: GradedTrial) -> tuple[str | None, str]:
+def _error(graded: GradedTrial, variant: Variant) -> tuple[str | None, str]:
     if graded.outcome != "error":
         return None, ""
     reasons = (verdict.reason for verdict in graded.verdicts if verdict.outcome == "error")
     if graded.trial.ending in ERROR_ENDINGS:
         return graded.trial.ending, graded.trial.detail or next(reasons, "")
     if graded.trial.withheld and all(verdict.outcome != "error" for verdict in graded.verdicts):
-        return "model_error", graded.trial.withheld
+        return "agent_error" if variant.is_outside else "model_error", graded.trial.withheld
     return "check_error", next(reasons, "No check gave a verdict.")
 
 

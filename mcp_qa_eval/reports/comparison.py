@@ -130,11 +130,15 @@ def measures(comparison: Comparison) -> Section:
     rows = [
         ("Score", percent(first.score), percent(second.score), f"{points(comparison.difference)} points"),
         row("Calls a trial", first.mean_calls, second.mean_calls, compact),
-        row("Tokens a trial", first.mean_tokens, second.mean_tokens, compact),
+        row("Tokens a trial", first.mean_tokens or None, second.mean_tokens or None, _tokens),
         row("Cost a trial", first.mean_dollars, second.mean_dollars, dollars),
         row("Time a trial", first.mean_seconds, second.mean_seconds, duration),
     ]
     return Section("On the shared questions", ("Measure", "First", "Second", "Change"), rows)
+
+
+def _tokens(mean: float | None) -> str:
+    return NOTHING if mean is None else compact(mean)
 
 
 def _flips(comparison: Comparison, limit: int = MOST_FLIPS) -> Iterator[Fact]:

@@ -10,7 +10,7 @@ from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.core.run import Gate
 from mcp_qa_eval.core.trial import Usage
 from mcp_qa_eval.reports.changes import regressions
-from mcp_qa_eval.reports.comparison import conclusion, evidence, mark
+from mcp_qa_eval.reports.comparison import conclusion, evidence, mark, measures
 from mcp_qa_eval.results.statistics import Sample, Share, stratified_p_value
 from tests.support.runs import attempt, exchange, make_run, variant
 
@@ -119,6 +119,12 @@ def test_compare_does_not_call_a_dearer_run_the_same():
     assert mark(dearer) == ("fail", "Dearer")
     assert conclusion(compare_runs(with_calls("1 1"), with_calls("1 2"))).endswith("which could be noise.")
     assert conclusion(compare_runs(with_calls("1 2"), with_calls("1 2"))) == "The two scored the same."
+
+
+def test_tokens_that_were_not_reported_are_no_saving():
+    untold = compare_runs(make_run("P P P"), make_run([attempt(usage=Usage(dollars=None))] * 3))
+    assert conclusion(untold) == "The two scored the same."
+    assert ("Tokens a trial", "1.4k", "-", "-") in measures(untold).rows
 
 
 def test_compare_answers_for_these_questions_and_for_others():
