@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mcp_qa_eval.core.run import Run, Variant
-from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.text import count
 from mcp_qa_eval.results import OverallVerdict, Result, json_keys
 from mcp_qa_eval.results.comparison import Comparison, ContractDiff, Growth
 from mcp_qa_eval.results.questions import TOTALS, QuestionResult, Totals, TrialResult, VariantResult
@@ -214,25 +214,15 @@ class RunResult(Totals, Result):
         if self.unconfirmed:
             return "incomplete", f"{count(self.unconfirmed, 'loss', 'losses')} could not be confirmed."
         if refuted := self._refuted():
-            return "fail", refuted + self._worse_questions()
+            return "fail", refuted
         if not self.planned and not self.run.header.is_shard:
             return "incomplete", "There was nothing to score."
         if self.gates:
             verdict: OverallVerdict = "pass" if all(gate.passed for gate in self.gates) else "fail"
-            return verdict, f"The gate {verdict}ed.{self._worse_questions()}"
+            return verdict, f"The gate {verdict}ed."
         if self.failed:
             return "fail", f"{count(self.failed, 'trial')} of {self.planned:,} failed."
         return "pass", "Every trial passed." if self.planned else "No trial was assigned to this shard."
-
-    def _worse_questions(self) -> str:
-        gate = self.run.header.gate
-        kinds = {
-            "Lost" if gate and gate.confirm else "Worse": self.lost,
-            "Flaky": [loss.id for each in self.gates for loss in each.flaky],
-        }
-        return "".join(
-            f" {kind}: {shorten(', '.join(dict.fromkeys(ids)), 200)}." for kind, ids in kinds.items() if ids
-        )
 
     def _refuted(self) -> str:
         # As the baseline, the first variant may lack what a later one adds.

@@ -146,7 +146,7 @@ def test_confirmations_keep_to_the_budget_and_resume(scene):
     assert (stopped.status, stopped.json["unconfirmed"], stopped.json["missing"]) == (3, 1, 0)
     assert "Yet to be asked again: 1." in stopped.json["gates"][0]["reason"]
     resumed = scene.run("--resume", "last", "--baseline", "b.json")
-    assert (resumed.json["reason"], scene.asked) == ("The gate failed. Lost: 1.", {"1": 4, "2": 1, "3": 1})
+    assert (resumed.status, scene.asked) == (1, {"1": 4, "2": 1, "3": 1})
     assert ("keeps the" in resumed.err, cli("report", "--confirm", "5").status) == (False, 3)
     more = scene.run("--resume", "last", "--repeat", "2")
     assert (more.json["planned"], more.json["passed"], scene.asked["1"]) == (6, 5, 5)
