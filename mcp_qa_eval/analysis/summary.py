@@ -49,9 +49,8 @@ def summarise(run: Run) -> RunResult:
 def _contract_diffs(header: Header, variants: Sequence[VariantResult]) -> Iterator[ContractDiff]:
     if not ((baseline := baseline_for(header, variants)) and baseline.contract):
         return
-    for target, server in {
-        each.variant.target: each.variant.server for each in gated(header, variants)
-    }.items():
+    servers = {each.variant.target: each.variant.server for each in gated(header, variants)}
+    for target, server in servers.items():
         # A server that never started has no tools to compare.
         if server.tools and (diff := contract_diff(target, baseline.contract, Contract.of(server))).changes:
             yield diff

@@ -146,7 +146,7 @@ class _Planner:
     async def lint(self) -> Work:
         baseline = None if self.settings.baseline == "first" else saved_contract(self.settings)
         if not self.table.lint and not isinstance(baseline, Contract):
-            return _unconfigured("lint", self.settings)
+            return LayerResult(None, baseline) if baseline else _unconfigured("lint", self.settings)
         options = read_options(self.settings.lint)
         named = (self.table.cases, self.table.verify, self.table.model)
         groups = [self._read(names) for names in named if names] or [[]]

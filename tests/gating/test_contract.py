@@ -231,6 +231,13 @@ def test_a_gate_checks_the_contract_unless_lint_is_off(scene, lint, status):
     assert (gated.status, "renamed to remove_entry" in gated.said) == (status, bool(status))
 
 
+def test_a_gate_says_when_its_baseline_holds_no_tools(scene):
+    shutil.copy(Path(__file__).parent.parent / "analysis/samples/baseline-1.json", "b.json")
+    scene.ask(case(derive="found"))
+    scene.configure('[gate]\nbaseline = "b.json"\nverify = "q.yaml"')
+    assert "skipped lint The baseline holds no tools." in cli("gate").said
+
+
 def test_lint_does_without_a_last_run_that_only_the_config_names(scene):
     scene.configure('baseline = "last"')
     assert "breaking-change" in [each["rule"] for each in cli("lint", "--json").json["skipped"]]
