@@ -1,11 +1,11 @@
 """What the answers cost in calls and tokens, and the detours that made them dearer."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any, Literal
 
+from mcp_qa_eval.client.error_text import says_nothing_found
 from mcp_qa_eval.core.json_values import leaves
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Exchange, Server
@@ -18,12 +18,6 @@ Measure = Literal["calls", "tokens"]
 MEASURES: tuple[Measure, ...] = ("calls", "tokens")
 
 _LONGEST_EMPTY = 400
-_FOUND_NOTHING = re.compile(
-    r"\W*(?:(?:there (?:are|were|is) )?(?:no|0|zero) (?:[\w-]+ ){0,4}(?:found|match\w*|results?|exist)\b"
-    r"|(?:found|showing) (?:no|0|zero)\b|nothing (?:was )?(?:found|match\w*)\b"
-    r"|(?:no \w+|none|empty|(?:\w+ ){0,3}\w+:)?\W*\Z)",  # The last is a heading with nothing under it.
-    re.IGNORECASE,
-)
 _ABOUT_THE_SEARCH = frozenset(
     {"page", "limit", "offset", "size", "took", "ms", "success", "ok", "hint", "query"}
 )
@@ -56,7 +50,7 @@ def found_nothing(exchange: Exchange, server: Server) -> bool:
 
 def _is_nothing(data: Any, arguments: set[str | float]) -> bool:
     if isinstance(data, str):
-        return bool(_FOUND_NOTHING.match(data))
+        return says_nothing_found(data)
     if not isinstance(data, dict):
         return data in (None, [])
     rest = {key: value for key, value in data.items() if not _is_nothing(value, arguments)}

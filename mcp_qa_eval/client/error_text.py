@@ -1,4 +1,4 @@
-"""The words in which tools report a failure, and those that make a failure an outage."""
+"""The words in which tools report a failure or an empty result, and those that make a failure an outage."""
 
 import re
 from collections.abc import Iterator
@@ -71,6 +71,16 @@ _MAY_PASS = re.compile(
     r"|\bbusy\b|deadlock|database is locked|\A\W*(?:error(?: executing tool [\w.-]+)?\W*)?\Z",
     re.IGNORECASE,
 )
+_FOUND_NOTHING = re.compile(
+    r"\W*(?:(?:there (?:are|were|is) )?(?:no|0|zero) (?:[\w-]+ ){0,4}(?:found|match\w*|results?|exist)\b"
+    r"|(?:found|showing) (?:no|0|zero)\b|nothing (?:was )?(?:found|match\w*)\b"
+    r"|(?:no (?:more )?\w+|none|empty|(?:\w+ ){0,3}\w+:)?\W*\Z)",  # The last is a heading alone.
+    re.IGNORECASE,
+)
+
+
+def says_nothing_found(text: str) -> bool:
+    return bool(_FOUND_NOTHING.match(text))
 
 
 def opens_as_error(text: str) -> bool:

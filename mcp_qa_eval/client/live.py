@@ -168,7 +168,7 @@ class LiveToolbox:
             "protocol": client.protocol_version,
             "instructions": client.instructions,
         }
-        self.server = Server(**redact_data(said))
+        self.server = Server(**redact_data(said), variables=self._endpoint.variables)
         self._tools_may_change = tools_may_change(client)
         return client.server_capabilities.resources is not None
 

@@ -179,6 +179,11 @@ class TargetSettings(SignInSettings):
     path: Annotated[str | None, Flag("PATH", "Its MCP path, if not /mcp.")] = None
     health_path: Annotated[str | None, Flag("PATH", "Its path that answers once it is ready.")] = None
     reads: Annotated[Words, Flag("GLOB", "Tools that only read, though they are not marked so.")] = ()
+    var: Annotated[
+        dict[str, str],
+        _pairs("=", "REPO=docs"),
+        Flag("NAME=VALUE", "What {{NAME}} stands for in a question."),
+    ] = {}
     no_docker: Annotated[bool, Flag(None, "Run the bundled target as a child process.")] = False
     config: Annotated[Path | None, Flag("FILE", f"The config, if not {CONFIG_FILE}.")] = None
     targets: Annotated[dict[str, JsonObject], _SECRET] = {}

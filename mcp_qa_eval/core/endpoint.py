@@ -1,6 +1,6 @@
 """How to reach a running server, and the Target that starts one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Literal, Protocol
@@ -36,6 +36,8 @@ class Endpoint(Frozen):
     """Regexes for the results that are errors though they are not marked so. None for our own."""
     outages: tuple[str, ...] = ()
     """Regexes for the errors that are outages, beside our own."""
+    variables: dict[str, str] = {}
+    """What each `{{NAME}}` stands for at this start."""
     first_call: ToolCall | None = None
     """Must succeed before anything else, since some servers never answer 401."""
     workarounds: SkipValidation[Workarounds] = Field(default_factory=dict)
@@ -84,6 +86,11 @@ class Target(Protocol):
     @property
     def lock_ignore(self) -> tuple[str, ...]:
         """Field names and regexes for what varies by itself in its results."""
+        ...
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """Its `vars`, and `--var`. A value may hold `{scratch}`, which each start's endpoint fills in."""
         ...
 
     def is_credential(self, variable: str, value: str) -> bool:

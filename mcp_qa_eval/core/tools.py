@@ -60,6 +60,8 @@ class Server(Frozen):
     defects: tuple[Defect, ...] = ()
     hidden_tools: tuple[Tool, ...] = Field(default=(), exclude=True)
     """Not offered to a model: those for an app's own use, and those that the target leaves out."""
+    variables: dict[str, str] = Field(default={}, exclude=True)
+    """What each `{{NAME}}` stands for at this start."""
 
     @property
     def own_tools(self) -> list[Tool]:

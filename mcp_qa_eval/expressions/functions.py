@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from jmespath import functions
 
 from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.expressions import markdown
 from mcp_qa_eval.expressions.patterns import ExpressionError, TooCostlyError, search, search_all
 
 _ITEMS_SHOWN = 2
@@ -62,7 +63,7 @@ def _outline(value: Any, levels: int) -> str:
 
 
 def _takes(*types: str) -> Callable[[Method], Method]:
-    parameters: list[Any] = [{"types": [] if name == "any" else [name]} for name in types]
+    parameters: list[Any] = [{"types": [] if names == "any" else names.split(" or ")} for names in types]
     return functions.signature(*parameters)
 
 
@@ -92,7 +93,56 @@ def _calculate(operation: Callable[[Decimal, Decimal], Decimal], a: Number, b: N
     return _number(operation(Decimal(repr(a)), Decimal(repr(b))))
 
 
+def unwrapped(value: Any) -> Any:
+    """The text of a result that is only text in a wrapper, such as `{"result": text}`. Or the value."""
+    inner = value
+    while isinstance(inner, dict) and len(inner) == 1:
+        [inner] = inner.values()
+    return inner if isinstance(inner, str) else value
+
+
 class Functions(functions.Functions):
+    def call_function(self, function_name: str, resolved_args: Any) -> Any:
+        arguments = list(resolved_args)
+        for position, parameter in enumerate(SIGNATURES[function_name][: len(arguments)]):
+            if "string" in parameter["types"] and "object" not in parameter["types"]:
+                arguments[position] = unwrapped(arguments[position])
+        return super().call_function(function_name, arguments)
+
+    @_takes("string")
+    def _func_table(self, text: str) -> list[dict[str, str]]:
+        rows, size = [], 0
+        for row in markdown.table(text):
+            check_size(size := size + len(row) * ITEM_SIZE)
+            rows.append(row)
+        return rows
+
+    @_takes("string", "string")
+    def _func_field(self, text: str, label: str) -> str | None:
+        return markdown.field(text, label)
+
+    @_takes("string")
+    def _func_sections(self, text: str) -> list[dict[str, str]]:
+        return markdown.sections(text)
+
+    @_takes("string or number")
+    def _func_number(self, text: str | Number) -> Number:
+        if not isinstance(text, str):
+            return text
+        if (found := markdown.number(text)) is None:
+            raise ExpressionError(f"number() found no number written as 1,234.50 in {preview(text)}.")
+        return _number(found)
+
+    @_takes("string")
+    def _func_next_page(self, text: str) -> int | None:
+        page, pages = markdown.page_of(text) or (0, 0)
+        return page + 1 if page < pages else None
+
+    @_takes("string")
+    def _func_next_offset(self, text: str) -> int | None:
+        shown, total = markdown.shown_of(text) or (0, 0)
+        return shown if shown < total else None
+
     @_takes("string")
     def _func_id(self, text: str) -> str:
         return text.rpartition("/")[2]

@@ -40,6 +40,9 @@ _KNOWN_ELSEWHERE = {
 
 SECONDS = 5.0
 
+# JMESPath has no `$name`, so it is parsed as a field with this prefix.
+_NAMED = "__named__"
+_QUOTED_OR_NAMED = re.compile(r"""(['"`])(?:\\.|(?!\1)[^\\])*+\1|\$(?=[A-Za-z_])""", re.DOTALL)
 _NUMBER_OR_FLAG = re.compile(r"-?[\d.]+|true|false")
 _BUILDS_NOTHING = frozenset({"field", "current", "identity", "index", "subexpression", "pipe", "comparator"})
 
@@ -51,9 +54,10 @@ def compile_expression(text: str) -> Node:
         raise ExpressionError("The expression is empty.")
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"The expression is over {MAX_LENGTH:,} characters. Split it with <let>.")
+    source = _QUOTED_OR_NAMED.sub(lambda found: found[0] if found[1] else _NAMED, text)
     try:
-        tree: Any = Parser().parse(text).parsed
-        _check_quotes(text)
+        tree: Any = Parser().parse(source).parsed
+        _check_quotes(source)
         for node in _walk(tree):
             if node["type"] == "function_expression":
                 _check_call(node)
@@ -64,7 +68,7 @@ def compile_expression(text: str) -> Node:
     except exceptions.IncompleteExpressionError:
         raise ExpressionError(f"{shorten(text)} ends too early. Is a bracket left open?") from None
     except exceptions.ParseError as error:
-        raise ExpressionError(_syntax_error(text, error)) from None
+        raise ExpressionError(_syntax_error(text, source, error)) from None
     except (RecursionError, ValueError, LookupError):
         raise ExpressionError(f"{shorten(text)} is malformed or nested too deeply.") from None
     return dict(tree)
@@ -81,8 +85,8 @@ def _children(node: Node) -> list[Node]:
     return [child for child in node["children"] if isinstance(child, dict)]
 
 
-def _syntax_error(text: str, error: exceptions.ParseError) -> str:
-    rest = text[error.lex_position :]
+def _syntax_error(text: str, source: str, error: exceptions.ParseError) -> str:
+    rest = source[error.lex_position :].replace(_NAMED, "$")
     hint = ""
     if error.token_type == "NUMBER":
         hint = f" Write a number between backticks: `{error.token_value}`."
@@ -137,16 +141,22 @@ def describe_types(types: list[str]) -> str:
 def names_in(text: str) -> list[str]:
     """Every name and field that the expression mentions, in order; none if it is malformed."""
     try:
-        return [node["value"] for node in _walk(compile_expression(text)) if node["type"] == "field"]
+        nodes = _walk(compile_expression(text))
+        return [node["value"].removeprefix(_NAMED) for node in nodes if node["type"] == "field"]
     except ExpressionError:
         return []
 
 
-def evaluate(text: str, data: Any, *, strict: bool = False) -> Any:
-    """With `strict`, `data` holds named values, and any other name is an error rather than null."""
+def evaluate(text: str, data: Any, *, strict: bool = False, names: dict[str, Any] | None = None) -> Any:
+    """With `strict`, `data` holds named values, and any other name is an error rather than null.
+
+    `$name` is looked up in `names`, or else in `data`.
+    """
     tree = compile_expression(text)
+    if names is None:
+        names = data if isinstance(data, dict) else {}
     try:
-        return _Interpreter(data if strict else None).visit(tree, data)
+        return _Interpreter(names, strict=strict).visit(tree, data)
     except JMESPathTypeError as error:
         raise ExpressionError(_wrong_type(error)) from None
     except RecursionError:
@@ -154,7 +164,8 @@ def evaluate(text: str, data: Any, *, strict: bool = False) -> Any:
     except ArithmeticError:
         raise ExpressionError("A number is out of range.") from None
     except (TypeError, ValueError) as error:
-        raise ExpressionError(f"The values do not go together: {error}.") from None
+        hint = " To compare text as a number, use number()." * ("'str'" in str(error))
+        raise ExpressionError(f"The values do not go together: {error}.{hint}") from None
 
 
 def _wrong_type(error: JMESPathTypeError) -> str:
@@ -166,9 +177,10 @@ def _wrong_type(error: JMESPathTypeError) -> str:
 
 
 class _Interpreter(TreeInterpreter):
-    def __init__(self, names: dict[str, Any] | None) -> None:
+    def __init__(self, names: dict[str, Any], *, strict: bool) -> None:
         super().__init__(Options(custom_functions=Functions()))
         self._names = names
+        self._strict = strict
         self._deadline = time.monotonic() + SECONDS
         self._built = 0
         # Each value is kept beside its size, so that its id is not given to another.
@@ -194,31 +206,25 @@ class _Interpreter(TreeInterpreter):
         return self._sizes[id(value)][0]
 
     def visit_field(self, node: Any, value: Any) -> Any:
-        name = node["value"]
-        if self._names is not None and value is self._names and name not in value:
-            known = f" The names here: {', '.join(value)}." if value else ""
-            raise ExpressionError(f"Nothing is named {name}.{did_you_mean(name, value) or known}")
-        return super().visit_field(node, value)
+        name = node["value"].removeprefix(_NAMED)
+        if name == node["value"] and not (self._strict and value is self._names):
+            return super().visit_field(node, value)
+        if name not in self._names:
+            known = f" The names here: {', '.join(self._names)}." if self._names else ""
+            raise ExpressionError(f"Nothing is named {name}.{did_you_mean(name, self._names) or known}")
+        return self._names[name]
 
     def visit_comparator(self, node: Any, value: Any) -> Any:
         sides = node["children"]
-        if self._names and isinstance(value, dict) and all(side["type"] != "literal" for side in sides):
+        if self._strict and isinstance(value, dict) and all(side["type"] != "literal" for side in sides):
             for name in map(_first_name, sides):
                 if name in self._names and name not in value:
-                    raise ExpressionError(
-                        f"A filter sees only its item, and not {name}. Use where(list, &field, value)."
-                    )
+                    raise ExpressionError(f"A filter sees only its item. For the named value, write ${name}.")
         if node["value"] in ("eq", "ne"):
             for literal, other in (sides, sides[::-1]):
-                if _quotes_a_non_text(literal) and self._spells(other, value, literal["value"]):
-                    raise ExpressionError(
-                        f"'{literal['value']}' is text, and the value is not. Write `{literal['value']}`."
-                    )
+                if literal["type"] == "literal" and _NUMBER_OR_FLAG.fullmatch(as_text(literal["value"])):
+                    _check_types(literal["value"], self.visit(other, value))
         return super().visit_comparator(node, value)
-
-    def _spells(self, node: Any, value: Any, text: str) -> bool:
-        found = self.visit(node, value)
-        return isinstance(found, int | float) and as_text(found) == text
 
     def visit_function_expression(self, node: Any, value: Any) -> Any:
         if node["value"] == "if":
@@ -227,9 +233,13 @@ class _Interpreter(TreeInterpreter):
         return super().visit_function_expression(node, value)
 
 
-def _quotes_a_non_text(node: Any) -> bool:
-    text = node["value"] if node["type"] == "literal" else None
-    return isinstance(text, str) and _NUMBER_OR_FLAG.fullmatch(text) is not None
+def _check_types(literal: Any, found: Any) -> None:
+    """5 is not '5', so a filter would quietly miss the very item that it is meant for."""
+    text = as_text(literal)
+    if isinstance(literal, str) and isinstance(found, int | float) and as_text(found) == text:
+        raise ExpressionError(f"'{text}' is text, and the value is not. Write `{text}`.")
+    if not isinstance(literal, str) and found == text:
+        raise ExpressionError(f"The value is text, and `{text}` is not. Write '{text}', or use number().")
 
 
 def _parts(value: str | list[Any] | dict[str, Any]) -> list[Any]:

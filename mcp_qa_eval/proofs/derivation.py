@@ -1,16 +1,19 @@
 """Runs a proof: calls of read-only tools, and expressions over their results."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from mcp_qa_eval.client.error_text import says_nothing_found
 from mcp_qa_eval.client.wrappers import Recorder
-from mcp_qa_eval.core.json_values import JsonObject, resolve_ref
+from mcp_qa_eval.core.json_values import JsonObject, properties, resolve_ref
 from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, call_text
 from mcp_qa_eval.core.trial import Derivation, Fault
-from mcp_qa_eval.expressions.functions import as_text, is_true, preview
+from mcp_qa_eval.core.variables import filled
+from mcp_qa_eval.expressions.functions import as_text, is_true, preview, unwrapped
 from mcp_qa_eval.expressions.interpreter import evaluate, names_in
 from mcp_qa_eval.expressions.patterns import ExpressionError, TooCostlyError
 
@@ -102,9 +105,10 @@ class _Prover:
         return [await self._fetch(step, {**self._names, "item": item}) for item in items]
 
     async def _fetch(self, step: Call, names: JsonObject) -> Any:
-        arguments = step.arguments | {name: _required(text, names) for name, text in step.computed.items()}
+        arguments = filled(step.arguments, self._server.variables)
+        arguments |= {name: _required(text, names) for name, text in step.computed.items()}
         if step.paging:
-            return await self._every_page(step.tool, arguments, step.paging)
+            return await self._every_page(step.tool, arguments, step.paging, names)
         return await self._read(step.tool, arguments)
 
     async def _read(self, name: str, arguments: JsonObject) -> Any:
@@ -114,13 +118,13 @@ class _Prover:
         tool = self._server.tool(name)
         return with_omitted(result.data, tool.output_schema if tool else None)
 
-    async def _every_page(self, tool: str, arguments: JsonObject, paging: Paging) -> Any:
+    async def _every_page(self, tool: str, arguments: JsonObject, paging: Paging, names: JsonObject) -> Any:
         seen = {json.dumps(arguments.get(paging.cursor))}
         joined = None
         for _ in range(MAX_PAGES):
             page = await self._read(tool, arguments)
             joined = _join(joined, page)
-            cursor = _evaluate(paging.next, page, strict=False)
+            cursor = self._as_declared(_next_cursor(paging, page, names), tool, paging.cursor)
             if not is_true(cursor):
                 self._check_cursor_field(tool, paging.next, page)
                 return joined
@@ -132,6 +136,13 @@ class _Prover:
             seen.add(json.dumps(cursor))
             arguments = arguments | {paging.cursor: cursor}
         raise _ProofError(f"{tool} has over {MAX_PAGES} pages. Ask for larger ones, or filter.", None)
+
+    def _as_declared(self, cursor: Any, name: str, argument: str) -> Any:
+        """An offset that was cut out of a text is text, and the tool may want a number."""
+        tool = self._server.tool(name)
+        kind = properties(tool.input_schema).get(argument, {}).get("type") if tool else None
+        is_digits = isinstance(cursor, str) and re.fullmatch("[0-9]{1,18}", cursor)
+        return int(cursor) if is_digits and kind in ("integer", "number") else cursor
 
     def _check_cursor_field(self, name: str, field: str, page: Any) -> None:
         """A misspelt field is null, as on a last page, and the proof would quietly count one page only."""
@@ -148,24 +159,33 @@ class _Prover:
             raise _ProofError(f"{name} returns no field {field}.{guess}")
 
 
-def _join(earlier: Any, page: Any) -> Any:
+def _next_cursor(paging: Paging, page: Any, names: JsonObject) -> Any:
+    try:
+        return _evaluate(paging.next, page, names)
+    except _ProofError:
+        if isinstance(text := unwrapped(page), str) and says_nothing_found(text):
+            return None  # A page past the last has no count to read.
+        raise
+
+
+def _join(earlier: Any, later: Any, *, is_whole: bool = True) -> Any:
     """Lists are joined, at any depth, and so are pages of text. Any other field is the last page's."""
-    if isinstance(earlier, str) and isinstance(page, str):
-        return f"{earlier}\n{page}"
-    return _merge(earlier, page)
-
-
-def _merge(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, str) and isinstance(later, str) and (is_whole or "\n" in earlier + later):
+        return f"{earlier}\n{later}"
     if isinstance(earlier, list) and isinstance(later, list):
         return earlier + later
     if isinstance(earlier, dict) and isinstance(later, dict):
-        return earlier | {name: _merge(earlier.get(name), value) for name, value in later.items()}
+        is_wrapper = is_whole and len(earlier | later) == 1
+        return earlier | {
+            name: _join(earlier.get(name), value, is_whole=is_wrapper) for name, value in later.items()
+        }
     return earlier if later is None else later
 
 
-def _evaluate(text: str, data: Any, *, strict: bool = True) -> Any:
+def _evaluate(text: str, data: Any, names: JsonObject | None = None) -> Any:
+    """`data` is the named values, unless `names` are."""
     try:
-        return evaluate(text, data, strict=strict)
+        return evaluate(text, data, strict=names is None, names=names)
     except ExpressionError as error:
         message = f"{shorten(text)}: {error} {_applied_to(text, data)}".rstrip()
         raise _ProofError(message, None if isinstance(error, TooCostlyError) else "unreachable") from None
@@ -194,12 +214,12 @@ def _fill(value: Any, schema: Any, root: JsonObject) -> Any:
     properties = schema.get("properties")
     if not isinstance(value, dict) or not isinstance(properties, dict):
         return value
-    filled = {name: _fill(item, properties.get(name), root) for name, item in value.items()}
+    whole = {name: _fill(item, properties.get(name), root) for name, item in value.items()}
     for name, declared in properties.items():
         declared = _dereferenced(declared, root)
-        if name not in filled and declared.get("type") in ("array", "boolean"):
-            filled[name] = declared.get("default", [] if declared["type"] == "array" else False)
-    return filled
+        if name not in whole and declared.get("type") in ("array", "boolean"):
+            whole[name] = declared.get("default", [] if declared["type"] == "array" else False)
+    return whole
 
 
 def omitted_fields(data: Any, schema: JsonObject | None) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from mcp_qa_eval.core.secrets import redact_data
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import STRUCTURED_LABEL, ToolResult
 from mcp_qa_eval.expressions.functions import as_text
+from mcp_qa_eval.expressions.markdown import TABLE_RULE, cells
 
 Path = tuple[str | int, ...]
 
@@ -23,7 +24,6 @@ ANY_KEYS = "‹keys and values›"
 STRUCTURED = "structuredContent"
 
 _SPACE = re.compile(r"\s*")
-_TABLE_RULE = re.compile(r":?-+:?")
 
 _REFERENCE = re.compile(r"‹(number )?from (\S+) at ([^›]*)›")
 _DISTINCTIVE = 6
@@ -55,15 +55,11 @@ def _lines_and_rows(text: str) -> Iterator[str | dict[str, str]]:
 def _rows(lines: list[str]) -> list[dict[str, str]]:
     if len(lines) < 3 or not lines[0].lstrip().startswith("|"):
         return []
-    header, rule, *rows = map(_cells, lines)
-    if not all(map(_TABLE_RULE.fullmatch, rule)):
+    header, rule, *rows = map(cells, lines)
+    if not all(map(TABLE_RULE.fullmatch, rule)):
         return []
     regular = all(len(row) == len(set(header)) == len(header) for row in rows)
     return [dict(zip(header, row, strict=True)) for row in rows] if regular else []
-
-
-def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))]
 
 
 def _json(text: str) -> Any:

@@ -266,6 +266,7 @@ def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
 def apply_options(choices: Sequence[Choice], settings: Settings) -> list[Choice]:
     """Give each option to the targets that can use it. One that none can use is a mistake."""
     given = {key: getattr(settings, key) for key in OPTIONS if getattr(settings, key)}
+    given |= {"vars": settings.var} if settings.var else {}
     # Unless they are flags, these may be for some other server. They are never an error, and replace nothing.
     token, secret = (
         None if settings.source(key) == "flag" else given.pop(key, None) for key in ("token", "client_secret")
@@ -309,8 +310,8 @@ def _changes(spec: TargetSpec, options: TargetSpec, key: str) -> JsonObject:
     match key:
         case "args" | "reads":
             return {key: getattr(spec, key) + value}
-        case "env":
-            return {key: spec.env | value}
+        case "env" | "vars":
+            return {key: getattr(spec, key) | value}
         case "header":
             replaced = {"token": None, "headers_helper": None, **no_oauth}
             return {key: overridden(spec.header, value)} | (

@@ -24,6 +24,7 @@ from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.http import HEADER_NAME, HEADER_VALUE, bare_token, is_http_url, is_loopback, public_url
 from mcp_qa_eval.core.json_values import JsonObject, digest
 from mcp_qa_eval.core.validation import Table, validated
+from mcp_qa_eval.core.variables import NAME
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
 PORT = "{port}"
@@ -78,6 +79,12 @@ def _variable_names(env: dict[str, str]) -> dict[str, str]:
     if not all(re.fullmatch(r"[^=\0]+", name) for name in env):
         raise ValueError("a variable needs a name, with no '=' in it")
     return env
+
+
+def _names_for_questions(variables: dict[str, str]) -> dict[str, str]:
+    if not all(re.fullmatch(NAME, name) for name in variables):
+        raise ValueError("a name has letters, digits and underscores, as in REPO")
+    return variables
 
 
 def _line_or_words(command: Any) -> Any:
@@ -167,6 +174,7 @@ class TargetSpec(Table):
     errors: Patterns | None = None
     outages: Patterns = ()
     lock_ignore: Patterns = ()
+    vars: Annotated[dict[str, Text], AfterValidator(_names_for_questions)] = {}
     throwaway: bool | None = None
 
     @property

@@ -52,6 +52,7 @@ class SpecTarget:
         self.name = name
         self.address = address_of(spec)
         self.lock_ignore = spec.lock_ignore
+        self.variables = spec.vars
         self._withheld = withheld
         self._workarounds = workarounds
         self._spec = spec
@@ -138,6 +139,7 @@ class SpecTarget:
         call = spec.first_call
         return spec.model_dump(include={"reads", "include_tools", "exclude_tools", "errors", "outages"}) | {
             "first_call": call and ToolCall(name=call.tool, arguments=call.arguments),
+            "variables": spec.vars,
             "workarounds": self._workarounds,
         }
 
@@ -211,5 +213,6 @@ def _with_scratch(spec: TargetSpec, stack: AsyncExitStack) -> TargetSpec:
         command=filled(spec.command),
         args=filled(spec.args),
         env={name: value.replace(SCRATCH, folder) for name, value in spec.env.items()},
+        vars={name: value.replace(SCRATCH, folder) for name, value in spec.vars.items()},
         seed=tuple(step.but(command=filled(step.command)) for step in spec.seed),
     )

@@ -79,7 +79,7 @@ def test_a_mistake_is_found_without_data(text, message):
     [
         ("length(me.friends)", "but got null"),
         ("memoz[0]", "Nothing is named memoz. Did you mean memos?"),
-        ("memos[?by == me.name]", "where("),
+        ("memos[?by == me.name]", "write $me"),
         ("divide(`1`, `0`)", "0 to divide by"),
         ("zip(memos, `[]`)", "3 and 0 items"),
         ("from_json('{')", "not JSON"),

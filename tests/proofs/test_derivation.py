@@ -132,3 +132,36 @@ async def test_the_proof_decides_and_the_lock_tells_of_change():
 async def test_an_outage_is_raised_and_not_taken_for_a_fault_of_the_proof():
     with pytest.raises(ServerError, match="connection refused"):
         await verify(ask("2", proof=proof(READ, derive="all.n")), Tools(read=down), match=Match())
+
+
+def page_of_rows(start):
+    rows = "".join(f"| {n} |\n" for n in range(start, min(start + 2, 5)))
+    counts = f"Showing {start + 1}-{min(start + 2, 5)} of 5. Page {start // 2 + 1} of 3"
+    return f"| N |\n|---|\n{rows}\n{counts}" if rows else "No results"
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: {"result": text}, lambda text: {"result": text, "n": 1}])
+@pytest.mark.parametrize(
+    ("cursor", "following", "calls"),
+    [
+        ("offset", "next_offset(result || @)", 3),
+        ("page", "next_page(result || @)", 3),
+        ("offset", r"capture(result || @, '-(\d+) of')", 4),
+    ],
+)
+async def test_pages_of_text_are_one_table(wrap, cursor, following, calls):
+    tools = Tools(read=lambda offset=0, page=1: wrap(page_of_rows(offset + 2 * (page - 1))))
+    schema = {"properties": {"offset": {"type": "integer"}}}
+    tools.server = tools.server.but(tools=(tools.server.tools[0].but(input_schema=schema),))
+    paged = READ.but(paging=Paging(cursor=cursor, next=following))
+    found = await derive(proof(paged, derive="table(all.result || all)[].N"), tools)
+    assert (found.value, len(found.exchanges)) == ("0, 1, 2, 3, 4", calls)
+
+
+async def test_a_page_past_the_last_ends_the_paging_and_any_other_without_a_count_is_an_error():
+    paged = proof(
+        READ.but(paging=Paging(cursor="at", next=r"number(capture(@, '-(\d+) of'))")),
+        derive="length(table(all))",
+    )
+    assert (await derive(paged, Tools(read=lambda at=0: page_of_rows(at)))).value == "5"
+    assert "number() needs" in (await derive(paged, Tools(read="| N |\n|---|\n| 1 |"))).error
