@@ -1,6 +1,6 @@
 """One attempt at a question: the conversation with a model, how it ended, and its grade."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, get_args
 
@@ -97,6 +97,11 @@ class Model(Protocol):
         ...
 
 
+class StepResult(NamedTuple):
+    value: Any
+    exchanges: tuple[Exchange, ...]
+
+
 class Derivation(Frozen):
     """What running a proof gave: a value, a broken premise or an error."""
 
@@ -106,6 +111,8 @@ class Derivation(Frozen):
     fault: Fault | None = None
     """What kind of `error` it is. None for the proof's own, such as a limit that it met."""
     exchanges: tuple[Exchange, ...] = ()
+    steps: tuple[StepResult, ...] = Field(default=(), exclude=True, repr=False)
+    """Of each step that ran."""
 
 
 class Verification(Frozen):
@@ -222,12 +229,14 @@ class GradedTrial(Frozen):
 
 @dataclass(frozen=True)
 class Task:
-    """All that an agent is told. It finishes by giving its answer in a `<response>` tag."""
+    """All that an agent is told. It finishes by a reply with no call, or once it `is_done`."""
 
     prompt: str
     system: str
     max_steps: int | None
     """None leaves it to the agent."""
+    is_done: Callable[[], bool] = lambda: False
+    """For a task that is handed in through a tool. An outside agent learns it from that tool's result."""
 
 
 class Agent(Protocol):

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -44,6 +45,7 @@ SECONDS = 5.0
 _NAMED = "__named__"
 _QUOTED_OR_NAMED = re.compile(r"""(['"`])(?:\\.|(?!\1)[^\\])*+\1|\$(?=[A-Za-z_])""", re.DOTALL)
 _NUMBER_OR_FLAG = re.compile(r"-?[\d.]+|true|false")
+_TESTS = ("contains", "matches", "starts_with", "ends_with")
 _BUILDS_NOTHING = frozenset({"field", "current", "identity", "index", "subexpression", "pipe", "comparator"})
 
 
@@ -147,16 +149,40 @@ def names_in(text: str) -> list[str]:
         return []
 
 
-def evaluate(text: str, data: Any, *, strict: bool = False, names: dict[str, Any] | None = None) -> Any:
+def _is_constant(node: Node) -> bool:
+    return all(each["type"] not in ("field", "current", "identity", "expref") for each in _walk(node))
+
+
+def constants_in(text: str) -> Iterator[Any]:
+    """The value of each part that reads no data: literals, what is built from them, a slice's bounds."""
+    for node in _walk(compile_expression(text)):
+        if node["type"] == "slice":
+            yield node["children"]
+        elif _is_constant(node):
+            with suppress(ExpressionError):
+                yield _run(node, None, _Interpreter({}))
+
+
+def evaluate(
+    text: str,
+    data: Any,
+    *,
+    strict: bool = False,
+    names: dict[str, Any] | None = None,
+    overrule: Callable[[bool], bool] | None = None,
+) -> Any:
     """With `strict`, `data` holds named values, and any other name is an error rather than null.
 
-    `$name` is looked up in `names`, or else in `data`.
+    `$name` is looked up in `names`, or else in `data`. `overrule` may change what a test of data gives.
     """
-    tree = compile_expression(text)
     if names is None:
         names = data if isinstance(data, dict) else {}
+    return _run(compile_expression(text), data, _Interpreter(names, strict, overrule))
+
+
+def _run(tree: Node, data: Any, interpreter: "_Interpreter") -> Any:
     try:
-        return _Interpreter(names, strict=strict).visit(tree, data)
+        return interpreter.visit(tree, data)
     except JMESPathTypeError as error:
         raise ExpressionError(_wrong_type(error)) from None
     except RecursionError:
@@ -177,10 +203,13 @@ def _wrong_type(error: JMESPathTypeError) -> str:
 
 
 class _Interpreter(TreeInterpreter):
-    def __init__(self, names: dict[str, Any], *, strict: bool) -> None:
+    def __init__(
+        self, names: dict[str, Any], strict: bool = False, overrule: Callable[[bool], bool] | None = None
+    ) -> None:
         super().__init__(Options(custom_functions=Functions()))
         self._names = names
         self._strict = strict
+        self._overrule = overrule
         self._deadline = time.monotonic() + SECONDS
         self._built = 0
         # Each value is kept beside its size, so that its id is not given to another.
@@ -192,6 +221,8 @@ class _Interpreter(TreeInterpreter):
         result = super().visit(node, *args, **kwargs)
         if node["type"] not in _BUILDS_NOTHING:
             check_size(self._size(result))
+        if self._overrule and isinstance(result, bool) and _tests_data(node):
+            return self._overrule(result)
         return result
 
     def _size(self, value: Any) -> int:
@@ -231,6 +262,14 @@ class _Interpreter(TreeInterpreter):
             test, then, otherwise = node["children"]
             return self.visit(then if is_true(self.visit(test, value)) else otherwise, value)
         return super().visit_function_expression(node, value)
+
+
+def _tests_data(node: Node) -> bool:
+    sides = node["children"]
+    is_test = (
+        node["value"] in _TESTS if node["type"] == "function_expression" else node["type"] == "comparator"
+    )
+    return is_test and sides[0] != sides[1] and not _is_constant(node)
 
 
 def _check_types(literal: Any, found: Any) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 from mcp_qa_eval.client.error_text import says_nothing_found
 from mcp_qa_eval.client.wrappers import Recorder
 from mcp_qa_eval.core.json_values import JsonObject, properties, resolve_ref
-from mcp_qa_eval.core.question import Assume, Call, Let, Paging, Proof
+from mcp_qa_eval.core.question import Assume, Call, Paging, Proof
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, call_text
-from mcp_qa_eval.core.trial import Derivation, Fault
+from mcp_qa_eval.core.trial import Derivation, Fault, StepResult
 from mcp_qa_eval.core.variables import filled
 from mcp_qa_eval.expressions.functions import as_text, is_true, preview, unwrapped
 from mcp_qa_eval.expressions.interpreter import evaluate, names_in
@@ -70,7 +70,7 @@ async def derive(proof: Proof, toolbox: Toolbox) -> Derivation:
         derivation = Derivation(error=message, fault=error.fault)
     except RecursionError:
         derivation = Derivation(error="A result is nested too deeply to be read.")
-    return derivation.but(exchanges=tuple(prover.reader.exchanges))
+    return derivation.but(exchanges=tuple(prover.reader.exchanges), steps=tuple(prover.steps))
 
 
 class _Prover:
@@ -79,19 +79,20 @@ class _Prover:
         self._names: JsonObject = {}
         self.reader = Reader(toolbox)
         self.line = 0
+        self.steps: list[StepResult] = []
 
     async def run(self, proof: Proof) -> Derivation:
         for step in proof.steps:
-            self.line = step.line
-            match step:
-                case Call():
-                    result = await self._call(step)
-                    if step.name:
-                        self._names[step.name] = result
-                case Let():
-                    self._names[step.name] = _evaluate(step.expression, self._names)
-                case Assume() if not is_true(_evaluate(step.expression, self._names)):
+            self.line, earlier = step.line, len(self.reader.exchanges)
+            value = (
+                await self._call(step) if isinstance(step, Call) else _evaluate(step.expression, self._names)
+            )
+            self.steps.append(StepResult(value, tuple(self.reader.exchanges[earlier:])))
+            if isinstance(step, Assume):
+                if not is_true(value):
                     return Derivation(broken_premise=step.premise or shorten(step.expression, 200))
+            elif step.name:
+                self._names[step.name] = value
         self.line = proof.line
         return Derivation(value=as_text(_required(proof.derive, self._names)))
 

@@ -27,7 +27,7 @@ _SPACE = re.compile(r"\s*")
 
 _REFERENCE = re.compile(r"‹(number )?from (\S+) at ([^›]*)›")
 _DISTINCTIVE = 6
-_SIZES = frozenset({"size", "limit", "count", "offset", "page", "max", "depth"})
+SIZES = frozenset({"size", "limit", "count", "offset", "page", "max", "depth"})
 
 
 def evidence_of(result: ToolResult) -> Any:
@@ -146,7 +146,7 @@ def _substitute(value: Any, new_for_old: Mapping[str, str], name: str) -> Any:
     if isinstance(value, list):
         return [_substitute(item, new_for_old, name) for item in value]
     if is_number(value):
-        new = new_for_old.get(as_text(value)) if _SIZES.isdisjoint(words_of(name)) else None
+        new = new_for_old.get(as_text(value)) if SIZES.isdisjoint(words_of(name)) else None
         return value if new is None else _as_number(new)
     if not isinstance(value, str):
         return value
