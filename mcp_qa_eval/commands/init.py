@@ -23,9 +23,10 @@ from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import decode, read_bytes, read_text
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.lint.replays import PAUSE
 from mcp_qa_eval.runner.servers import open_toolbox
-from mcp_qa_eval.suite.writing import render_question
+from mcp_qa_eval.suite.rendering import render_file
 from mcp_qa_eval.targets.choose import PRESETS
 from mcp_qa_eval.targets.table import is_unnamed, render_table
 
@@ -88,14 +89,8 @@ async def init_project(
         question = await first_that_holds(candidates, toolbox)
 
     file = _question_file(name)
-    additions[file] = render_question(
-        prompt=question.prompt,
-        answer=question.answer,
-        tool=question.call.name,
-        arguments=question.call.arguments,
-        derive=question.derive,
-        target=name,
-    )
+    first = Question(file="", id="first", named=True, prompt=question.prompt, expected=question.answer)
+    additions[file] = render_file([first.but(proof=question.proof)], name)
     append_all(additions)
     gains = {
         config: f"the target {name}" if table else "no target, since this one is bundled",

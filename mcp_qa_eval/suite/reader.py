@@ -8,11 +8,12 @@ from typing import Any
 
 from mcp_qa_eval.checks.matchers import as_boolean, as_number
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.core.question import Match, Question, QuestionFile
+from mcp_qa_eval.core.question import Match, Proof, Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import check_format
 from mcp_qa_eval.suite import placeholders
 from mcp_qa_eval.suite.files import Source, display_name, load
+from mcp_qa_eval.suite.rendering import fit_for_xml
 from mcp_qa_eval.suite.tree import (
     CASE_NEEDS,
     MAX_QUESTIONS,
@@ -23,8 +24,8 @@ from mcp_qa_eval.suite.tree import (
     too_many_questions,
 )
 from mcp_qa_eval.suite.values import regex_fault
-from mcp_qa_eval.suite.vocabulary import CASE, FILE
-from mcp_qa_eval.suite.xml_tree import parse_xml
+from mcp_qa_eval.suite.vocabulary import CASE, FILE, ProofSteps
+from mcp_qa_eval.suite.xml_tree import parse_elements, parse_xml
 
 FORMAT = 1
 GRADED_BY = ("answer", "checks", "script", "intent")
@@ -245,3 +246,32 @@ def unusable(answer: str, match: Match) -> str | None:
     if match.kind == "list" and not answer.replace(match.separator, "").strip():
         return "The answer is a list with no items. Use another matcher."
     return regex_fault(answer) if match.kind == "regex" else None
+
+
+def read_proof(xml: str) -> Proof:
+    """Reads a proof as a model writes it. Raises `SetupError`, with a line for each problem."""
+    problems = Problems()
+    try:
+        node = parse_elements(_proof_alone(fit_for_xml(xml)), problems).elements[0]
+        proof = ProofSteps().read(node, problems)
+        if proof and not problems.errors:
+            return proof
+    except ParseError as error:
+        problems.error(error.line, str(error))
+    errors = [problem for problem in problems.in_order("") if problem.severity == "error"]
+    raise SetupError("\n".join(f"Line {each.line or 1}: {each.message}" for each in errors))
+
+
+def _proof_alone(text: str) -> str:
+    """Without the prose or the fence around it, and on the same lines."""
+    whole = re.finditer(r"<proof\b[^<>]*>(\s*<(?:(?!<proof>).)*?)</proof\s*>", text, re.DOTALL | re.I)
+    steps = re.search(
+        r"(<(?:[\w-]+\s+[\w-]+\s*=|assume>|derive>).*(?:</(?!proof)[\w-]+>|/>))", text, re.DOTALL
+    )
+    found = list(whole) or ([steps] if steps else [])
+    if len(found) != 1:
+        raise SetupError(
+            f"Found {len(found) or 'no complete'} <proof> elements. Send one, such as "
+            '<proof><call tool="NAME" as="result">{}</call><derive>result.total</derive></proof>.'
+        )
+    return "\n" * text.count("\n", 0, found[0].start(1)) + f"<proof>{found[0][1]}</proof>"

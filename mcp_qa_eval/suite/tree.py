@@ -37,6 +37,10 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     span: tuple[int, int] | None = None
     """Where its text can be rewritten in the source. For an attribute, where all its tag's are."""
+    extent: tuple[int, int] | None = None
+    """An XML element with its tags, or the entries of a YAML collection without its brackets."""
+    flow: bool = False
+    """A YAML collection in brackets."""
     key: str = field(init=False)
 
     def __post_init__(self) -> None:

@@ -38,7 +38,7 @@ _TAG = re.compile(
 )
 _END_TAG = re.compile(rf"{_HIDDEN}|</{_PREFIX}(?P<name>{_NAME})\s*>", re.DOTALL)
 # Text stops at any of these end tags, so that a forgotten one can't swallow the next question.
-_STOPS = {PAIR, *ANSWERS, "question", "prompt", "text", "value", "accept", "rubric"}
+_STOPS = {PAIR, *ANSWERS, "question", "prompt", "text", "value", "accept", "rubric", "derive"}
 _SPECIAL = re.compile(rf"{_HIDDEN}|&#\d+;|&#x[\da-fA-F]+;|&(?P<entity>[\w.-]++);|[&<]|\]\]>", re.DOTALL)
 ATTRIBUTE = re.compile(rf"(?P<name>{_PREFIX}{_NAME})(?P<value>{_VALUE})?")
 _ENTITY = re.compile(r"""<!ENTITY\s+(?P<parameter>%\s*)?(?P<name>\S+)\s+(?P<value>"[^"]*"|'[^']*')?""")
@@ -120,7 +120,7 @@ class Repair:
         self._pieces.append(_line_ends(text))
 
     def _start(self, tag: re.Match[str]) -> int:
-        node = Node(tag["name"], self._line_at(tag.start()), "element")
+        node = Node(tag["name"], self._line_at(tag.start()), "element", extent=tag.span())
         key = node.key
         if key == PAIR and PAIR in [outer.key for outer in self._open]:
             self._close_above(self._depth_of(PAIR))
@@ -176,7 +176,8 @@ class Repair:
             self._problems.error(self._line_at(tag.start()), f"</{name}> closes nothing. Check its spelling.")
         else:
             self._close_above(depth + 1)
-            self._open.pop()
+            node = self._open.pop()
+            node.extent = node.extent and (node.extent[0], tag.end())
             self._pieces.append("</e>")
         if tag["attributes"]:
             self._pieces.append(_line_ends(tag[0]))

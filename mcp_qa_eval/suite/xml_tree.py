@@ -25,6 +25,11 @@ _MAYBE_ANSWERS = ("result", "output", "solution", "correct", "b")
 
 
 def parse_xml(text: str, problems: Problems) -> Node:
+    return as_cases(parse_elements(text, problems), problems)
+
+
+def parse_elements(text: str, problems: Problems) -> Node:
+    """The elements as they are written, under one more root."""
     repair = Repair(text, problems)
     elements = _elements(repair.xml, problems)
     if len(elements) != len(repair.elements):
@@ -43,7 +48,7 @@ def parse_xml(text: str, problems: Problems) -> Node:
         if "\n" in node.text and not (node.span and _VERBATIM.match(text, node.span[0])):
             first, _, rest = "".join(pieces).partition("\n")
             node.text = f"{first}\n{textwrap.dedent(rest)}".strip()
-    return as_cases(repair.elements[0], problems)
+    return repair.elements[0]
 
 
 def _elements(xml: str, problems: Problems) -> list["_Element"]:
@@ -74,10 +79,34 @@ def as_cases(file: Node, problems: Problems) -> Node:
         for child in root.children
         if child.form == "attribute" and (child.key == "target" or not _is_pair(root))
     ]
-    if not cases and file.elements:
+    if not cases and not all(map(_is_blank, file.elements)):
         found = listed(node for node in file.descendants() if node.form == "element")
         problems.error(file.elements[0].line, f"Found {found}, but no <qa_pair>. {CASE_NEEDS}")
     return Node("evaluation", 1, "element", children=[*settings, Node("cases", 1, "list", children=cases)])
+
+
+def _is_blank(node: Node) -> bool:
+    """It awaits its first case, as opposed to holding something else."""
+    return not node.text and all(
+        each.key in (*_METADATA, "title") or _is_blank(each) for each in node.elements
+    )
+
+
+def home_of_pairs(file: Node, start: int, end: int) -> tuple[Node, bool]:
+    """Where a pair belongs that follows the cases in this stretch, and whether it would get a category."""
+
+    def around(parent: Node) -> Node | None:
+        spans = ((node, node.extent) for node in parent.elements if node.extent)
+        return next((node for node, (first, last) in spans if first < start and end < last), None)
+
+    if (home := around(file)) is None:
+        home = file.elements[-1]
+        if home.key in (*_PAIRS, *ANSWERS) or not (_holds_case(home) or _is_blank(home)):
+            raise ParseError(home.line, "The questions have no root element. Put <evaluation> around them.")
+    labelled = _category_of(home) is not None
+    while (inner := around(home)) and not _category_of(inner):
+        home = inner
+    return home, labelled
 
 
 def _pairs(parent: Node, category: Node | None, problems: Problems) -> Iterator[Node]:
@@ -205,7 +234,9 @@ def _case(pair: Node, category: Node | None) -> Node:
             inner = found.elements
             wraps = len(inner) == 1 and inner[0].key in ("text", "value") and not found.text
             own = inner[0] if wraps else found
-            children[at] = Node(found.name, own.line, own.form, own.text, own.elements, own.span)
+            children[at] = Node(
+                found.name, own.line, own.form, own.text, own.elements, own.span, found.extent
+            )
             children[at].key = wanted
             children += [
                 child
@@ -214,4 +245,6 @@ def _case(pair: Node, category: Node | None) -> Node:
             ]
     if category and not any(child.key == "category" for child in children):
         children.append(category)
-    return Node(pair.name, pair.line, "element", children=children)
+    first, last = (pair, pair) if pair.extent else (pair.children[0], pair.children[-1])
+    extent = first.extent and last.extent and (first.extent[0], last.extent[1])
+    return Node(pair.name, pair.line, "element", children=children, extent=extent)

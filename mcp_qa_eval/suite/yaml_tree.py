@@ -31,6 +31,7 @@ class _Value:
     anchor: str | None = None
     size: int = 1
     height: int = 0
+    start: int = 0
     key: Node | None = None
     """Of an open mapping: the key that awaits its value."""
 
@@ -66,6 +67,8 @@ def parse_yaml(text: str, problems: Problems) -> Node:
     root = builder.root or Node("", 1, "mapping")
     if root.form == "list":
         return Node("The file", 1, "mapping", children=[replace(root, name="cases")])
+    if (cases := root.child("cases")) and cases.form == "plain" and not cases.text:
+        cases.form = "list"
     return replace(root, name="The file")
 
 
@@ -95,14 +98,23 @@ class _Builder:
         self._open: list[_Value] = []
         self._anchors: dict[str, _Value] = {}
         self._nodes = self._aliased = 0
+        self._end = 0
+        """Of the last value or bracket. A block's own end mark is past the comments that follow it."""
 
     def take(self, event: Any) -> None:
         if isinstance(event, yaml.CollectionEndEvent):
-            self._finish(self._open.pop())
+            self._close(event)
         elif isinstance(event, yaml.AliasEvent):
             self._add(self._recall(event.anchor or "", event))
         elif isinstance(event, yaml.NodeEvent):
             self._begin(event)
+
+    def _close(self, event: Any) -> None:
+        value = self._open.pop()
+        value.node.extent = (value.start, self._end)
+        if value.node.flow:
+            self._end = event.end_mark.index
+        self._finish(value)
 
     def salvage(self) -> None:
         """Keep the cases before a syntax error, and drop the one that it cut short."""
@@ -113,6 +125,7 @@ class _Builder:
 
     def _begin(self, event: Any) -> None:
         line = event.start_mark.line + 1
+        self._end = event.end_mark.index
         self._nodes += 1
         if self._nodes > MAX_NODES:
             raise ParseError(None, f"The file is over the limit of {MAX_NODES:,} keys and values. Split it.")
@@ -128,7 +141,8 @@ class _Builder:
             raise too_deep(line)
         else:
             node = Node("", line, "mapping" if isinstance(event, yaml.MappingStartEvent) else "list")
-            self._open.append(_Value(node, event.anchor))
+            node.flow = bool(event.flow_style)
+            self._open.append(_Value(node, event.anchor, start=self._end))
 
     def _recall(self, anchor: str, event: Any) -> _Value:
         line = event.start_mark.line + 1
@@ -142,8 +156,9 @@ class _Builder:
             )
         if len(self._open) + value.height > MAX_DEPTH:
             raise too_deep(line)
-        span = (event.start_mark.index, event.end_mark.index)
-        return replace(value, node=replace(value.node, line=line, span=span))
+        self._end = event.end_mark.index
+        span = (event.start_mark.index, self._end)
+        return replace(value, node=replace(value.node, line=line, span=span, extent=None))
 
     def _finish(self, value: _Value) -> None:
         if value.node.form == "mapping":
@@ -164,7 +179,7 @@ class _Builder:
                 if other.form != "mapping":
                     self._problems.error(merge.line, f"{_MERGE} takes a mapping, or an alias of one.")
                 for entry in other.children:
-                    entries.setdefault(entry.name, replace(entry, span=None))
+                    entries.setdefault(entry.name, replace(entry, span=None, extent=None))
         return list(entries.values())
 
     def _add(self, value: _Value) -> None:

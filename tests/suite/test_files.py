@@ -6,8 +6,7 @@ import pytest
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.suite.files import find_files, select
 from mcp_qa_eval.suite.reader import read_file
-from mcp_qa_eval.suite.writing import render_question
-from tests.suite.files import evaluation, pair, read, saved, texts
+from tests.suite.files import evaluation, pair, read, saved
 from tests.support.cli import cli
 
 ONE = evaluation(pair())
@@ -66,24 +65,6 @@ def test_select_by_id_or_category(questions, only, ids):
 def test_a_word_that_selects_nothing_is_an_error(questions):
     with pytest.raises(SetupError, match="Did you mean search"):
         select(questions, ["a", "serch"])
-
-
-def test_a_rendered_question_reads_back():
-    prompt, answer, arguments = "Is <a> & é?", "x]]>\n  y", {"q": "<b> & \x1b"}
-    derive = "result.items[?n < `2`] | [0].name"
-    file = read(
-        render_question(
-            prompt=prompt, answer=answer, tool='a"b', derive=derive, arguments=arguments, target="mine"
-        )
-    )
-    proof = file.questions[0].proof
-    assert (texts(file), file.target, file.problems) == ([(prompt, answer)], "mine", ())
-    assert (proof.tools, proof.steps[0].arguments, proof.derive) == (('a"b',), arguments, derive)
-
-
-def test_what_xml_cannot_hold_is_not_rendered():
-    with pytest.raises(SetupError, match="x1b"):
-        render_question(prompt="Q", answer="\x1b", tool="t", derive="result")
 
 
 @pytest.mark.parametrize("command", ["validate", "run", "verify", "audit", "score", "lint", "report"])
