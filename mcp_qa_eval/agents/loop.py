@@ -86,6 +86,8 @@ class ToolLoop:
             if ending := _ending(reply):
                 return ending
             steps[-1] = steps[-1].but(exchanges=await _make_calls(reply.calls, toolbox))
+            if task.is_done():
+                return "finished", ""
         return "step_limit", f"no answer within {count(len(steps), 'step')} (--max-steps)"
 
 

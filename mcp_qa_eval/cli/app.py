@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperArgument, TyperGroup
 
 from mcp_qa_eval import __version__
-from mcp_qa_eval.cli import check, measure, start
+from mcp_qa_eval.cli import author, check, measure, start
 from mcp_qa_eval.cli.console import print_error, require_stdout, say, showing_notes
 from mcp_qa_eval.cli.many_values import ManyValuesCommand
 from mcp_qa_eval.cli.options import PlainHelp
@@ -24,6 +24,7 @@ PROGRAM = "mcp-qa-eval"
 # Each command imports its work inside its function, so that help and the light commands start quickly.
 COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Measure": (measure.run, measure.verify, measure.report, measure.compare),
+    "Have an agent write": (author.draft, author.prove, author.improve),
     "Check the questions": (check.validate, check.audit),
     "Check the server": (check.tools, check.call, check.lint, check.gate),
     "Check transcripts and judges": (check.score, check.calibrate),

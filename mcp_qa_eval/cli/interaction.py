@@ -55,7 +55,8 @@ class LiveProgress(ExitStack):
 
     def begin(self, header: Header, trials: int) -> None:
         self._header, self._total = header, trials
-        self._outcomes.clear()  # A gate makes two runs.
+        self._outcomes.clear()  # A command may make several runs.
+        self.close()
         models = ", ".join(dict.fromkeys(variant.answerer for variant in header.variants))
         targets = ", ".join(dict.fromkeys(variant.target for variant in header.variants))
         say(f"Running {count(trials, 'trial')} on {targets}, with {models}.")
@@ -88,6 +89,8 @@ class LiveProgress(ExitStack):
         tally = ", ".join(f"{self._outcomes[name]} {name}" for name in ("pass", "fail", "error"))
         if self._wants_bar:
             self._bar.update(self._task, completed=done, description=tally)
+            if done == self._total:
+                self.close()
         elif self._total <= _MOST_LINES:
             name = shorten(self._header.questions[graded.key.question].id, 40)
             reused = " (reused)" if graded.trial.reused else ""

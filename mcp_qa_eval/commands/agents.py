@@ -9,7 +9,7 @@ from mcp_qa_eval.agents.programs.base import Program
 from mcp_qa_eval.agents.programs.command import Command
 from mcp_qa_eval.config.dotenv import ENV_FILE, set_by_dotenv
 from mcp_qa_eval.config.loading import variable_of
-from mcp_qa_eval.config.settings import CONFIG_FILE, Settings, flag_of
+from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, Settings, flag_of
 from mcp_qa_eval.core.credentials import hide_in_command
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
@@ -17,6 +17,10 @@ from mcp_qa_eval.core.run import AgentKind
 from mcp_qa_eval.targets.process import split_command
 
 log = logging.getLogger(__name__)
+
+ADD_A_MODEL = (
+    "Set ANTHROPIC_API_KEY, choose another --model, or use your own --agent claude-code or --agent codex"
+)
 
 _FOR_OUR_LOOP = ("max_steps", "max_result_chars")
 _FOR_OUR_REQUESTS = ("base_url", "max_tokens", "no_cache")
@@ -35,6 +39,17 @@ def named_agents(settings: Settings) -> list[AgentKind]:
             raise SetupError(f"--no-model and {flag_of(name)} contradict each other. Give one.")
     own: list[AgentKind] = [] if settings.agent_command is None else ["command"]
     return [*dict.fromkeys(settings.agent), *own]
+
+
+def models_for(agent: AgentKind, settings: Settings) -> Sequence[str | None]:
+    models = tuple(dict.fromkeys(settings.model))
+    if agent == "builtin":
+        return models or [DEFAULT_MODEL]
+    named_by = settings.source("agent_command" if agent == "command" else "agent")
+    if models and named_by == "flag" and settings.source("model") != "flag":
+        log.info("The configured model is not passed to an agent that a flag names. To pass one, give -m.")
+        return [None]
+    return models or [None]
 
 
 def make_programs(

@@ -15,13 +15,12 @@ from mcp_qa_eval.core.run import Gate, Header
 from mcp_qa_eval.core.trial import ListSizes
 from mcp_qa_eval.proofs.sizes import sizes_in
 from mcp_qa_eval.runlog.identity import merge
-from mcp_qa_eval.runlog.storage import is_log, load_run, logs_in, recent_logs
+from mcp_qa_eval.runlog.storage import is_log, load_run, logs_in, recent_logs, recent_runs
 
 log = logging.getLogger(__name__)
 
 _STRICTER = {"min_score": max, "min_held_out": max, "max_drop": min, "max_growth": min}
 _NEED_A_BASELINE = ("max_drop", "max_growth", "confirm")
-_RECENT_RUNS = 10
 _SOURCES = {"flag": "a flag", "shell": "a variable", ".env": ".env", "config": "the config"}
 
 
@@ -106,10 +105,10 @@ def saved_contract(settings: GateSettings) -> Contract | str | None:
 def earlier_sizes(target: str, baseline: str | None) -> ListSizes:
     """What the proofs' calls gave when they held: in the baseline, or else in this folder's recent runs."""
     sizes: ListSizes = {}
-    for path in reversed(recent_logs()[:_RECENT_RUNS]):
-        with suppress(SetupError):  # It is gone.
-            variants = load_run(path).header.variants
-            sizes |= sizes_in(*(each.verifications for each in variants if each.target == target))
+    for run in recent_runs():
+        sizes = (
+            sizes_in(*(each.verifications for each in run.header.variants if each.target == target)) | sizes
+        )
     with suppress(SetupError):
         sizes |= _open_baseline(baseline, []).sizes if baseline and baseline not in NAMED_RUNS else {}
     return sizes

@@ -16,11 +16,11 @@ from mcp_qa_eval.agents.programs.base import Program
 from mcp_qa_eval.agents.skills import offers_skills
 from mcp_qa_eval.analysis.baselines import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
-from mcp_qa_eval.commands.agents import make_programs, named_agents
+from mcp_qa_eval.commands.agents import ADD_A_MODEL, make_programs, models_for, named_agents
 from mcp_qa_eval.commands.gating import check_first, gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
-from mcp_qa_eval.config.settings import DEFAULT_MODEL, OUTSIDE_CONCURRENCY, GateSettings, Settings
+from mcp_qa_eval.config.settings import OUTSIDE_CONCURRENCY, GateSettings, Settings
 from mcp_qa_eval.core.baseline import Baseline
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
@@ -38,10 +38,6 @@ from mcp_qa_eval.suite.skills import read_skills
 from mcp_qa_eval.targets.choose import choose_targets
 
 log = logging.getLogger(__name__)
-
-_ADD_A_MODEL = (
-    "Set ANTHROPIC_API_KEY, choose another --model, or use your own --agent claude-code or --agent codex"
-)
 
 _Answerer = tuple[AgentKind, str | None]
 """An agent, and its model."""
@@ -61,6 +57,8 @@ class Plan:
     log: Path
     resumed: LoggedRun | None
     replayed: LoggedRun | None
+    is_resumable: bool = True
+    """Its command takes --resume."""
 
     @property
     def scorable(self) -> list[Question]:
@@ -158,9 +156,9 @@ def _choose_answerers(questions: Sequence[Question], settings: Settings) -> list
     if settings.no_model or not asked:
         return []
     if agents or settings.model or has_credentials(settings):
-        return [(agent, model) for agent in agents or ["builtin"] for model in _models_for(agent, settings)]
+        return [(agent, model) for agent in agents or ["builtin"] for model in models_for(agent, settings)]
     if not any(question.proof for question in asked):
-        raise SetupError(f"There are no model credentials, and no proofs to answer by. {_ADD_A_MODEL}.")
+        raise SetupError(f"There are no model credentials, and no proofs to answer by. {ADD_A_MODEL}.")
     # A missing key must never turn a build green.
     uncovered = sum(not _proof_covers(question) for question in asked)
     reasons = {
@@ -170,24 +168,13 @@ def _choose_answerers(questions: Sequence[Question], settings: Settings) -> list
     }
     if why := next((reason for reason, applies in reasons.items() if applies), None):
         raise SetupError(
-            f"There are no model credentials, and {why}. {_ADD_A_MODEL}; "
+            f"There are no model credentials, and {why}. {ADD_A_MODEL}; "
             "or pass --no-model to answer by the proofs alone."
         )
     log.info(
-        "No model credentials were found, so the proofs answer and no model takes part. %s.", _ADD_A_MODEL
+        "No model credentials were found, so the proofs answer and no model takes part. %s.", ADD_A_MODEL
     )
     return []
-
-
-def _models_for(agent: AgentKind, settings: Settings) -> Sequence[str | None]:
-    models = tuple(dict.fromkeys(settings.model))
-    if agent == "builtin":
-        return models or [DEFAULT_MODEL]
-    named_by = settings.source("agent_command" if agent == "command" else "agent")
-    if models and named_by == "flag" and settings.source("model") != "flag":
-        log.info("The configured model is not passed to an agent that a flag names. To pass one, give -m.")
-        return [None]
-    return models or [None]
 
 
 def _proof_covers(question: Question) -> bool:

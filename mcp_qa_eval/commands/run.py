@@ -45,8 +45,6 @@ from mcp_qa_eval.runner.trials import Runner
 
 log = logging.getLogger(__name__)
 
-_HOW_TO_GO_ON = "The finished trials are kept. To go on, add: --resume %s"
-
 
 class Progress(Protocol):
     def begin(self, header: Header, trials: int) -> None: ...
@@ -66,15 +64,22 @@ async def run_files(
 
 
 async def run_plan(
-    plan: Plan, *, progress: Progress | None = None, ask_user: Approver | None = None
+    plan: Plan,
+    *,
+    progress: Progress | None = None,
+    ask_user: Approver | None = None,
+    budget: Budget | None = None,
 ) -> RunResult:
+    """`budget` is for a command that spends on more than this run."""
     await check_programs(plan.programs)
     async with AsyncExitStack() as stack:
         try:
             runner = await stack.enter_async_context(_start(plan, ask_user))
         except ServerError as error:
             return _never_started(plan, error)
-        await _measure(plan, runner, progress)
+        if not budget and plan.settings.budget and (runner.models or runner.outside):
+            budget = Budget(plan.settings.budget)
+        await _measure(plan, runner, progress, budget)
     run = load_run(plan.log)
     if plan.settings.pin:
         try:
@@ -82,7 +87,7 @@ async def run_plan(
         except EvalError as error:
             return _not_pinned(summarise(run), error)
         except anyio.get_cancelled_exc_class():
-            log.warning(_HOW_TO_GO_ON, run.path)
+            _say_how_to_go_on(plan)
             raise
     return summarise(run)
 
@@ -195,10 +200,9 @@ def _never_started(plan: Plan, error: ServerError) -> RunResult:
     return result
 
 
-async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> None:
+async def _measure(plan: Plan, runner: Runner, progress: Progress | None, budget: Budget | None) -> None:
     settings, header = plan.settings, runner.header
     keys = pending_trials(header, plan.resumed)
-    budget = Budget(settings.budget) if settings.budget and (runner.models or runner.outside) else None
     runner = runner.metered(budget) if budget else runner
     if keys:
         runner = replace(runner, models=await with_checked_judge(header, runner.models))
@@ -223,8 +227,13 @@ async def _measure(plan: Plan, runner: Runner, progress: Progress | None) -> Non
                 raise SetupError(str(error)) from None  # Nothing is spent.
         except anyio.get_cancelled_exc_class():
             writer.stop("It was interrupted.")
-            log.warning(_HOW_TO_GO_ON, writer.path)
+            _say_how_to_go_on(plan)
             raise
+
+
+def _say_how_to_go_on(plan: Plan) -> None:
+    how = "To go on, add: --resume" if plan.is_resumable else "They are in"
+    log.warning("The finished trials are kept. %s %s", how, plan.log)
 
 
 def _replayed(plan: Plan, writer: LogWriter) -> Run | None:

@@ -44,6 +44,13 @@ def read_files(names: Sequence[str | Path]) -> list[QuestionFile]:
     return files
 
 
+def read_one_file(name: str | Path) -> QuestionFile:
+    file, *others = read_files([name])
+    if others:
+        raise SetupError(f"{name} holds {len(others) + 1} question files. Give one at a time.")
+    return file
+
+
 def select_questions(files: Sequence[QuestionFile], only: Sequence[str] = ()) -> list[Question]:
     return select([question for file in files for question in file.questions], only)
 

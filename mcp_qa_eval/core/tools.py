@@ -1,6 +1,7 @@
 """A server's tools, and the Toolbox through which they are called."""
 
 import json
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import chain
@@ -69,6 +70,15 @@ class Server(Frozen):
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in chain(self.tools, self.hidden_tools) if tool.name == name), None)
+
+    def named_in(self, text: str) -> list[str]:
+        """The tools that it names. One such as `search` is a word too, and counts only where it is marked."""
+
+        def is_named(name: str) -> bool:
+            after = r"(?![\w-])" if re.search(r"[_./-]|[a-z][A-Z]", name) else r"(?:[`\"(]| tool\b)"
+            return re.search(rf"(?<![\w-]){re.escape(name)}{after}", text) is not None
+
+        return [tool.name for tool in self.tools if is_named(tool.name)]
 
 
 class Elicitation(Frozen):

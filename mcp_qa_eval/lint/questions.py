@@ -6,16 +6,22 @@ from collections.abc import Hashable, Sequence
 from mcp_qa_eval.agents.loop import ToolLoop
 from mcp_qa_eval.checks.matchers import as_boolean, match_answer
 from mcp_qa_eval.core.concurrency import for_each
+from mcp_qa_eval.core.credentials import holds_credential, mask_possible_credentials
 from mcp_qa_eval.core.errors import FatalModelError
-from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.question import Match, Proof, Question
+from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Model, Task, Trial
+from mcp_qa_eval.expressions.interpreter import constants_in, names_in
 from mcp_qa_eval.lint.rules import Collector
 
 _FILLER = frozenset({"a", "an", "the", "is", "are", "of", "there", "please", "what", "which", "s"})
 _OPTION = r"(?:[^\s,?:;]+ ){0,3}?"
 _QUOTE = r"[\"'`*”’)]*"
+
+_LONGEST_ANSWER = 100
+_MOST_WORDS = 12
 
 _GUESSED = "no-tools-needed"
 _NO_ANSWERS = "no question is passed by its answer alone"
@@ -36,11 +42,51 @@ def rests_on_its_answer(question: Question) -> bool:
 def audit_wording(questions: Sequence[Question], found: Collector) -> None:
     answered = list(filter(rests_on_its_answer, questions))
     if not answered:
-        for rule in ("answer-in-question", "coin-toss"):
+        for rule in ("answer-in-question", "coin-toss", "unfit-answer"):
             found.skip(rule, None, _NO_ANSWERS)
     for question in answered:
         _given_away(question, found)
+        _unfit(question, found)
     _duplicates(questions, found)
+
+
+def audit_tool_names(questions: Sequence[Question], server: Server, found: Collector) -> None:
+    for question in filter(rests_on_its_answer, questions):
+        if named := server.named_in(question.prompt):
+            found.find("tool-in-question", question.id, f"It names the tool {named[0]}.")
+
+
+def audit_calls(question: Question, found: Collector, *, needed: int = 2, passed_with: int = 2) -> None:
+    """The fewest calls that its evidence needs, or with which an agent passed it."""
+    if found.has("one-call", question.id):
+        return
+    if passed_with < 2:
+        found.find("one-call", question.id, f"An agent passed it with {'one' if passed_with else 'no'} call.")
+    elif needed < 2:
+        found.find("one-call", question.id, f"Its answer needs {'only one' if needed else 'no'} call.")
+
+
+def is_secret(answer: str, proof: Proof | None, results: Sequence[str] = ()) -> bool:
+    """By its own look, by the label that the proof reads it under, or by its label in a result."""
+    derive = proof.derive if proof else "@"
+    labels = [*names_in(derive)[-1:], *(each for each in constants_in(derive) if isinstance(each, str))]
+    places = [*(f"{label}: {answer}" for label in labels), *results]
+    is_labelled = any(
+        answer in text and answer not in mask_possible_credentials(text, lambda _: REDACTED)
+        for text in places
+    )
+    return is_labelled or REDACTED in redact(answer) or holds_credential(answer)
+
+
+def _unfit(question: Question, found: Collector) -> None:
+    answer, kind = question.expected or "", (question.match or Match()).kind
+    is_long = len(answer) > _LONGEST_ANSWER or len(answer.split()) > _MOST_WORDS or "\n" in answer
+    if is_secret(answer, question.proof):
+        found.find("unfit-answer", question.id, "Its answer looks like a secret.")
+    elif answer in ("[]", "{}", "null"):
+        found.find("unfit-answer", question.id, "Its answer is empty.")
+    elif (is_long or answer.startswith(('{"', '[{"', "[["))) and kind not in ("list", "regex"):
+        found.find("unfit-answer", question.id, "Its answer is too long for a reply to equal it.")
 
 
 def _given_away(question: Question, found: Collector) -> None:

@@ -13,20 +13,23 @@ from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Before, Called, Match, Question
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import Exchange, Server, Toolbox, ToolCall, matches_any
-from mcp_qa_eval.core.trial import Verification
+from mcp_qa_eval.core.tools import Exchange, Server, Toolbox, ToolCall, ToolResult, matches_any
+from mcp_qa_eval.core.trial import Derivation, Verification
 from mcp_qa_eval.lint.arguments import sample_arguments
 from mcp_qa_eval.lint.contract import may_write
+from mcp_qa_eval.lint.questions import audit_calls, audit_tool_names
 from mcp_qa_eval.lint.rules import Collector
 from mcp_qa_eval.lint.side_effects import Watcher
+from mcp_qa_eval.proofs.derivation import derive
 from mcp_qa_eval.proofs.evidence import key_of, leaves
 from mcp_qa_eval.proofs.lockfile import Lock
+from mcp_qa_eval.proofs.soundness import needed_calls, unsoundness
 from mcp_qa_eval.proofs.verification import verify
 
 READ_WRITES = "read-only-writes"
-REPLAY_RULES = ("one-call", "unstable-proof", "stale-answer")
+REPLAY_RULES = ("one-call", "unsound-proof", "unstable-proof", "stale-answer")
 
-LIVE_RULES = (*REPLAY_RULES, "unreached-tool", READ_WRITES)
+LIVE_RULES = (*REPLAY_RULES, "tool-in-question", "unreached-tool", READ_WRITES)
 PAUSE = 1.1
 """Long enough for a clock that shows whole seconds to move."""
 
@@ -37,6 +40,8 @@ _UNREACHED = "unreached-tool"
 class Replay:
     verification: Verification
     exchanges: list[Exchange]
+    derivation: Derivation | None = None
+    """Of a proof that gave a value."""
 
     @property
     def outcome(self) -> str:
@@ -58,7 +63,21 @@ async def replay(
         )
     except ServerError as error:
         return error
-    return Replay(verification, recorder.exchanges)
+    if not question.proof or verification.derived is None:
+        return Replay(verification, recorder.exchanges)
+    playback = _Playback(toolbox.server, iter(recorder.exchanges))
+    return Replay(verification, recorder.exchanges, await derive(question.proof, playback))
+
+
+@dataclass(frozen=True)
+class _Playback:
+    """So that a proof's steps can be looked at with no further call, which might change the server."""
+
+    server: Server
+    recorded: Iterator[Exchange]
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        return next(self.recorded).result
 
 
 def judge_replays(
@@ -82,12 +101,15 @@ def judge_replays(
             "stale-answer", question.id, f'It pins "{shorten(question.expected or "")}", but {once.reason}.'
         )
 
-    if once.status != "holds" and once.derived is None:
-        found.skip("one-call", question.id, f"its {once.by} stopped early")
-    elif len(first.exchanges) == 1:
-        found.find("one-call", question.id, f"It needs only one call, of {first.exchanges[0].call.name}.")
-    elif not first.exchanges:
-        found.find("one-call", question.id, "Its proof makes no call at all.")
+    if question.proof and first.derivation:
+        audit_calls(question, found, needed=needed_calls(question.proof, first.derivation))
+        if fault := unsoundness(question.proof, first.derivation, question.prompt):
+            found.find("unsound-proof", question.id, fault)
+    elif once.status == "holds" or once.derived is not None:
+        audit_calls(question, found, needed=len(first.exchanges))
+    else:
+        for rule in ("one-call", "unsound-proof"):
+            found.skip(rule, question.id, f"its {once.by} stopped early")
 
 
 async def audit_server(
@@ -115,6 +137,7 @@ async def audit_server(
             first = await replay_all(recorder)
             outage = outage or await _probe(recorder, watcher, _known_values(recorder.exchanges))
         audit_reach(questions, lock, toolbox.server, found)
+        audit_tool_names(questions, toolbox.server, found)
         _side_effects(watcher, outage, found)
         undone = REPLAY_RULES
         if not proven:
@@ -145,7 +168,7 @@ def _skip_unproven(pinned: Sequence[Question], proven: Sequence[Question], found
     known = {question.id for question in proven}
     subjects = [question.id for question in pinned if question.id not in known] if proven else [None]
     for rule, subject in product(REPLAY_RULES, subjects):
-        found.skip(rule, subject, "no proof or lock; write a <proof>, or use `run --pin`")
+        found.skip(rule, subject, "no proof or lock; use `prove`, or `run --pin`")
 
 
 async def _probe(toolbox: Toolbox, watcher: Watcher, known: JsonObject) -> ServerError | None:

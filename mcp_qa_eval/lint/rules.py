@@ -123,6 +123,9 @@ AUDIT = {
     "one-call": Rule(
         "warning", "Ask so that one result is needed to make the next call, or so that paging is."
     ),
+    "unsound-proof": Rule("warning", "Have `prove` write it anew, or derive the answer from the results."),
+    "tool-in-question": Rule("warning", "Ask as a user would, who knows of no tool."),
+    "unfit-answer": Rule("warning", "Ask for one short value that may be committed."),
     "unreached-tool": Rule("warning", "Add a question that needs it, or remove the tool if nobody would."),
 }
 
@@ -184,6 +187,9 @@ class Collector:
         return self.wants(rule) and any(
             (each.rule, each.subject) == key and severity in (None, each.severity) for each in self._findings
         )
+
+    def about(self, subject: str) -> list[Finding]:
+        return [each for each in self._findings if each.subject == _safe(subject)]
 
     def skip(self, rule: str, subject: str | None, reason: str) -> None:
         self._skipped[Skipped(rule=rule, subject=subject and _safe(subject), reason=_safe(reason))] = None

@@ -30,7 +30,7 @@ def regressions(summary: RunResult) -> Iterator[Fact]:
             if each.status == status and each.verification
         ]
         yield from a_few(status.capitalize(), refuted)
-    lost = [on(each.variant) + _loss_text(loss) for each in summary.gates for loss in each.lost]
+    lost = [on(each.variant) + loss_text(loss) for each in summary.gates for loss in each.lost]
     yield from a_few("Lost" if gate and gate.confirm else "Worse", lost)
     for diff in summary.contract:
         yield from contract_facts(diff, on(diff.target))
@@ -50,7 +50,7 @@ def a_few(label: str, texts: Sequence[str]) -> Iterator[Fact]:
         yield Fact(label, f"and {more:,} more")
 
 
-def _loss_text(loss: Loss) -> str:
+def loss_text(loss: Loss) -> str:
     passes = f"passed {fraction(loss.before)}, and now {fraction(loss.after)}"
     return f"Question {loss.id} {passes}: {shorten(loss.question, 160)}"
 

@@ -55,7 +55,7 @@ def mark(comparison: Comparison) -> tuple[str, str]:
     return tone if notable.beyond_noise else "unsure", word
 
 
-def _p(value: float) -> str:
+def p_text(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
@@ -64,9 +64,9 @@ def _two_answers(comparison: Comparison) -> Iterator[Fact]:
     found = (
         f"Yes, they got {way}" if these.significant else "Their score moved no more than chance would move it"
     )
-    yield Fact("These", f"Did these questions change? {found} ({_p(these.p_value)}).")
+    yield Fact("These", f"Did these questions change? {found} ({p_text(these.p_value)}).")
     found = f"Yes, they would likely get {way} too" if comparison.significant else "These do not show that"
-    yield Fact("Others", f"Would other questions like them? {found} ({_p(comparison.p_value)}).")
+    yield Fact("Others", f"Would other questions like them? {found} ({p_text(comparison.p_value)}).")
 
 
 def evidence(comparison: Comparison) -> Iterator[Fact]:

@@ -2,14 +2,14 @@
 
 import json
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
-from mcp_qa_eval.core.tools import call_text
+from mcp_qa_eval.core.tools import Exchange, call_text
 from mcp_qa_eval.reports.screen import (
     STYLES,
     plain,
@@ -92,10 +92,14 @@ def _why_not(each: VerifiedQuestion) -> Iterator[Fact]:
         yield Fact("Now", found.derived)
     yield Fact("Why", found.reason)
     if found.is_refuted:
-        for made in found.exchanges[:_MOST_CALLS]:
-            yield Fact("Call", call_text(made.call))
-        if (more := len(found.exchanges) - _MOST_CALLS) > 0:
-            yield Fact("", f"and {count(more, 'more call')}")
+        yield from call_facts(found.exchanges)
+
+
+def call_facts(exchanges: Sequence[Exchange]) -> Iterator[Fact]:
+    for made in exchanges[:_MOST_CALLS]:
+        yield Fact("Call", call_text(made.call))
+    if (more := len(exchanges) - _MOST_CALLS) > 0:
+        yield Fact("", f"and {count(more, 'more call')}")
 
 
 def _advice(result: VerifyResult) -> Iterator[Fact]:
@@ -112,7 +116,10 @@ def _advice(result: VerifyResult) -> Iterator[Fact]:
     if result.changed:
         yield Fact("Fix", "Check the answers whose evidence changed, then `run --pin` again.")
     if len(result.having("unproven")) > len(result.changed):
-        yield Fact("Fix", "Give the unproven a <proof>, or keep a passing run's evidence with `run --pin`.")
+        yield Fact(
+            "Fix",
+            "Give the unproven their proofs with `prove`, or keep a passing run's evidence with `run --pin`.",
+        )
 
 
 def print_tools(result: ToolsResult, console: Console) -> None:

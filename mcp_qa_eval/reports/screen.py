@@ -23,6 +23,10 @@ STYLES = {
     "skipped": "dim",
     "holds": "green",
     "unproven": "dim",
+    "proved": "green",
+    "kept": "green",
+    "disputed": "magenta",
+    "rejected": "dim",
 }
 LABEL_WIDTH = 8
 CI_COMMAND = re.compile(r"##(?:vso|teamcity)?(?=\[)", re.IGNORECASE)

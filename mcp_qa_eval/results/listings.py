@@ -127,7 +127,7 @@ class VerifyResult(Result):
             return [self.outage]
         if self.failures or self.changed or self.having("holds"):
             return []
-        return ["Nothing was checked: no answer has a proof or a lock. Write a <proof>, or use `run --pin`."]
+        return ["Nothing was checked: no answer has a proof or a lock. Use `prove`, or `run --pin`."]
 
     @property
     def summary(self) -> str:

@@ -37,6 +37,7 @@ _OPENING = r'\{\s*"type":\s*"header"'
 
 FORMAT = 1
 _WHOLE_TRIAL = re.compile(rb'\{"type":"trial","key":\[(\d+),(\d+),(\d+)\]')
+_RECENT_RUNS = 10
 
 
 def new_log_path() -> Path:
@@ -68,6 +69,13 @@ def remember_as_last(path: Path, moved_aside: Path | None = None) -> None:
 def recent_logs() -> list[Path]:
     """The latest first."""
     return [*_listed_in(_LAST), *_listed_in(_EARLIER)]
+
+
+def recent_runs() -> Iterator["LoggedRun"]:
+    """The latest first, of those that still open."""
+    for path in recent_logs()[:_RECENT_RUNS]:
+        with suppress(SetupError):
+            yield load_run(path)
 
 
 def _listed_in(file: Path) -> list[Path]:

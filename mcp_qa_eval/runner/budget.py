@@ -8,7 +8,7 @@ import anyio
 
 from mcp_qa_eval.core.errors import BudgetError
 from mcp_qa_eval.core.tools import Toolbox
-from mcp_qa_eval.core.trial import Agent, Conversation, Model, Reply, Task, Trial
+from mcp_qa_eval.core.trial import Agent, Conversation, Model, Reply, Task, Trial, Usage
 
 
 class Budget:
@@ -17,12 +17,13 @@ class Budget:
     The first runs alone, to learn what one costs. No request starts once the limit is reached.
     """
 
-    def __init__(self, dollars: float) -> None:
-        self._limit = dollars
+    def __init__(self, dollars: float | None) -> None:
+        """With None, it only counts."""
+        self.usage = Usage()
+        self.limit = dollars
         self._spent = 0.0
         self._spent_when_last_settled = 0.0
         self._finished = 0
-        self._cost_unknown = False
         self._running = 0
         self._settled = anyio.Event()
 
@@ -44,10 +45,12 @@ class Budget:
             self._settled = anyio.Event()
 
     def _has_room(self) -> bool:
+        if self.limit is None:
+            return True
         if not self._spent_when_last_settled:
             return not self._running
         typical = self._spent_when_last_settled / self._finished
-        return self._spent + typical * (self._running + 1) <= self._limit
+        return self._spent + typical * (self._running + 1) <= self.limit
 
     def metered(self, model: Model) -> Model:
         return _Metered(model, self)
@@ -57,20 +60,22 @@ class Budget:
         return _Charged(agent, self)
 
     def check(self) -> None:
-        if self._cost_unknown:
+        if self.limit is None:
+            return
+        if self.usage.dollars is None:
             raise BudgetError(
                 "--budget cannot be kept, as the model API or client reports no token counts. Drop it."
             )
-        if self._spent >= self._limit:
+        if self._spent >= self.limit:
             raise self._used_up()
 
-    def spend(self, dollars: float | None) -> None:
-        self._cost_unknown |= dollars is None
-        self._spent += dollars or 0
+    def spend(self, usage: Usage) -> None:
+        self.usage += usage
+        self._spent += usage.dollars or 0
 
     def _used_up(self) -> BudgetError:
         return BudgetError(
-            f"The budget of ${self._limit:g} ran out: ${self._spent:.4f} is spent, and no more trials fit."
+            f"The budget of ${self.limit:g} ran out: ${self._spent:.4f} is spent, and no more trials fit."
         )
 
 
@@ -82,7 +87,7 @@ class _Metered:
     async def reply(self, conversation: Conversation) -> Reply:
         self.budget.check()
         reply = await self.model.reply(conversation)
-        self.budget.spend(reply.usage.dollars)
+        self.budget.spend(reply.usage)
         return reply
 
 
@@ -93,5 +98,5 @@ class _Charged:
 
     async def attempt(self, task: Task, toolbox: Toolbox) -> Trial:
         trial = await self.agent.attempt(task, toolbox)
-        self.budget.spend(trial.usage.dollars)
+        self.budget.spend(trial.usage)
         return trial

@@ -1,0 +1,96 @@
+"""Runs the proofs that an agent writes, and accepts only a sound one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import anyio
+
+from mcp_qa_eval.authoring.author import OwnTool, RejectedError, text_argument
+from mcp_qa_eval.core.credentials import holds_credential
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.question import Call, Proof
+from mcp_qa_eval.core.secrets import REDACTED, secret_in
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Toolbox
+from mcp_qa_eval.core.trial import Derivation
+from mcp_qa_eval.core.variables import unfilled
+from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.proofs.replaying import SECONDS_APART
+from mcp_qa_eval.proofs.soundness import unsoundness
+from mcp_qa_eval.suite.reader import read_proof
+
+PROOF_ARGUMENT = {"type": "string", "description": "A whole <proof> element, as XML."}
+
+_LONGEST_VALUE = 4000
+_SHORTEST_VARIABLE = 3
+
+Value = TypeVar("Value", str, JsonObject)
+
+
+class SoundProof(NamedTuple):
+    proof: Proof
+    value: str
+    derivation: Derivation
+
+
+@dataclass(frozen=True)
+class ProofChecker:
+    """It is never given a pinned answer, so nothing that it says can give one away."""
+
+    server: Toolbox
+    second_start: Toolbox
+
+    @property
+    def try_tool(self) -> OwnTool:
+        description = "Run a proof, and see its value or its error. Derive any value to look at it."
+        return OwnTool("try_proof", description, {"proof": PROOF_ARGUMENT}, self._try)
+
+    async def _try(self, arguments: JsonObject) -> str:
+        value = (await _derived(self._read(arguments), self.server)).value or ""
+        return value[:_LONGEST_VALUE] + "…" * (len(value) > _LONGEST_VALUE) or "(Its value is empty.)"
+
+    async def sound(self, arguments: JsonObject, prompt: str) -> SoundProof:
+        """Raises `SetupError` with the reason, or `ServerError`."""
+        proof = self._read(arguments)
+        written = proof.model_dump_json()
+        if REDACTED in written or secret_in(written) or holds_credential(written):
+            raise RejectedError("It holds a secret, and would be committed. Do without it.")
+        derived = await _derived(proof, self.server)
+        if not (value := (derived.value or "").strip()):
+            raise RejectedError("Its value is empty. Check its filters with try_proof.")
+        if fault := await anyio.to_thread.run_sync(unsoundness, proof, derived, prompt):
+            raise RejectedError(fault)
+        await anyio.sleep(SECONDS_APART)
+        again = await _derived(proof, self.second_start, "On a second start of the server, it")
+        if with_names(value, self.server) != with_names((again.value or "").strip(), self.second_start):
+            raise RejectedError(
+                f'It gave "{shorten(value)}", and on a second start "{shorten(again.value or "")}". '
+                "Use no time, generated id or order that differs between starts."
+            )
+        return SoundProof(proof, value, derived)
+
+    def _read(self, arguments: JsonObject) -> Proof:
+        proof = read_proof(text_argument(arguments, "proof"))
+        steps = (
+            step.but(arguments=with_names(step.arguments, self.server)) if isinstance(step, Call) else step
+            for step in proof.steps
+        )
+        return proof.but(steps=tuple(steps))
+
+
+def with_names(value: Value, toolbox: Toolbox) -> Value:
+    """With `{{NAME}}` for each value of this start. A very short one may stand there by chance."""
+    variables = toolbox.server.variables.items()
+    named: Value = unfilled(
+        value, {name: text for name, text in variables if len(text) >= _SHORTEST_VARIABLE}
+    )
+    return named
+
+
+async def _derived(proof: Proof, toolbox: Toolbox, subject: str = "It") -> Derivation:
+    derived = await derive(proof, toolbox)
+    if derived.broken_premise is not None:
+        raise RejectedError(f"{subject} stopped at a false premise: {derived.broken_premise}")
+    if derived.error:
+        raise RejectedError(f"{subject} failed: {derived.error}")
+    return derived

@@ -1,0 +1,83 @@
+"""Has an agent prove one question, and only then looks at the pinned answer."""
+
+from mcp_qa_eval.authoring.author import STOP, Author, OnlyReads, OwnTool, about_variables
+from mcp_qa_eval.authoring.guide import GUIDE
+from mcp_qa_eval.authoring.proofs import PROOF_ARGUMENT, ProofChecker, SoundProof
+from mcp_qa_eval.checks.matchers import match_answer
+from mcp_qa_eval.core.errors import SetupError
+from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.replies import without_tags
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.trial import ERROR_ENDINGS
+from mcp_qa_eval.core.variables import filled
+from mcp_qa_eval.results.authoring import ProvedQuestion
+
+_SYSTEM = f"""\
+Write a proof of the answer to the user's question. First call the server's tools until you know the answer \
+and the shape of their results. Then run your proof with try_proof, and hand it in with submit_proof. The \
+first sound proof is final. If the server's data cannot answer the question, submit nothing, and say why in \
+one sentence.
+
+{GUIDE}"""
+
+
+class _Submission:
+    def __init__(self, checker: ProofChecker, prompt: str) -> None:
+        self._checker = checker
+        self._prompt = prompt
+        self.accepted: SoundProof | None = None
+        self.last_refusal = ""
+        description = "Hand in the proof. If it is not sound, it comes back with the reason."
+        self.tool = OwnTool("submit_proof", description, {"proof": PROOF_ARGUMENT}, self._submit)
+
+    async def _submit(self, arguments: JsonObject) -> str:
+        if not self.accepted:
+            try:
+                sound = await self._checker.sound(arguments, self._prompt)
+            except SetupError as error:
+                self.last_refusal = str(error)
+                raise
+            self.accepted = self.accepted or sound  # An outside agent may hand in two at once.
+        return f"Accepted. {STOP}"
+
+
+async def prove(question: Question, author: Author, checker: ProofChecker, match: Match) -> ProvedQuestion:
+    """Raises `FatalModelError` or `BudgetError`."""
+    server = checker.server.server
+    prompt = filled(question.prompt, server.variables)
+    submission = _Submission(checker, prompt)
+    trial = await author.attempt(
+        _SYSTEM + about_variables(server),
+        prompt,
+        OnlyReads(checker.server),
+        [checker.try_tool, submission.tool],
+        is_done=lambda: submission.accepted is not None,
+    )
+    if sound := submission.accepted:
+        return _compared(question, filled(question.expected, server.variables), sound, match)
+    if trial.ending in ERROR_ENDINGS or trial.withheld:
+        return ProvedQuestion(question, "error", trial.detail or trial.withheld)
+    reasons = {
+        "Its last proof went back": submission.last_refusal,
+        "It was stopped": trial.detail,
+        "It said": without_tags(trial.reply).strip(),
+    }
+    why = "".join(f" {label}: {shorten(text, 300)}" for label, text in reasons.items() if text)
+    return ProvedQuestion(question, "unproven", f"The agent gave no sound proof.{why}")
+
+
+def _compared(question: Question, expected: str, sound: SoundProof, match: Match) -> ProvedQuestion:
+    verdict = match_answer(expected, sound.value, question.match or match)
+    proven, calls = question.but(proof=sound.proof), sound.derivation.exchanges
+    if verdict.outcome == "pass":
+        return ProvedQuestion(proven, "proved", "", sound.value, calls)
+    if verdict.near_miss and not question.match:
+        loose = proven.but(match=Match(kind="loose"))
+        return ProvedQuestion(
+            loose, "proved", 'Only the form differs, so it gets match="loose".', sound.value, calls
+        )
+    if verdict.outcome == "error":
+        return ProvedQuestion(question, "error", verdict.reason, sound.value, calls)
+    why = "Only the form differs, but the question has a matcher of its own." * verdict.near_miss
+    return ProvedQuestion(proven, "disputed", why, sound.value, calls)
