@@ -29,6 +29,7 @@ from mcp_qa_eval.lint.questions import audit_calls, audit_tool_names, audit_word
 from mcp_qa_eval.lint.rules import AUDIT, Collector
 from mcp_qa_eval.proofs.soundness import needed_calls
 from mcp_qa_eval.results.authoring import DraftedQuestion
+from mcp_qa_eval.suite import placeholders
 
 CATEGORY = "drafted"
 
@@ -151,6 +152,8 @@ class Drafter:
                 raise RejectedError("Its answer looks like a secret, and would be committed.")
             case = case.but(expected=with_names(sound.value, self.checker.server), proof=sound.proof)
             self._audit(case, needed=needed_calls(sound.proof, sound.derivation))
+            if blank := placeholders.in_question(asked) or placeholders.in_answer(sound.value):
+                raise RejectedError(f'"{shorten(blank)}" reads as a placeholder, so it would not be scored.')
             self.check_fits(case)
             return await self._answer_blind(case, asked, sound.value)
         except SetupError as error:

@@ -1,0 +1,189 @@
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.authoring.library import FILE, in_turn, name_in, proof, statuses
+from tests.outside import programs
+from tests.support.cli import cli
+from tests.support.model_api import call, say, status
+
+
+def submit(text):
+    return call("submit_proof", proof=text)
+
+
+def test_proofs_are_added_and_then_hold(library):
+    before = library.ask("Ada", "Bert")
+    done = library.command("prove", "--yes", "--json")
+    assert (done.status, done.json["written"]) == (0, 2)
+    assert [
+        (each["id"], each["expected"], each["derived"], each["status"]) for each in done.json["questions"]
+    ] == [
+        ("1", "10", "10", "proved"),
+        ("2", "11", "11", "proved"),
+    ]
+    assert "so far" in done.err
+    old_lines = iter(FILE.read_bytes().splitlines())
+    assert all(line in old_lines for line in before.splitlines())
+    assert statuses(library.command("verify", "--json")) == ["holds", "holds"]
+
+    requests = len(library.api.turns)
+    again = library.command("prove", "--json")
+    assert (again.status, statuses(again), len(library.api.turns)) == (0, ["kept", "kept"], requests)
+
+
+@pytest.mark.parametrize(("typed", "is_written"), [("y\n", True), ("n\n", False), ("", False)])
+def test_it_asks_before_it_writes(library, typed, is_written):
+    before = library.ask("Ada")
+    done = library.command("prove", stdin=typed)
+    assert (done.status, FILE.read_bytes() != before) == (0, is_written)
+    assert "<derive>length(table(loans))</derive>" in done.out
+
+
+def test_the_agent_sees_only_reads_and_learns_nothing_of_the_answer(library):
+    library.ask(Ada="10", Bert="Zanzibar")
+    library.write = lambda turn: in_turn(
+        call("waive_fees", card="K-1"),
+        call("try_proof", proof=proof(name_in(turn.prompt), "table(loans)[0].Book")),
+        submit(proof(name_in(turn.prompt))),
+    )(turn)
+    assert statuses(library.command("prove", "--json", "-j", "1")) == ["proved", "disputed"]
+    last = library.writer_turns[-1]
+    assert list(last.tools) == ["find_member", "list_loans", "try_proof", "submit_proof"]
+    assert [(each.is_error, each.text[:12]) for each in last.results] == [
+        (True, "Unknown tool"),
+        (False, "Emma"),
+    ]
+    assert len(library.writer_turns) == 6
+    assert "Zanzibar" not in repr(library.api.turns)
+    assert "waive_fees" not in dict(library.server.calls)
+
+
+def test_a_disputed_answer_is_shown_and_not_written(library):
+    library.ask("Ada", Bert="12")
+    done = library.command("prove", "--yes")
+    assert done.status == 1
+    assert 'Pinned 12 Derived 11 Call find_member {"name": "Bert"}' in done.said
+    assert statuses(library.command("verify", "--json")) == ["holds", "unproven"]
+
+
+def test_the_first_sound_proof_is_final(library):
+    library.ask("Ada")
+    library.write = in_turn(say("", submit(proof("Bert")), submit(proof("Ada"))))
+    assert statuses(library.command("prove", "--json")) == ["disputed"]
+
+
+def test_an_answer_that_differs_in_form_gets_the_loose_matcher(library):
+    library.ask(Ada="$50.00")
+    library.write = in_turn(submit(proof("Ada", "sum(table(loans)[].number(Fee))")))
+    assert statuses(library.command("prove", "--yes", "--json")) == ["proved"]
+    assert '<answer match="loose">$50.00</answer>' in FILE.read_text()
+    assert library.command("verify").status == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("I would count them.", "Send one"),
+        (proof("Ada", "lenght(loans)"), "Did you mean length"),
+        (proof("Nobody"), "gave null"),
+        (proof("Ada").replace("list_loans", "waive_fees"), "not read-only"),
+        (proof("Ada", "add(`4`, `6`)"), "stands in its own"),
+        (proof("Ada", "loans && length('abcdefghij' | @)"), "does not follow the results"),
+        (proof("Ada", "table(loans)[?Book == 'None'].Book"), "empty"),
+        (
+            proof("Ada").replace("<derive>", '<assume that="none is open">!loans</assume><derive>'),
+            "none is open",
+        ),
+        (proof("Ada").replace('"state"', '"key": "ghp_abcdefghijklmnop", "state"'), "secret"),
+    ],
+)
+def test_an_unsound_proof_goes_back_with_the_reason(library, text, reason):
+    library.ask("Ada")
+    library.write = in_turn(submit(text), submit(proof("Ada")))
+    assert statuses(library.command("prove", "--json")) == ["proved"]
+    [refusal] = library.writer_turns[-1].results
+    assert refusal.is_error
+    assert reason in refusal.text
+    assert "waive_fees" not in dict(library.server.calls)
+
+
+def test_a_value_that_differs_between_starts_goes_back(library):
+    Path("server.py").write_text(
+        """
+import json, os, sys
+about = {"name": "worker", "version": "1"}
+for line in sys.stdin:
+    request = json.loads(line)
+    result = {
+        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": about},
+        "tools/list": {"tools": [{"name": "read", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": f"Worker: {os.getpid()}"}]},
+    }.get(request["method"])
+    reply = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+    )
+    library.ask("Ada")
+    library.write = in_turn(submit("""<call tool="read" as="r"/><derive>field(r, 'Worker')</derive>"""))
+    done = cli("prove", FILE, "-c", f"{sys.executable} -IS server.py", "--reads", "read", "--json")
+    assert (done.status, statuses(done)) == (1, ["unproven"])
+    assert "on a second start" in done.json["questions"][0]["reason"]
+
+
+def test_an_outage_is_an_error_and_keeps_the_other_proofs(library):
+    library.ask("Ada", "Bert")
+    write = library.write
+    library.write = lambda turn: status(400, "Bad request") if "Bert" in turn.prompt else write(turn)
+    done = library.command("prove", "--yes", "--json", "-j", "1")
+    assert (done.status, statuses(done), done.json["written"]) == (3, ["proved", "error"], 1)
+
+
+def test_it_stops_at_its_budget(library):
+    library.ask("Ada", "Bert", "Cleo")
+    done = library.command("prove", "--yes", "--json", "--budget", "0.0000001")
+    assert (done.status, statuses(done), len(library.api.turns)) == (3, ["proved", "error", "error"], 1)
+    assert "budget" in done.err
+    assert FILE.read_text().count("<proof>") == 1
+
+
+def test_an_interruption_keeps_what_was_proved(library):
+    library.ask("Ada", "Bert")
+    write = library.write
+
+    def interrupts(turn):
+        if "Bert" in turn.prompt:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.2)
+        return write(turn)
+
+    library.write = interrupts
+    done = library.command("prove", "--yes", "--json", "-j", "1")
+    assert (done.status, statuses(done), FILE.read_text().count("<proof>")) == (130, ["proved", "error"], 1)
+
+
+def test_an_outside_agent_can_write_the_proof(library):
+    library.ask("Ada")
+    agent = programs.command(
+        f"keep(told=call('submit_proof', proof={proof('Ada')!r}), task=sys.stdin.read())"
+    )
+    assert statuses(library.command("prove", "--json", *agent)) == ["proved"]
+    kept = json.loads(Path("kept.json").read_text())
+    assert "Accepted" in kept["told"]["content"][0]["text"]
+    assert "has Ada ever borrowed" in kept["task"]
+
+
+def test_what_is_wrong_is_found_before_anything_is_spent(library):
+    library.ask("Ada")
+    assert "Give one" in library.command("prove", "-m", "claude-a", "-m", "claude-b").err
+    library.server.tools = library.server.tools[2:]
+    assert "--reads" in library.command("prove").err
+    del os.environ["ANTHROPIC_API_KEY"]
+    done = library.command("prove")
+    assert (done.status, "--agent claude-code" in done.said, library.api.turns) == (2, True, [])
