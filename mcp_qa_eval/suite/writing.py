@@ -217,15 +217,25 @@ def _add_at_end(file: _File, lines: Sequence[str]) -> None:
     file.insert(len(text), "\n".join(lines) + "\n" if on_new_line else _below(lines, ""))
 
 
+def _xml_encoding(source: Source) -> str:
+    """We read ASCII as UTF-8, but other parsers hold a file to what it declares."""
+    is_ascii = re.match(r"<\?xml[^>]*encoding\W+(?:us-)?ascii", source.text, re.IGNORECASE)
+    return "ascii" if is_ascii else source.encoding.name
+
+
 def _xml_unit(text: str) -> str:
     return str(min(re.findall(r"[\r\n]([ \t]+)<\w", text), key=len, default="  "))
 
 
 def _add_xml_proof(file: _File, case: Node, proof: Proof, match: Match | None) -> None:
     text, answer = file.source.text, case.child("answer")
-    lines = proof_lines(proof, file.source.encoding.name, _xml_unit(text))
+    lines = proof_lines(proof, _xml_encoding(file.source), _xml_unit(text))
     if match and answer:
-        start = _extent(answer if answer.form == "element" else case)[0]
+        start = (
+            text.rindex("<", 0, answer.span[0])
+            if answer.form == "attribute" and answer.span
+            else _extent(answer)[0]
+        )
         file.insert(start + len(re.split(r"[\s/>]", text[start : start + 200])[0]), f' match="{match.kind}"')
     if answer and answer.form == "element":
         _add_after(file, answer, lines)
@@ -234,7 +244,7 @@ def _add_xml_proof(file: _File, case: Node, proof: Proof, match: Match | None) -
 
 
 def _add_pairs(file: _File, questions: Sequence[Question], target: str | None) -> None:
-    text, encoding, unit = file.source.text, file.source.encoding.name, _xml_unit(file.source.text)
+    text, encoding, unit = file.source.text, _xml_encoding(file.source), _xml_unit(file.source.text)
     tree = parse_elements(text, Problems())
     if not text and not file.source.mark:
         file.insert(0, render_file(questions, target))

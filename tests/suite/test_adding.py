@@ -183,6 +183,12 @@ def test_a_new_file_gets_the_target(name, opening):
     assert path.read_text().startswith(opening)
 
 
+def test_a_file_that_declares_ascii_stays_ascii():
+    path = saved("<?xml version='1.0' encoding='us-ascii'?>" + evaluation(pair()))
+    add_questions(path, [NEW.but(expected="é")])
+    assert ElementTree.parse(path).findall(".//answer")[-1].text == "é"
+
+
 def reads_back(text):
     arguments = {text: [text, 1.0, 1, True, None, 1e30, {"line": text}]}
     expression = "'" + text.replace("'", "") + "'"
