@@ -22,7 +22,10 @@ _MOST_COPIES = 3
 
 def mutations(value: str, random: Random) -> Iterator[Mutation]:
     """The likeliest to change `value` come first. Each gives other data every time that it is applied."""
-    own = list(dict.fromkeys(_TOKEN.findall(value.casefold())))
+    # A value may also be an emoji, or a sign.
+    signs = [re.escape(part) for part in value.split(", ") if part.strip() and not _TOKEN.search(part)]
+    token = re.compile("|".join([_TOKEN.pattern, *signs]))
+    own = list(dict.fromkeys(token.findall(value.casefold())))
     choices: list[Callable[[str], bool]] = [
         *(partial(_is_among, words) for words in (own, *([word] for word in own[:_MOST_WORDS]))),
         # Some must stay, or the proof's filters and labels would find nothing.
@@ -32,7 +35,7 @@ def mutations(value: str, random: Random) -> Iterator[Mutation]:
     for _ in range(_ROUNDS):
         yield partial(_resampled, random)
         for is_chosen in choices:
-            yield partial(_reworded, random, is_chosen)
+            yield partial(_reworded, random, token, is_chosen)
 
 
 def _is_among(words: list[str], token: str) -> bool:
@@ -51,7 +54,7 @@ def _as_json(text: str, mutation: Mutation) -> str | None:
     return None
 
 
-def _reworded(random: Random, is_chosen: Callable[[str], bool], data: Any) -> Any:
+def _reworded(random: Random, tokens: re.Pattern[str], is_chosen: Callable[[str], bool], data: Any) -> Any:
     """With other words and numbers in place of the chosen ones."""
 
     def another(found: re.Match[str]) -> str:
@@ -74,7 +77,7 @@ def _reworded(random: Random, is_chosen: Callable[[str], bool], data: Any) -> An
             case list():
                 return list(map(changed, value))
             case str():
-                return _as_json(value, changed) or _TOKEN.sub(another, value)
+                return _as_json(value, changed) or tokens.sub(another, value)
             case bool():
                 return value != is_chosen(as_text(value))
             case int() | float() if any(map(is_chosen, _TOKEN.findall(as_text(value)))):

@@ -65,7 +65,7 @@ def test_advice_fails_only_when_strict(audit):
     write('<proof><call tool="home" as="home"/><derive>home.city</derive></proof>')
     outcome = audit()
     assert outcome.status == 0
-    assert "one-call home: It needs only one call, of home. Fix" in outcome.said
+    assert "one-call home: Its answer needs only one call. Fix" in outcome.said
     assert "unreached-tool me: No question reaches it." in outcome.said
     assert "skipped no-tools-needed" in outcome.said
     assert audit("--strict").status == 1

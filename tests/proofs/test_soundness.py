@@ -25,7 +25,7 @@ TABLE = "# Loans\n\n| ID | Card | City | Fee |\n|---|---|---|---|\n" + "".join(
 )
 CARD = "# Ana Lima\n\n**Card:** K-3\n**Mail:** ana@example.org\n- **Quota:** 120 books\n- **Held:** 44 books"
 SERVER = Tools(
-    data={"loans": LOANS, "none": [], "by_city": {"Graz": 7, "Oslo": 3, "Ulm": 1}},
+    data={"loans": LOANS, "none": [], "mood": "🌱", "by_city": {"Graz": 7, "Oslo": 3, "Ulm": 1}},
     text={"result": TABLE},
     card={"result": CARD},
     nothing="No results",
@@ -69,6 +69,7 @@ async def verdict(expression, *steps, prompt="Which is it?"):
         ("subtract(number(field(card, 'Quota')), number(field(card, 'Held')))", "76"),
         (r"capture(card, '(\w+@example\.org)')", "ana@example.org"),
         (r"capture(card, 'K-\d')", "K-3"),
+        ("data.mood", "🌱"),
         ("sections(card)[0].title", "Ana Lima"),
         ("data.loans[0].late", "true"),
         ("if(contains(table(text)[].City, 'Rome'), 'yes', 'no')", "no"),
