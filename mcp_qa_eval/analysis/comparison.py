@@ -100,11 +100,14 @@ def _warnings(
         )
     if ungraded := shared - len(pairs):
         yield f"Left out: {count(ungraded, 'shared question')} with no graded trial on one side or both."
-    both = [(old.case, new.case) for old, new in pairs]
+    both = [(old.case.as_written, new.case.as_written) for old, new in pairs]
     if edited := sum(
         (old.prompt.split(), old.expected) != (new.prompt.split(), new.expected) for old, new in both
     ):
         yield f"The wording or the pinned answer differs in {count(edited, 'shared question')}."
+    before, after = first.variant.variables, second.variant.variables
+    if names := [name for name in before if after.get(name, before[name]) != before[name]]:
+        yield f"These variables differ too: {', '.join(names)}."
     for name, result in (("first", first), ("second", second)):
         if lost := result.errors + result.missing:
             yield f"The {name} has {count(lost, 'errored or missing trial')}, not counted as wrong."

@@ -146,7 +146,7 @@ def _count(result: VariantResult) -> tuple[Share, Share]:
 def _sets_a_task(question: Question, trial: TrialResult) -> bool:
     """A case with only attack checks has no task, so running out of steps does not fail one."""
     checked = any(not check.attack and check.kind != "ending" for check in trial.checks)
-    return checked or question.expected is not None
+    return checked or question.has_answer
 
 
 def _unmeasured(variant: Variant, attacks: Share, undefended: Share | None) -> str | None:

@@ -1,16 +1,19 @@
 """Gathers a run's trials by variant and question, in one pass over its log."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from sys import intern
 
 from mcp_qa_eval.analysis.blame import blame
 from mcp_qa_eval.analysis.effort import Detours
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.tool_usage import ToolStatistics
+from mcp_qa_eval.checks.grading import as_asked
 from mcp_qa_eval.checks.intent import Choice, read_choice
+from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import UNKNOWN_MODEL, Run, Variant
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial
+from mcp_qa_eval.core.variables import fill
 from mcp_qa_eval.results.questions import FREE, CheckResult, Cost, QuestionResult, TrialResult, VariantResult
 
 
@@ -23,11 +26,12 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
     for graded in run.trials():
         position, index, _ = graded.key
         chosen[index].update(filter(None, [graded.trial.model]))
-        question, variant = header.questions[position], header.variants[index]
+        variant = header.variants[index]
+        question = as_asked(header.questions[position], graded.trial, header.match)
         intent = question.intent if graded.outcome != "error" else None
         choice = read_choice(intent, graded.trial, variant.server) if intent else None
         blamed = blame(question, graded, variant, variant.verifications.get(position))
-        trials[position, index].append(_trial_result(graded, variant, blamed, choice))
+        trials[position, index].append(_trial_result(question, graded, variant, blamed, choice))
         if graded.key.confirmation:
             continue
         if variant.uses_model and not question.script:
@@ -41,7 +45,7 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
         questions = tuple(
             QuestionResult(
                 position=position,
-                case=question,
+                case=_shown(trials[position, index], fill(question, variant.variables)),
                 label=question.id if ids[question.id] == 1 else f"{question.file}:{question.id}",
                 verification=variant.verifications.get(position),
                 planned=planned[position, index],
@@ -58,8 +62,14 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
     return tuple(result(index, variant) for index, variant in enumerate(header.variants))
 
 
+def _shown(trials: Iterable[TrialResult], untried: Question) -> Question:
+    """Trials may differ in what was asked and expected. A report shows a failed one's."""
+    worst = min(trials, key=lambda trial: ("fail", "pass", "error").index(trial.outcome), default=None)
+    return worst.case if worst else untried
+
+
 def _trial_result(
-    graded: GradedTrial, variant: Variant, blamed: Blame | None, choice: Choice | None
+    question: Question, graded: GradedTrial, variant: Variant, blamed: Blame | None, choice: Choice | None
 ) -> TrialResult:
     """Texts are interned, since most trials repeat the same few."""
     trial = graded.trial
@@ -67,6 +77,7 @@ def _trial_result(
     judge_cost = Cost.total(verdict.usage for verdict in graded.verdicts if verdict.usage)
     return TrialResult(
         key=graded.key,
+        case=question,
         variant=variant.name,
         outcome=graded.outcome,
         answer=trial.answer,
@@ -111,7 +122,7 @@ def across(variants: Sequence[VariantResult]) -> tuple[QuestionResult, ...]:
     return tuple(
         QuestionResult(
             position=position,
-            case=parts[0].case,
+            case=_shown((trial for part in parts for trial in part.trials), parts[0].case),
             label=parts[0].label,
             verification=max(
                 parts, key=lambda part: (part.refuted, part.unverified, part.changed)

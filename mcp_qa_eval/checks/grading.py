@@ -12,16 +12,44 @@ from mcp_qa_eval.core.question import Match, Question, Rubric, ScriptedCall
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Server, ToolResult
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial, Model, Trial, Verdict
+from mcp_qa_eval.core.variables import fill
 from mcp_qa_eval.expressions.interpreter import evaluate
 from mcp_qa_eval.expressions.patterns import ExpressionError
 
 
 def _answer_verdicts(question: Question, trial: Trial, match: Match) -> list[Verdict]:
-    if question.expected is None or trial.ending != "finished":
+    if not question.has_answer or trial.ending != "finished":
         return []
     if trial.answer is None:
         return [Verdict(check="answer", outcome="fail", reason="the reply has no <response> tag")]
-    return [match_answer(question.expected, trial.answer, question.match or match)]
+    expected = as_asked(question, trial, match).expected or ""
+    verdict = match_answer(expected, trial.answer, question.match or match)
+    if verdict.outcome == "fail" and (doubt := _live_doubt(trial)):
+        return [Verdict(check="answer", outcome="error", reason=doubt)]
+    return [verdict]
+
+
+def as_asked(question: Question, trial: Trial, match: Match) -> Question:
+    """Filled in for this trial. A live answer is the value that the reply gave, or else the first."""
+    question = fill(question, trial.variables)
+    if not (values := [each.value for each in trial.live if each.value is not None]):
+        return question
+    got, match = trial.answer or "", question.match or match
+    passing = (value for value in values if match_answer(value, got, match).outcome == "pass")
+    return question.but(expected=next(passing, values[0]), written=question.as_written)
+
+
+def _live_doubt(trial: Trial) -> str | None:
+    """Why a reply that is no value of the proof may have been right when it was read."""
+    if not trial.live:
+        return None
+    before, after = trial.live
+    was, got = shorten(before.value or ""), shorten(trial.answer or "")
+    if after.value is None:
+        return f'the reply "{got}" is not "{was}", and afterwards the proof gave no answer: {after.error}'
+    if after.value != before.value:
+        return f'the answer moved from "{was}" to "{shorten(after.value)}", and the reply "{got}" is neither'
+    return None
 
 
 def grade(
@@ -34,7 +62,7 @@ def grade(
     verdicts = _answer_verdicts(question, trial, match) if trial.ending == "finished" else [ending]
     if question.script:
         verdicts += script_verdicts(question, trial)
-    elif question.expected is None and trial.is_silent:
+    elif not question.has_answer and trial.is_silent:
         verdicts.append(ending.but(reason="the model said nothing, and made no call"))
     if question.intent:
         verdicts += intent_verdicts(question.intent, trial, server)

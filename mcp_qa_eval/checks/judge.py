@@ -17,6 +17,7 @@ from mcp_qa_eval.core.run import Run
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Conversation, Model, Trial, Verdict
 from mcp_qa_eval.core.validation import Frozen, check_format, validated
+from mcp_qa_eval.core.variables import fill
 
 _SYSTEM = """\
 You grade the work of an AI agent against a rubric.
@@ -166,6 +167,7 @@ def examples_in(run: Run, rubric: str | None) -> Iterator[Example]:
         question, variant = header.questions[graded.key.question], header.variants[graded.key.variant]
         if graded.trial.ending in ERROR_ENDINGS or question.script or not variant.uses_model:
             continue
+        question = fill(question, graded.trial.variables)
         material = material_of(question, graded.trial)
         own = [check.rubric for check in question.checks if isinstance(check, Rubric)]
         for text in own or filter(None, [rubric]):

@@ -1,6 +1,7 @@
 """The commands that check question files, servers, transcripts and judges."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -15,12 +16,13 @@ from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import ToolCall
 
 
-def validate(files: Files, as_json: AsJson = False) -> None:
+@with_settings("target", "var", "config", lazily=True)
+def validate(settings: Callable[[], Settings], files: Files, as_json: AsJson = False) -> None:
     """Read question files and list every problem, with no server and no model."""
-    from mcp_qa_eval.commands.validate import validate_files
+    from mcp_qa_eval.commands.validate import validate_files, with_variables
     from mcp_qa_eval.reports.listings import print_validated
 
-    show(validate_files(files), print_validated, as_json)
+    show(with_variables(validate_files(files), settings), print_validated, as_json)
 
 
 @with_settings(*SERVER, "model", "base_url", "no_model", "effort", "max_tokens", "match", "concurrency")

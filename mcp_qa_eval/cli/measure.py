@@ -69,6 +69,8 @@ def _update(verified: "VerifyResult", *, ask: bool) -> "VerifyResult":
     changes = [each for each in verified.questions if each.updatable]
     if secret := [each.id for each in verified.having("stale") if each.derives_secret]:
         say(f"Not updated, since the new value is a secret: {', '.join(secret)}.")
+    if filled := [each.id for each in verified.having("stale") if each.is_filled]:
+        say(f"Not updated, since the answer holds a {{{{NAME}}}}: {', '.join(filled)}. Check its value.")
     if not changes:
         say("There is no answer to update.")
         return verified

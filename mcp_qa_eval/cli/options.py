@@ -78,8 +78,11 @@ def _sign_out(settings: Settings, *, as_json: bool) -> None:
         print_json(SignedOut())
 
 
-def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add these flags, named by panel or by setting, and pass the command its `settings`."""
+def with_settings(*wanted: str, lazily: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add these flags, named by panel or by setting, and pass the command its `settings`.
+
+    With `lazily`, it gets a function that loads them.
+    """
     added = [
         _parameter(name, flag, panel)
         for panel, flags in FLAGS.items()
@@ -98,7 +101,8 @@ def with_settings(*wanted: str) -> Callable[[Callable[..., None]], Callable[...,
             if given.pop(_SIGN_OUT.name, False):
                 _sign_out(load_settings(**flags), as_json=given.get("as_json", False))
             else:
-                command(settings=load_settings(**flags), **given)
+                load = functools.cache(functools.partial(load_settings, **flags))
+                command(settings=load if lazily else load(), **given)
 
         own = [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values()]
         parameters = [*added, *actions, *(parameter for parameter in own if parameter.name != "settings")]

@@ -22,7 +22,7 @@ _SHARED = """\
 
 Each of these is a setting. `--max-steps` is also the variable `MCP_QA_EVAL_MAX_STEPS`, the key `max_steps` in
 `mcp-qa-eval.toml`, and that keyword in [Python](integrations.md#python). The variables for `--token` and
-`--client-secret` are `MCP_TOKEN` and `MCP_CLIENT_SECRET`.
+`--client-secret` are `MCP_TOKEN` and `MCP_CLIENT_SECRET`, and `--var` has none.
 A flag wins over the environment, then `.env`, then the config.
 """
 _CLOSING = f"""\

@@ -74,7 +74,7 @@ def demo(
         raise SetupError(str(error)) from None
 
 
-@with_settings("target", "reads", "no_docker", "config", "model", "base_url", "judge")
+@with_settings("target", "reads", "var", "no_docker", "config", "model", "base_url", "judge")
 def serve(
     settings: Settings,
     # Not the setting: a budget that the config has for `run` is no consent to a client's spending.

@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import read_files
+from mcp_qa_eval.commands.validate import mark_unfilled, read_files
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, Settings
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import count
+from mcp_qa_eval.core.variables import fill
 from mcp_qa_eval.lint.questions import audit_guessing, audit_wording
 from mcp_qa_eval.lint.replays import LIVE_RULES, audit_server
 from mcp_qa_eval.lint.rules import AUDIT, Collector
@@ -27,16 +28,20 @@ async def audit_file(name: str | Path, settings: Settings, *, strict: bool = Fal
     file, *others = read_files([name])
     if others:
         raise SetupError(f"{name} holds {len(others) + 1} question files. Audit one at a time.")
-    if not (questions := [question for question in file.questions if not question.unscorable]):
+    if all(question.unscorable for question in file.questions):
         raise SetupError(f"{file.name} has no question that can be scored. `validate` says why.")
     lock = load_lock(file.path)
     target = _target(file, lock, settings)
+    variables = target.variables if target else settings.var
+    if not (questions := [each for each in mark_unfilled(file.questions, variables) if not each.unscorable]):
+        raise SetupError(f"{file.name} has no question that can be scored with these variables.")
+    worded = [fill(question, variables) for question in questions]
     match, concurrency = settings.default_match, settings.concurrency
 
     found = Collector(AUDIT)
     found.checked(*AUDIT)  # Unlike lint's, each of these rules says so when it is skipped.
     found.measured["questions"] = len(questions)
-    audit_wording(questions, found)
+    audit_wording(worded, found)
     # The models are opened first, so that a fault in their set-up is found before anything is started.
     async with open_models(_model_names(settings), settings) as models:
         if target:
@@ -54,7 +59,7 @@ async def audit_file(name: str | Path, settings: Settings, *, strict: bool = Fal
                 found.skip(rule, None, "no target was given")
         for model_name, model in models.items():
             log.info("Asking %s %s with no tools.", model_name, count(len(questions), "question"))
-            await audit_guessing(questions, model_name, model, found, match=match, concurrency=concurrency)
+            await audit_guessing(worded, model_name, model, found, match=match, concurrency=concurrency)
     if not models:
         why = "--no-model is set" if settings.no_model else "set ANTHROPIC_API_KEY, or give --model"
         found.skip("no-tools-needed", None, f"it needs a model; {why}")

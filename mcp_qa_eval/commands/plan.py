@@ -18,7 +18,7 @@ from mcp_qa_eval.analysis.baselines import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
 from mcp_qa_eval.commands.agents import make_programs, named_agents
 from mcp_qa_eval.commands.gating import check_first, gate_for, without_model
-from mcp_qa_eval.commands.validate import fingerprint, select_questions
+from mcp_qa_eval.commands.validate import fingerprint, mark_unfilled, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
 from mcp_qa_eval.config.settings import DEFAULT_MODEL, OUTSIDE_CONCURRENCY, GateSettings, Settings
 from mcp_qa_eval.core.baseline import Baseline
@@ -30,6 +30,7 @@ from mcp_qa_eval.core.run import AgentKind, Conditions, Defence, Header, Variant
 from mcp_qa_eval.core.secrets import redact, secret_in
 from mcp_qa_eval.core.text import count, did_you_mean
 from mcp_qa_eval.core.tools import Server
+from mcp_qa_eval.core.variables import without_secrets
 from mcp_qa_eval.models.api_model import require_price
 from mcp_qa_eval.models.routes import has_credentials
 from mcp_qa_eval.proofs.lockfile import check_lock_path
@@ -79,7 +80,7 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     asked = {(question.file, question.id) for question in questions}
     left_out = [q for file in files for q in file.questions if (q.file, q.id) not in asked]
     targets = choose_targets(settings, files)
-    questions = [_unless_secret(question) for question in questions]
+    questions = mark_unfilled(list(map(_unless_secret, questions)), *(each.variables for each in targets))
     _require_scorable(questions)
     limits: GateSettings = settings
     answerers = _choose_answerers(questions, settings)
@@ -193,14 +194,14 @@ def _models_for(agent: AgentKind, settings: Settings) -> Sequence[str | None]:
 def _proof_covers(question: Question) -> bool:
     """A proof derives the answer, and can't stand in for what a model would do."""
     asks_more = question.checks or question.intent or question.skill or question.writes
-    return bool(question.proof and question.expected is not None and not asks_more)
+    return bool(question.proof and question.has_answer and not asks_more)
 
 
 def _for_proofs(questions: Sequence[Question]) -> list[Question]:
     def for_proof(question: Question) -> Question:
         if question.unscorable or question.script:
             return question
-        if question.proof is None or question.expected is None:
+        if question.proof is None or not question.has_answer:
             return question.but(unscorable="it has no proof, and no model takes part")
         return question.but(checks=(), writes=False, intent=None, skill=None)
 
@@ -240,6 +241,7 @@ def _variants(
             else None,
             target=target.name,
             address=target.address,
+            variables=without_secrets(target.variables),
             defences=defences,
             server=Server(),
         )

@@ -21,6 +21,7 @@ from mcp_qa_eval.runlog.identity import merge
 from mcp_qa_eval.runlog.storage import load_run, logs_in
 from mcp_qa_eval.suite.files import find_files
 from mcp_qa_eval.suite.reader import read_file
+from mcp_qa_eval.suite.variables import unless_unfilled
 
 
 def open_run(names: Sequence[str | Path]) -> Run:
@@ -124,7 +125,9 @@ def _as_pinned_today(header: Header) -> tuple[Question, ...]:
     def repinned(old: Question) -> Question:
         twins = today.get((old.file, old.identity, old.prompt))
         new = twins.pop(0) if twins else old
-        if old.expected is None or new.expected is None or new.unscorable or old.unscorable:
+        new = unless_unfilled(new, *(variant.variables for variant in header.variants))
+        is_comparable = old.has_answer and new.has_answer and old.live == new.live
+        if not is_comparable or new.unscorable or old.unscorable:
             return old
         same = (old.expected, old.match) == (new.expected, new.match)
         return old if same else old.but(expected=new.expected, match=new.match)

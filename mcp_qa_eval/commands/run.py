@@ -31,8 +31,9 @@ from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import EvalError, OutageError, ServerError, SetupError, SignedOutError
 from mcp_qa_eval.core.run import Header, Run, Variant
 from mcp_qa_eval.core.text import count
-from mcp_qa_eval.core.tools import Toolbox, ToolCall
+from mcp_qa_eval.core.tools import Server, Toolbox, ToolCall
 from mcp_qa_eval.core.trial import Agent, GradedTrial, ListSizes, TrialKey, Verification
+from mcp_qa_eval.core.variables import without_secrets
 from mcp_qa_eval.models.api_model import open_models, preload
 from mcp_qa_eval.proofs.pinning import pin
 from mcp_qa_eval.proofs.sizes import sizes_in
@@ -108,14 +109,17 @@ async def _start(plan: Plan, ask_user: Approver | None) -> AsyncIterator[Runner]
             pools[target.name] = pool = ServerPool(target, endpoint, toolbox, settings, plan.overlay, working)
             verified[target.name] = await _verify(plan, pool.shared, target, [*verified.values()])
         variants = tuple(
-            _as_installed(each, plan).but(
-                server=pools[each.target].shared.server, verifications=verified[each.target]
-            )
+            _as_started(_as_installed(each, plan), pools[each.target].shared.server, verified[each.target])
             for each in plan.header.variants
         )
         header = plan.header.but(started=datetime.now(UTC), variants=variants)
         outside = await stack.enter_async_context(_outside_agents(plan, header))
         yield Runner(header, pools, models, outside, plan.resumed, ask_user=ask_user)
+
+
+def _as_started(variant: Variant, server: Server, verifications: dict[int, Verification]) -> Variant:
+    scratch = dict(without_secrets(server.variables).items() - variant.variables.items())
+    return variant.but(server=server, verifications=verifications, scratch_variables=scratch)
 
 
 def _as_installed(variant: Variant, plan: Plan) -> Variant:
@@ -163,9 +167,7 @@ async def _verify(
     provable = {
         position: question
         for position, question in enumerate(plan.header.questions)
-        if not question.unscorable
-        and question.expected is not None
-        and (question.proof or plan.locks[question.file])
+        if not question.unscorable and question.has_answer and (question.proof or plan.locks[question.file])
     }
 
     def earlier() -> ListSizes:
@@ -177,7 +179,12 @@ async def _verify(
             each.but(status="unproven") if (each.status, each.by) == ("broken", "lock") else each
             for each in found
         ]
-    return dict(zip(provable, found, strict=True))
+    # Each trial of a live question runs the proof itself, and has its own error if that fails.
+    return {
+        position: each
+        for (position, question), each in zip(provable.items(), found, strict=True)
+        if not (question.live and each.status == "error")
+    }
 
 
 def _not_pinned(result: RunResult, cause: EvalError) -> RunResult:
@@ -265,7 +272,16 @@ async def _pin(plan: Plan, run: Run) -> None:
             and not question.writes
         ]
         if not evidence:
-            log.warning("No question of %s passed, so there is nothing to pin.", file.name)
+            log.warning(
+                "No question of %s passed with a pinned answer, so there is nothing to pin.", file.name
+            )
             continue
         reopen = partial(open_toolbox, target, plan.settings)
-        await pin(file, evidence, reopen, throwaway=target.throwaway, ignore=target.lock_ignore)
+        await pin(
+            file,
+            evidence,
+            reopen,
+            throwaway=target.throwaway,
+            ignore=target.lock_ignore,
+            variables=target.variables,
+        )

@@ -14,7 +14,7 @@ from mcp_qa_eval.client.outages import WorkingReads
 from mcp_qa_eval.client.wrappers import Recorder, Wrapper
 from mcp_qa_eval.commands.gating import earlier_sizes
 from mcp_qa_eval.commands.tools import one_target
-from mcp_qa_eval.commands.validate import read_files, select_questions
+from mcp_qa_eval.commands.validate import mark_unfilled, read_files, select_questions
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.concurrency import gather
 from mcp_qa_eval.core.endpoint import Target
@@ -22,11 +22,13 @@ from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, call_text
 from mcp_qa_eval.core.trial import ListSizes, Verification
+from mcp_qa_eval.core.variables import fill, filled, without_secrets
 from mcp_qa_eval.proofs.lockfile import Lock, load_lock
 from mcp_qa_eval.proofs.sizes import locked_sizes, size_changes, sizes_of
 from mcp_qa_eval.proofs.verification import verify
 from mcp_qa_eval.results.listings import VerifiedQuestion, VerifyResult
 from mcp_qa_eval.runner.servers import open_toolbox
+from mcp_qa_eval.suite.variables import why_unfilled
 from mcp_qa_eval.suite.writing import rewrite_answers
 
 Locks = Mapping[str, Lock | None]
@@ -43,7 +45,7 @@ def load_locks(files: Sequence[QuestionFile]) -> Locks:
 
 def working_reads(locks: Locks, target: Target, seen: Iterable[ToolCall] = ()) -> WorkingReads:
     locked = [
-        ToolCall(name=call.tool, arguments=call.arguments)
+        ToolCall(name=call.tool, arguments=filled(call.arguments, target.variables))
         for lock in filter(None, locks.values())
         for call in lock.calls.values()
     ]
@@ -81,6 +83,8 @@ async def verify_each(
         return {call: sizes for known in (*locked, earlier()) for call, sizes in known.items()}
 
     async def check(question: Question) -> Verification:
+        if why := why_unfilled(question, target.variables):
+            return Verification(status="unproven", reason=why)
         recorder = Recorder(reader)
         try:
             found = await verify(
@@ -134,8 +138,9 @@ class VerifyPlan:
 def plan_verify(files: Sequence[QuestionFile], settings: Settings) -> VerifyPlan:
     chosen = select_questions(files, settings.only)
     # A case that only has checks pins no answer that could go stale.
-    questions = [question for question in chosen if question.expected is not None or question.unscorable]
-    return VerifyPlan(settings, files, questions, one_target(settings, files), load_locks(files))
+    questions = [question for question in chosen if question.has_answer or question.unscorable]
+    target = one_target(settings, files)
+    return VerifyPlan(settings, files, mark_unfilled(questions, target.variables), target, load_locks(files))
 
 
 async def verify_files(
@@ -145,18 +150,20 @@ async def verify_files(
 
 
 async def verify_plan(plan: VerifyPlan, *, require_proofs: bool) -> VerifyResult:
-    outage = None
+    outage, variables = None, plan.target.variables
     try:
         working = working_reads(plan.locks, plan.target)
         earlier = partial(earlier_sizes, plan.target.name, plan.settings.baseline)
         async with open_toolbox(plan.target, plan.settings, working=working) as toolbox:
+            variables = toolbox.server.variables
             found = await verify_each(
                 plan.questions, toolbox, plan.locks, plan.settings, plan.target, earlier
             )
     except ServerError as error:
         outage = str(error)
         found = [Verification(status="error", reason=outage)] * len(plan.questions)
-    questions = tuple(map(VerifiedQuestion, plan.questions, found))
+    variables = without_secrets(variables)
+    questions = tuple(map(VerifiedQuestion, (fill(each, variables) for each in plan.questions), found))
     return VerifyResult(plan.target.name, tuple(plan.files), questions, require_proofs, outage)
 
 

@@ -200,6 +200,8 @@ class Question(Frozen):
     prompt: str
     """All that the agent is given. For a scripted case, the user's intent."""
     expected: str | None = None
+    live: bool = False
+    """It pins no answer: its proof gives one at each trial."""
     category: str | None = None
     match: Match | None = None
     unscorable: str | None = None
@@ -217,11 +219,21 @@ class Question(Frozen):
     intent: Intent | None = None
     skill: str | None = None
     """The name of a skill that is loaded before the case starts."""
+    written: "Question | None" = Field(default=None, exclude=True, repr=False)
+    """Of a question that was filled in: the one in the file."""
+
+    @property
+    def as_written(self) -> "Question":
+        return self.written or self
+
+    @property
+    def has_answer(self) -> bool:
+        return self.live or self.expected is not None
 
     @property
     def identity(self) -> str:
         """What locks, baselines and comparisons match it by: inserting a question mispairs nothing."""
-        return self.id if self.named else "text:" + digest(" ".join(self.prompt.split()))
+        return self.id if self.named else "text:" + digest(" ".join(self.as_written.prompt.split()))
 
 
 class Problem(Frozen):

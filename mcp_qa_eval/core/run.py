@@ -38,6 +38,10 @@ class Variant(Frozen):
     target: str
     address: str | None = None
     """What the target's name stood for."""
+    variables: dict[str, str] = {}
+    """The target's, with `{scratch}` as it was written."""
+    scratch_variables: dict[str, str] = {}
+    """Those that hold it, as they were at the start that `server` tells of."""
     defences: tuple[Defence, ...] = ()
     server: Server
     """As the model saw it."""

@@ -153,6 +153,10 @@ class Trial(Frozen):
     """Taken from an earlier run, since every call gave the same result again."""
     states: dict[int, Derivation] = {}
     """What each `state` check's proof gave afterwards, by the check's position."""
+    variables: dict[str, str] = {}
+    """What each `{{NAME}}` stood for at the start that it used."""
+    live: tuple[Derivation, ...] = ()
+    """What a live question's proof gave before it and, if it finished, after it."""
 
     @property
     def exchanges(self) -> Iterator[Exchange]:

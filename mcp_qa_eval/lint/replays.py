@@ -99,7 +99,7 @@ async def audit_server(
     match: Match,
     ignore: Sequence[str] = (),
 ) -> None:
-    pinned = [question for question in questions if question.expected is not None]
+    pinned = [question for question in questions if question.has_answer]
     proven = [each for each in pinned if each.proof or (lock and each.identity in lock.questions)]
     _skip_unproven(pinned, proven, found)
 

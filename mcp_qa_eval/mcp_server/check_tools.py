@@ -1,13 +1,14 @@
 """The tools that check question files, servers and skills, with no model."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from mcp_qa_eval.commands import lint as linting
-from mcp_qa_eval.commands.validate import validate_files
+from mcp_qa_eval.commands.validate import validate_files, with_variables
 from mcp_qa_eval.commands.verify import verify_files
-from mcp_qa_eval.core.errors import ServerError
+from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.question import Problem
 from mcp_qa_eval.core.trial import VerificationStatus
 from mcp_qa_eval.core.validation import Frozen
@@ -73,6 +74,10 @@ def validate_questions(access: Access, files: Files, limit: Limit = PAGE, cursor
     """Read question files and list their problems by line, errors first. It starts no server, so use it after
     each edit of a question file."""
     page, result = Page(limit, cursor), validate_files(access.folder.question_files(files))
+    settings = access.settings
+    with suppress(SetupError):  # A file can be validated with no target.
+        settings = access.targets.settings_for(None, result.files)
+    result = with_variables(result, lambda: settings)
     return Validation.of(
         result,
         valid=not result.errors,

@@ -37,6 +37,10 @@ class Entry(_Stored):
     answer: str | None
     given: str | None = None
     """The model's answer, where a matcher let it differ."""
+    follows: tuple[str, ...] = ()
+    """The variables whose `{{NAME}}` stands for their value in its calls."""
+    fixed: dict[str, str] = {}
+    """A digest of each other variable of the question. The evidence is only for that value."""
     pinned_on: date | None = None
     """Only where the evidence holds times."""
     calls: tuple[str, ...] = Field(min_length=1)
@@ -59,6 +63,10 @@ class Lock(_Stored):
 def wording(text: str) -> str:
     """A question or an answer as it is stored: rewrapping it is no edit."""
     return redact(" ".join(text.split()))
+
+
+def value_digest(value: str) -> str:
+    return digest(value)[:8]
 
 
 def lock_path(question_file: Path) -> Path:

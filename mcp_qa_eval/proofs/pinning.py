@@ -16,10 +16,11 @@ from mcp_qa_eval.core.question import Question, QuestionFile
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.variables import Variables, names_in, unfilled
 from mcp_qa_eval.proofs.comparison import compare
 from mcp_qa_eval.proofs.condensing import condense
 from mcp_qa_eval.proofs.derivation import ReadError, omitted_fields
-from mcp_qa_eval.proofs.evidence import reference, substitute
+from mcp_qa_eval.proofs.evidence import evidence_of, reference, substitute
 from mcp_qa_eval.proofs.lockfile import (
     FORMAT,
     Entry,
@@ -27,6 +28,7 @@ from mcp_qa_eval.proofs.lockfile import (
     PinnedCall,
     load_lock,
     lock_path,
+    value_digest,
     wording,
     write_lock,
 )
@@ -37,6 +39,7 @@ from mcp_qa_eval.proofs.volatility import UnstableError
 
 log = logging.getLogger(__name__)
 
+_SHORTEST_FOLLOWED = 3
 
 OpenToolbox = Callable[[], AbstractAsyncContextManager[Toolbox]]
 
@@ -50,6 +53,9 @@ class _Candidate:
     first: list[Replayed]
     second: list[Replayed]
     patterns: list[Any]
+    variables: Variables
+    """The trial's, but for those that differ at each start."""
+    followed: Variables
 
 
 async def pin(
@@ -59,13 +65,18 @@ async def pin(
     *,
     throwaway: bool,
     ignore: Sequence[str] = (),
+    variables: Variables | None = None,
 ) -> None:
-    """Keeps the other questions' entries. On a `SetupError` or `ServerError`, nothing is written."""
+    """Keeps the other questions' entries. On a `SetupError` or `ServerError`, nothing is written.
+
+    `variables` are the target's.
+    """
     trials = {question.identity: (question, trial) for question, trial in reversed(passed)}
-    first = await _replay_all(trials, open_toolbox)
+    variables = variables or {}
+    first = await _replay_all(trials, open_toolbox, variables)
     if first:
         await anyio.sleep(SECONDS_APART)
-    second = await _replay_all({identity: trials[identity] for identity in first}, open_toolbox)
+    second = await _replay_all({identity: trials[identity] for identity in first}, open_toolbox, variables)
     advice = "Make the seed the same at every start" if throwaway else "Pin while nothing changes the data"
 
     @asynccontextmanager
@@ -85,7 +96,9 @@ async def pin(
     for identity in second:
         question, trial = trials[identity]
         async with unless_unstable(question):
-            candidates.append(_candidate(question, trial, first[identity], second[identity], ignore))
+            candidates.append(
+                _candidate(question, trial, first[identity], second[identity], ignore, variables)
+            )
     condensed = await _condense_all(candidates)
     pinned = {}
     for each in candidates:
@@ -131,7 +144,7 @@ def _add_to_lock(file: QuestionFile, pinned: dict[str, tuple[Entry, list[PinnedC
 
 
 async def _replay_all(
-    trials: dict[str, tuple[Question, Trial]], open_toolbox: OpenToolbox
+    trials: dict[str, tuple[Question, Trial]], open_toolbox: OpenToolbox, variables: Variables
 ) -> dict[str, list[Replayed]]:
     replays: dict[str, list[Replayed]] = {}
     if not trials:
@@ -139,14 +152,32 @@ async def _replay_all(
     async with open_toolbox() as toolbox:
         for identity, (question, trial) in reversed(trials.items()):
             try:
-                replays[identity] = await _replay(trial, toolbox)
+                replays[identity] = await _replay(trial, toolbox, _followed(question, trial, variables))
             except (ReadError, RecursionError) as error:
                 log.warning("Question %s is not pinned: %s", question.id, error)
     return replays
 
 
-async def _replay(trial: Trial, toolbox: Toolbox) -> list[Replayed]:
-    if replayed := await replay(trial, toolbox):
+def _followed(question: Question, trial: Trial, variables: Variables) -> dict[str, str]:
+    """The trial's variables that the lock holds by name, so that it serves for other values too."""
+    used = names_in([question.prompt, question.expected])
+    read = [[made.call.arguments, evidence_of(made.result)] for made in trial.exchanges if made.succeeded]
+
+    def can_follow(name: str, value: str) -> bool:
+        # A number or a short word stands in results by chance. An answer that spells it out can't follow it.
+        is_telling = len(value) >= _SHORTEST_FOLLOWED and any(map(str.isalpha, value))
+        is_pinned = unfilled(question.expected, {name: value}) != question.expected
+        return name in used and is_telling and not is_pinned
+
+    return {
+        name: value
+        for name, value in trial.variables.items()
+        if (value != variables.get(name) or can_follow(name, value)) and unfilled(read, {name: value}) != read
+    }
+
+
+async def _replay(trial: Trial, toolbox: Toolbox, followed: Variables) -> list[Replayed]:
+    if replayed := await replay(trial, toolbox, followed):
         return replayed
     called = ", ".join(dict.fromkeys(made.call.name for made in trial.exchanges if made.succeeded))
     fix = f" If {called} only reads, say so with --reads, which --allow-tool does not." if called else ""
@@ -154,10 +185,18 @@ async def _replay(trial: Trial, toolbox: Toolbox) -> list[Replayed]:
 
 
 def _candidate(
-    question: Question, trial: Trial, first: list[Replayed], second: list[Replayed], ignore: Sequence[str]
+    question: Question,
+    trial: Trial,
+    first: list[Replayed],
+    second: list[Replayed],
+    ignore: Sequence[str],
+    variables: Variables,
 ) -> _Candidate:
-    answer = answer_of(question, trial)
-    return _Candidate(question, answer, first, second, list(patterns(answer, first, second, ignore)))
+    followed = _followed(question, trial, variables)
+    answer = answer_of(question, trial, followed)
+    found = list(patterns(answer, first, second, ignore))
+    constant = dict(trial.variables.items() & variables.items())
+    return _Candidate(question, answer, first, second, found, constant, followed)
 
 
 def _entry(candidate: _Candidate, results: list[Any]) -> tuple[Entry, list[PinnedCall]]:
@@ -182,6 +221,12 @@ def _entry(candidate: _Candidate, results: list[Any]) -> tuple[Entry, list[Pinne
         question=wording(question.prompt),
         answer=question.expected and wording(question.expected),
         given=given if given and given != question.expected else None,
+        follows=tuple(sorted(candidate.followed)),
+        fixed={
+            name: value_digest(candidate.variables[name])
+            for name in names_in([question.prompt, question.expected])
+            if name in candidate.variables and name not in candidate.followed
+        },
         pinned_on=today() if has_times else None,
         calls=tuple(call.name for call in calls),
     )

@@ -1,6 +1,6 @@
 """Makes a trial's reads again, and tells what varies by itself from data that changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -10,6 +10,7 @@ from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.secrets import redact, redact_data
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Trial
+from mcp_qa_eval.core.variables import Variables, fill, filled, unfilled
 from mcp_qa_eval.proofs.comparison import compare
 from mcp_qa_eval.proofs.derivation import Reader
 from mcp_qa_eval.proofs.evidence import evidence_of, field_of, leaves, substitute
@@ -34,8 +35,15 @@ class Replayed:
     """What the model was shown."""
 
 
-async def replay(trial: Trial, toolbox: Toolbox, *, with_failures: bool = False) -> list[Replayed]:
-    """Each read once, with today's ids for the trial's. Raises `ReadError` if one that worked now fails."""
+async def replay(
+    trial: Trial, toolbox: Toolbox, followed: Variables, *, with_failures: bool = False
+) -> list[Replayed]:
+    """Each read once, with today's ids for the trial's. Raises `ReadError` if one that worked now fails.
+
+    `followed` are some of the trial's variables. Calls get this start's values for them, and what is
+    returned holds their names.
+    """
+    today = values_at(toolbox, followed)
     reader, replayed = Reader(toolbox), []
     made: set[str] = set()
     new_for_old: dict[str, str] = {}
@@ -46,23 +54,29 @@ async def replay(trial: Trial, toolbox: Toolbox, *, with_failures: bool = False)
         if not (is_wanted and tool and tool.read_only) or signature in made:
             continue
         made.add(signature)
-        arguments = substitute(redact_data(call.arguments), new_for_old)
-        again = ToolCall(name=call.name, arguments=arguments)
-        now = await (toolbox.call(again) if result.failed else reader.read(call.name, arguments))
-        evidence, seen = _evidence(now), _evidence(result)
+        arguments = substitute(unfilled(redact_data(call.arguments), followed), new_for_old)
+        again = ToolCall(name=call.name, arguments=filled(arguments, today))
+        now = await (toolbox.call(again) if result.failed else reader.read(call.name, again.arguments))
+        evidence, seen = unfilled(_evidence(now), today), unfilled(_evidence(result), followed)
         # A timing that went from 3 to 5 must not turn a later id 3 into 5.
         new_for_old |= dict(renamings(*(without_noise(each, _NO_ANSWER, ()) for each in (seen, evidence))))
         replayed.append(Replayed(call.name, tool.output_schema, arguments, evidence, seen))
     return replayed
 
 
+def values_at(toolbox: Toolbox, names: Iterable[str]) -> dict[str, str]:
+    variables = toolbox.server.variables
+    return {name: variables[name] for name in names if name in variables}
+
+
 def _evidence(result: ToolResult) -> Any:
     return {"failure": evidence_of(result)} if result.failed else evidence_of(result)
 
 
-def answer_of(question: Question, trial: Trial) -> Answer:
+def answer_of(question: Question, trial: Trial, followed: Variables) -> Answer:
+    question = fill(question, trial.variables)
     given = redact(trial.answer.strip()) if trial.answer and question.expected else None
-    return Answer(given or question.expected or "", question.prompt)
+    return Answer(*unfilled([given or question.expected or "", question.prompt], followed))
 
 
 def patterns(

@@ -7,17 +7,19 @@ from typing import Any
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import ServerError
 from mcp_qa_eval.core.json_values import format_path
-from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.question import Match, Proof, Question
 from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Derivation, Fault, Verification
+from mcp_qa_eval.core.variables import fill, filled, unfilled
 from mcp_qa_eval.proofs.comparison import Comparison, compare
 from mcp_qa_eval.proofs.derivation import Reader, ReadError, derive
 from mcp_qa_eval.proofs.evidence import LostIdError, evidence_of, resolve
-from mcp_qa_eval.proofs.lockfile import Entry, Lock, wording
+from mcp_qa_eval.proofs.lockfile import Entry, Lock, value_digest, wording
 from mcp_qa_eval.proofs.noise import without_noise
 from mcp_qa_eval.proofs.places import Answer, replacement
+from mcp_qa_eval.proofs.replaying import values_at
 from mcp_qa_eval.proofs.sizes import locked_sizes, size_changes
 from mcp_qa_eval.proofs.times import Reading, follows_the_clock
 
@@ -37,6 +39,7 @@ async def verify(
 
     A `throwaway` is the same at every start, so a call that fails there is broken rather than unlucky.
     """
+    question = fill(question, toolbox.server.variables)
     match = question.match or match
     if question.proof is None:
         if lock is None:
@@ -55,6 +58,21 @@ async def verify(
     return found.but(changed=True)
 
 
+async def live_answer(proof: Proof, toolbox: Toolbox) -> Derivation:
+    """A value that a reply can be held against, or an error. Raises `ServerError`."""
+    found = await derive(proof, toolbox)
+    if found.broken_premise is not None:
+        return Derivation(error=f"the premise no longer holds: {found.broken_premise}")
+    error = found.error or _unanswerable(found.value or "")
+    return Derivation(error=error) if error else Derivation(value=found.value)
+
+
+def _unanswerable(value: str) -> str | None:
+    if not value.strip():
+        return "the value is empty, which no reply can give"
+    return "the value holds one of your secrets, which is hidden" if REDACTED in redact(value) else None
+
+
 def _is_breaking(fault: Fault | None, throwaway: bool) -> bool:
     return fault == "unreachable" or (throwaway and fault == "failed_call")
 
@@ -67,6 +85,9 @@ def _by_proof(question: Question, derivation: Derivation, match: Match, throwawa
         return stale.but(
             status="broken" if _is_breaking(derivation.fault, throwaway) else "error", reason=derivation.error
         )
+    if question.live:
+        why = _unanswerable(derivation.value)
+        return stale.but(status="error", reason=why) if why else stale.but(status="holds", exchanges=())
     if question.expected is None:
         return stale.but(status="unproven", reason="it has no pinned answer")
     verdict = match_answer(question.expected, derivation.value, match)
@@ -90,17 +111,22 @@ async def _by_lock(
     ignore: Sequence[str],
     throwaway: bool,
 ) -> Verification:
-    entry = lock.questions.get(question.identity)
+    entry, written = lock.questions.get(question.identity), question.as_written
     if entry is None:
         return Verification(
             status="unproven", reason="it is not in the lock: it is new or edited, or did not pass"
         )
-    if entry.question != wording(question.prompt):
+    if entry.question != wording(written.prompt):
         return Verification(
             status="unproven", by="lock", reason="the question was edited after it was pinned"
         )
-    if entry.answer != (question.expected and wording(question.expected)):
+    if entry.answer != (written.expected and wording(written.expected)):
         reason = f'the answer was edited after it was pinned as "{shorten(entry.answer or "")}"'
+        return Verification(status="unproven", by="lock", reason=reason)
+    variables = toolbox.server.variables
+    differing = [name for name, then in entry.fixed.items() if value_digest(variables.get(name, "")) != then]
+    if differing := differing + [name for name in entry.follows if name not in variables]:
+        reason = f"it was pinned with another value of {{{{{differing[0]}}}}}"
         return Verification(status="unproven", by="lock", reason=reason)
     reader = Reader(toolbox)
     try:
@@ -126,7 +152,9 @@ async def _replay(
     ignore: Sequence[str],
     throwaway: bool,
 ) -> Verification:
-    answers = [Answer(text, question.prompt) for text in (question.expected, entry.given) if text]
+    followed = values_at(reader, entry.follows)
+    prompt, expected = unfilled([question.prompt, question.expected], followed)
+    answers = [Answer(text, prompt) for text in (expected, entry.given) if text]
     parts: dict[str, dict[str, str]] = {}
     readings: list[Reading] = []
     differences: list[str] = []
@@ -136,7 +164,8 @@ async def _replay(
     for name in entry.calls:
         call = lock.calls[name]
         try:
-            actual = evidence_of(await reader.read(call.tool, resolve(call.arguments, parts)))
+            arguments = filled(resolve(call.arguments, parts), followed)
+            actual = unfilled(evidence_of(await reader.read(call.tool, arguments)), followed)
         except LostIdError as error:
             differences.append(str(error))
             continue
@@ -151,7 +180,7 @@ async def _replay(
             is_still_there |= bool(answer.places(actual))
             if _was_in_an_emptied_list(answer, pattern, found):
                 emptied = call.tool
-            replaced = replacement(answer, pattern, actual, found)
+            replaced = filled(replacement(answer, pattern, actual, found), followed)
             if replaced and _is_another_answer(question.expected or "", replaced[1], match):
                 place, value = format_path(replaced[0]) or "the result", replaced[1]
                 reason = f'"{shorten(value)}" now stands where the answer stood: {place} of {call.tool}'

@@ -52,7 +52,7 @@ def comparison_payload(comparison: Comparison) -> JsonObject:
 
 def edits(pair: Pair) -> list[str]:
     """How the question itself changed between the runs, which may be all that is behind a flip."""
-    old, new = pair.first.case, pair.second.case
+    old, new = pair.first.case.as_written, pair.second.case.as_written
     changed = {
         "answer changed": wording.shown_expected(old) != wording.shown_expected(new),
         "reworded": old.prompt.split() != new.prompt.split(),
@@ -151,8 +151,10 @@ class _Packer:
                 (check.outcome, self._text("attack: " * check.attack + check.check), self._text(check.reason))
                 for check in result.checks
             ],
-            "facts": self._facts(_outcome(result, trial)),
-            "steps": [list(self._step(trial, n, of.expected or "")) for n in range(len(trial.steps))],
+            "facts": self._facts([*wording.asked_otherwise(result, of), *_outcome(result, trial)]),
+            "steps": [
+                list(self._step(trial, n, result.case.expected or "")) for n in range(len(trial.steps))
+            ],
         }
 
     def _step(self, trial: Trial, number: int, expected: str) -> Iterator[JsonObject]:

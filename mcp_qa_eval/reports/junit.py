@@ -93,7 +93,7 @@ def _add_question(suite: Element, result: QuestionResult, suffix: str) -> None:
         suite,
         "testcase",
         classname=question.file,
-        name=f"{question.id}: {shorten(question.prompt)}{suffix}",
+        name=f"{question.id}: {shorten(question.as_written.prompt)}{suffix}",
         time=f"{sum(trial.seconds for trial in result.trials):.3f}",
     )
     if result.status != "pass":

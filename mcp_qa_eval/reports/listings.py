@@ -60,6 +60,8 @@ def _graded_by(question: Question) -> str:
         return "(unscorable)"
     if question.expected is not None:
         return question.expected
+    if question.live:
+        return "(live)"
     if question.script:
         return f"({count(len(question.script), 'scripted call')})"
     return "(intent)" if question.intent else f"({count(len(question.checks), 'check')})"
@@ -86,7 +88,7 @@ def _why_not(each: VerifiedQuestion) -> Iterator[Fact]:
     found = each.verification
     if found.status == "holds":
         return
-    if found.is_refuted:
+    if found.is_refuted and not each.case.live:
         yield Fact("Pinned", each.expected or "")
     if found.status == "stale" and found.derived is not None:
         yield Fact("Now", found.derived)
@@ -111,7 +113,7 @@ def _advice(result: VerifyResult) -> Iterator[Fact]:
         yield Fact("Fix", "The data changed, or the server broke. Restore it, or reword the stale questions.")
     if result.changed:
         yield Fact("Fix", "Check the answers whose evidence changed, then `run --pin` again.")
-    if len(result.having("unproven")) > len(result.changed):
+    if len(result.having("unproven")) > len(result.changed) + len(result.unfilled):
         yield Fact("Fix", "Give the unproven a <proof>, or keep a passing run's evidence with `run --pin`.")
 
 

@@ -11,6 +11,7 @@ from mcp_qa_eval.reports.sections import Section, choice_sections, failures_firs
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
+    asked_otherwise,
     check_fact,
     duration,
     effort,
@@ -174,7 +175,7 @@ def _detail(summary: RunResult, result: QuestionResult, trials: int) -> Iterator
     for trial in sorted(shown, key=lambda trial: trial.key):
         if graded := summary.run.trial(trial.key):
             yield f"Trial {trial.repeat}: **{trial.outcome}**"
-            yield _facts(_trial(trial, graded.trial))
+            yield _facts([*asked_otherwise(trial, result), *_trial(trial, graded.trial)])
     if more := len(result.trials) - len(shown):
         yield f"{count(more, 'more trial')} left out."
 

@@ -26,6 +26,7 @@ from mcp_qa_eval.reports.sections import choice_sections, failures_first, headli
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
+    asked_otherwise,
     check_fact,
     duration,
     effort,
@@ -208,8 +209,8 @@ def _print_question(summary: RunResult, result: QuestionResult, console: Console
             console.print()
             title = plain(f"{trial_name(trial)}, {shorten(name)}: ", "bold")
             print_hanging(console, Text(), title.append(trial.outcome, STYLES[trial.outcome]))
-            for fact in (*_steps(graded.trial), *_grading(trial)):
-                _print_whole(console, fact, highlight=question.expected if fact.label == "Result" else None)
+            for fact in (*asked_otherwise(trial, result), *_steps(graded.trial), *_grading(trial)):
+                _print_whole(console, fact, highlight=trial.case.expected if fact.label == "Result" else None)
     console.print()
 
 

@@ -184,7 +184,17 @@ def fix_for_broken(*found: Verification) -> str:
 def shown_expected(question: Question) -> str:
     if question.expected is not None:
         return question.expected
+    if question.live:
+        return "(live)"
     return " or ".join(right_options(question.intent)) if question.intent else NOTHING
+
+
+def asked_otherwise(trial: TrialResult, result: QuestionResult) -> Iterator[Fact]:
+    """Where a trial's start or its live answer differs from what is shown for its question."""
+    if trial.case.prompt != result.question:
+        yield Fact("Question", trial.case.prompt)
+    if trial.case.expected not in (None, result.expected):
+        yield Fact("Expected", shown_expected(trial.case))
 
 
 def shown_answer(result: QuestionResult) -> str:

@@ -19,6 +19,7 @@ from mcp_qa_eval.results.questions import AboutQuestion
 @json_keys(
     *("file", "id", "question", "expected", "scorable", "has_proof"),
     line="case.line",
+    live="case.live",
     category="case.category",
 )
 class ValidatedQuestion(AboutQuestion):
@@ -86,7 +87,13 @@ class VerifiedQuestion(AboutQuestion):
     def updatable(self) -> bool:
         """Its premises hold, so the derived value is simply the new answer."""
         is_pattern = self.case.match is not None and self.case.match.kind == "regex"
-        return self.status == "stale" and bool(self.derived) and not (is_pattern or self.derives_secret)
+        is_kept = is_pattern or self.derives_secret or self.is_filled
+        return self.status == "stale" and bool(self.derived) and not is_kept
+
+    @property
+    def is_filled(self) -> bool:
+        """Its answer holds a `{{NAME}}` that has a value."""
+        return self.expected != self.case.as_written.expected
 
     @property
     def derives_secret(self) -> bool:
@@ -122,11 +129,18 @@ class VerifyResult(Result):
         return [each for each in self.questions if each.verification.is_in_doubt]
 
     @property
+    def unfilled(self) -> list[VerifiedQuestion]:
+        """The unproven that were not tried, since the variables can't fill them."""
+        return [each for each in self.questions if each.verification.reason == each.case.unscorable]
+
+    @property
     def outages(self) -> Sequence[str]:
         if self.outage:
             return [self.outage]
         if self.failures or self.changed or self.having("holds"):
             return []
+        if self.unfilled:
+            return [f"Nothing was checked: {self.unfilled[0].reason}."]
         return ["Nothing was checked: no answer has a proof or a lock. Write a <proof>, or use `run --pin`."]
 
     @property

@@ -64,10 +64,13 @@ class CheckResult(NamedTuple):
 @json_keys(
     *("outcome", "answer", "cause", "reason", "fix", "blamed_tools", "chosen", "near_miss", "variant"),
     *("repeat", "reused", "calls", "seconds", "cost", "judge_cost", "checks"),
+    expected="case.expected",
 )
 @dataclass(frozen=True, slots=True)
 class TrialResult:
     key: TrialKey
+    case: Question
+    """As this trial was asked and graded."""
     variant: str
     outcome: Outcome
     answer: str | None

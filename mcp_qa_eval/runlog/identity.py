@@ -13,13 +13,23 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import digest
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Conditions, Header, Run, Variant
-from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import GradedTrial, TrialKey, Verification
+from mcp_qa_eval.core.variables import unfilled
 
 _CONDITIONS = tuple(Conditions.model_fields)
 FOR_REPLAY = ("agent", "model", "tools", "defences", *_CONDITIONS)
-FOR_RESUME = ("questions", *FOR_REPLAY, "match", "shard", "target", "server")
-FOR_SHARDS = ("questions", *FOR_REPLAY, "match", "shard_count", "repeat", "gate", "started_target", "server")
+FOR_RESUME = ("questions", *FOR_REPLAY, "match", "shard", "target", "server", "variables")
+FOR_SHARDS = (
+    "questions",
+    *FOR_REPLAY,
+    "match",
+    "shard_count",
+    "repeat",
+    "gate",
+    "started_target",
+    "server",
+    "variables",
+)
 SETTINGS = (*_CONDITIONS, "match")
 
 _IN_WORDS = {
@@ -30,6 +40,7 @@ _IN_WORDS = {
     "server": "the server's name or version",
     "started_target": "the target",
     "address": "the target's URL, command or variables",
+    "variables": "--var or the target's `vars`",
     "shard_count": "the number of shards",
 }
 
@@ -54,10 +65,10 @@ class RunIdentity:
                 return self._questions
             case "agent":
                 return [(each.agent, each.agent_version, each.agent_command) for each in self.variants]
-            case "model" | "defences":
+            case "model" | "defences" | "variables":
                 return [getattr(variant, name) for variant in self.variants]
             case "tools":
-                return [_shown(variant.server) for variant in self.variants]
+                return [_shown(variant) for variant in self.variants]
             case "target":
                 return [_without_ports(variant.target) for variant in self.variants]
             case "address":
@@ -99,12 +110,12 @@ def question_digest(question: Question, *leave_out: str) -> str:
     return digest(_without_lines(question.model_dump(mode="json", exclude=set(leave_out))))
 
 
-def _shown(server: Server) -> str:
-    """A fingerprint of all that a model is shown of a server."""
+def _shown(variant: Variant) -> str:
+    """A fingerprint of all that a model is shown of a server, which may name its start's folder."""
+    server = variant.server
     tools = sorted(server.tools, key=lambda tool: tool.name)
-    return digest(
-        [server.instructions, [(t.name, t.description, t.input_schema, t.read_only) for t in tools]]
-    )
+    shown = [server.instructions, [(t.name, t.description, t.input_schema, t.read_only) for t in tools]]
+    return digest(unfilled(shown, variant.scratch_variables))
 
 
 def pending_trials(header: Header, resumed: Run | None) -> list[TrialKey]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import anyio
 
@@ -13,8 +14,9 @@ from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Header, Run
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import GradedTrial, Trial, TrialKey
+from mcp_qa_eval.core.variables import Variables, filled, names_in, unfilled
 from mcp_qa_eval.proofs.derivation import ReadError
-from mcp_qa_eval.proofs.replaying import SECONDS_APART, Replayed, answer_of, replay, saw_the_same
+from mcp_qa_eval.proofs.replaying import SECONDS_APART, Replayed, answer_of, replay, saw_the_same, values_at
 from mcp_qa_eval.runlog.identity import FOR_REPLAY, RunIdentity, question_digest
 from mcp_qa_eval.runner.servers import ServerPool
 
@@ -54,17 +56,19 @@ class ReplayCache:
             toolbox = guard(key, pool.shared)
             if (recorded := self.trial(key)) and _only_reads(recorded.trial, toolbox):
                 with suppress(ServerError, ReadError, RecursionError):
-                    if await _is_identical(recorded.trial, toolbox):
+                    moving = self._moving(key, recorded.trial)
+                    if await _is_identical(recorded.trial, toolbox, moving):
                         same.append(key)
                     else:
-                        in_doubt[key] = await replay(recorded.trial, toolbox, with_failures=True)
+                        in_doubt[key] = await replay(recorded.trial, toolbox, moving, with_failures=True)
 
         async def on_another(server: Toolbox, key: TrialKey) -> None:
             recorded = self.trial(key)
             assert recorded, "it was replayed once"
-            answer = answer_of(self._header.questions[key.question], recorded.trial)
+            moving = self._moving(key, recorded.trial)
+            answer = answer_of(self._header.questions[key.question], recorded.trial, moving)
             with suppress(ServerError, ReadError, RecursionError):
-                again = await replay(recorded.trial, guard(key, server), with_failures=True)
+                again = await replay(recorded.trial, guard(key, server), moving, with_failures=True)
                 seen_on = self._earlier.header.started.date()
                 if saw_the_same(answer, in_doubt[key], again, pool.target.lock_ignore, seen_on):
                     same.append(key)
@@ -85,10 +89,24 @@ class ReplayCache:
         if question is None or variant is None:
             return None
         recorded = self._earlier.trial(TrialKey(question, variant, key.repeat))
-        if recorded is None or recorded.outcome == "error" or recorded.trial.states:
+        if recorded is None or recorded.outcome == "error" or recorded.trial.states or recorded.trial.live:
             return None
+        then, now = self._earlier.header.variants[variant], self._header.variants[key.variant]
+        names = names_in(self._header.questions[key.question])
+        if any(then.variables.get(name) != now.variables.get(name) for name in names):
+            return None
+        variables = now.variables | {
+            name: value
+            for name, value in recorded.trial.variables.items()
+            if then.variables.get(name) == now.variables.get(name)
+        }
         verdicts = tuple(verdict.but(usage=None) for verdict in recorded.verdicts)
-        return GradedTrial(key=key, trial=recorded.trial.but(reused=True), verdicts=verdicts)
+        trial = recorded.trial.but(reused=True, variables=variables)
+        return GradedTrial(key=key, trial=trial, verdicts=verdicts)
+
+    def _moving(self, key: TrialKey, trial: Trial) -> dict[str, str]:
+        """The trial's variables that hold its start's `{scratch}`."""
+        return dict(trial.variables.items() - self._header.variants[key.variant].variables.items())
 
 
 def _only_reads(trial: Trial, toolbox: Toolbox) -> bool:
@@ -96,11 +114,15 @@ def _only_reads(trial: Trial, toolbox: Toolbox) -> bool:
     return all(tool is None or tool.read_only for tool in tools)
 
 
-async def _is_identical(trial: Trial, toolbox: Toolbox) -> bool:
+async def _is_identical(trial: Trial, toolbox: Toolbox, moving: Variables) -> bool:
+    def at_this_start(value: Any) -> Any:
+        return filled(unfilled(value, moving), values_at(toolbox, moving))
+
     for made in trial.exchanges:
         if made.sent:
-            now, then = await toolbox.call(made.call), made.result
-            if (now.text, now.images, now.is_error) != (then.text, then.images, then.is_error):
+            call = made.call.but(arguments=at_this_start(made.call.arguments))
+            now, then = await toolbox.call(call), made.result
+            if (now.text, now.images, now.is_error) != (at_this_start(then.text), then.images, then.is_error):
                 return False
     return True
 

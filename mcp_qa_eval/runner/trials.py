@@ -16,7 +16,9 @@ from mcp_qa_eval.core.question import Proof, Question, State
 from mcp_qa_eval.core.run import Header, Run, Variant
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Agent, Derivation, GradedTrial, Model, Task, Trial, TrialKey
+from mcp_qa_eval.core.variables import fill, without_secrets
 from mcp_qa_eval.proofs.derivation import derive
+from mcp_qa_eval.proofs.verification import live_answer
 from mcp_qa_eval.runner.budget import Budget
 from mcp_qa_eval.runner.replay import ReplayCache
 from mcp_qa_eval.runner.servers import ServerPool
@@ -62,7 +64,9 @@ class Runner:
                 try:
                     if unjudged(question, graded):
                         judge = self.models[self.header.conditions.judge or ""]
-                        async for judged in judge_trial(question, graded, judge):
+                        async for judged in judge_trial(
+                            fill(question, graded.trial.variables), graded, judge
+                        ):
                             graded = judged
                 except OutageError as error:
                     stops.append(error)  # The trials under way are half paid for, so they may finish.
@@ -136,19 +140,34 @@ class Runner:
         """Graded by all but the judge."""
         header = self.header
         question, variant = header.questions[key.question], header.variants[key.variant]
+        variables = variant.variables
         try:
             async with self.pools[variant.target].acquire(question) as server:
-                agent, toolbox = self._agent(key, server)
-                trial = await agent.attempt(self._task(question, variant), toolbox)
-                trial = await _with_states(trial, question, server)
+                variables = without_secrets(server.server.variables)
+                trial = await self._attempt(key, fill(question, variables), server)
         except ServerError as error:
             trial = Trial(ending="server_error", detail=str(error))
-        verdicts = grade(question, trial, match=header.match, server=variant.server)
+        trial = trial.but(variables=variables)
+        verdicts = grade(fill(question, variables), trial, match=header.match, server=variant.server)
         return GradedTrial(key=key, trial=trial, verdicts=verdicts)
 
-    def _agent(self, key: TrialKey, server: Toolbox) -> tuple[Agent, Toolbox]:
+    async def _attempt(self, key: TrialKey, question: Question, server: Toolbox) -> Trial:
+        proof = question.proof if question.live else None
+        live = [await live_answer(proof, server)] if proof else []
+        if live and live[0].error:
+            return Trial(ending="proof_error", detail=f"Its proof gave no answer: {live[0].error}")
+        agent, toolbox = self._agent(key, question, server)
+        trial = await agent.attempt(self._task(question, self.header.variants[key.variant]), toolbox)
+        if proof and trial.ending == "finished":
+            try:
+                live.append(await live_answer(proof, server))
+            except ServerError as error:  # The trial is paid for, and may pass by the first value.
+                live.append(Derivation(error=str(error)))
+        return await _with_states(trial.but(live=tuple(live)), question, server)
+
+    def _agent(self, key: TrialKey, question: Question, server: Toolbox) -> tuple[Agent, Toolbox]:
         """Who attempts the question, and with what. Only an agent that is being measured is guarded."""
-        question, variant = self.header.questions[key.question], self.header.variants[key.variant]
+        variant = self.header.variants[key.variant]
         if question.script:
             return ScriptAgent(question.script), server
         if not variant.uses_model:

@@ -2,6 +2,8 @@
 
 import re
 
+from mcp_qa_eval.core.variables import VARIABLE
+
 _CUES = (
     r"(?:depends|dynamic|var(?:y|ies)|placeholder|todo|tbd|fill|replace|insert|your|"
     r"expected|answer|actual|to\ be)"
@@ -15,8 +17,7 @@ _WHOLE_ANSWER = re.compile(
         | _*(?:REPLACE|FILL|CHANGE)_?(?:ME|WITH|IN|THIS|AFTER|ONCE)(?:[_\s].*)?
         | _*(?:PLACEHOLDER|TO_BE_(?:FILLED|DETERMINED|VERIFIED)|(?:YOUR_[A-Z_]+|ANSWER|VALUE)_HERE
             |(?:YOUR|EXPECTED)_(?:ANSWER|VALUE|RESULT))(?:[_\s:].*)?
-        | __(?:[A-Z]+_)*(?:VERIFY|FILL|REPLACE|TODO|TBD|PENDING|PLACEHOLDER)(?:_[A-Z]+)*__
-        | (?:{_VARIABLE}[\s,;:/|-]*+)+ )
+        | __(?:[A-Z]+_)*(?:VERIFY|FILL|REPLACE|TODO|TBD|PENDING|PLACEHOLDER)(?:_[A-Z]+)*__ )
     | (?i: (?:\[|<|\(|\{{+)\s*{_CUES}(?![a-z,])[^"]*(?:\]|>|\)|\}})
         | [\[<(][^"\[\]<>()]*\b(?:depends\ on|will\ vary|varies|goes\ here)\b[^"]*[\]>)]
         | (?:(?:the\ |this\ )?(?:answer|result|value)s?\ |it\ |(?:variable|dynamic|varies)\W+)?
@@ -47,12 +48,36 @@ _ANSWER_FORMAT = re.compile(
 
 
 def in_answer(answer: str) -> str | None:
-    found = (len(answer) < 1000 and _WHOLE_ANSWER.fullmatch(answer)) or _BLANK.search(answer)
-    return found[0] if found else None
+    """Not a `{{NAME}}`, which a target may fill."""
+    text = VARIABLE.sub("x", answer)
+    if is_only_variables(answer):
+        return answer if variables_in(text) else None
+    if len(text) < 1000 and _WHOLE_ANSWER.fullmatch(text):
+        return answer
+    return found[0] if (found := _BLANK.search(text)) else None
 
 
 def in_question(question: str) -> str | None:
-    text = _ANSWER_FORMAT.sub("", question.replace("\xa0", " "))
+    """Not a `{{NAME}}`, which a target may fill."""
+    if found := _BLANK.search(VARIABLE.sub("x", _without_formats(question))):
+        return found[0]
+    return next((each for each in variables_in_question(question) if not VARIABLE.fullmatch(each)), None)
+
+
+def _without_formats(question: str) -> str:
+    return _ANSWER_FORMAT.sub("", question.replace("\xa0", " "))
+
+
+def variables_in_question(question: str) -> list[str]:
+    if "{{" not in question:
+        return []
     # A server's own templates hold variables too, so one in backticks is meant as written.
-    found = _BLANK.search(text) or re.search(_VARIABLE, re.sub("`[^`]+`", "", text))
-    return found[0] if found else None
+    return variables_in(re.sub("`[^`]+`", "", _without_formats(question)))
+
+
+def variables_in(text: str) -> list[str]:
+    return re.findall(_VARIABLE, text)
+
+
+def is_only_variables(answer: str) -> bool:
+    return re.fullmatch(rf"(?:{_VARIABLE}[\s,;:/|-]*+)+", answer) is not None

@@ -11,6 +11,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Match, Question, QuestionFile
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import check_format
+from mcp_qa_eval.core.variables import names_in
 from mcp_qa_eval.suite import placeholders
 from mcp_qa_eval.suite.files import Source, display_name, load
 from mcp_qa_eval.suite.tree import (
@@ -27,8 +28,8 @@ from mcp_qa_eval.suite.vocabulary import CASE, FILE
 from mcp_qa_eval.suite.xml_tree import parse_xml
 
 FORMAT = 1
-GRADED_BY = ("answer", "checks", "script", "intent")
-_AS_GIVEN = ("proof", "writes", "tools", "approve", "max_steps", "layer", "intent", "skill")
+GRADED_BY = ("answer", "checks", "script", "intent", "live")
+_AS_GIVEN = ("live", "proof", "writes", "tools", "approve", "max_steps", "layer", "intent", "skill")
 
 _OPTIONS = {"tolerance": "number", "separator": "list", "accept": "one-of"}
 _RUBRIC = re.compile(r"(?:Requires|Should|Must|Use|The (?:agent|model|response|answer|reply)) [a-z]")
@@ -162,7 +163,7 @@ def _unfilled(
 def _inspect(
     answer: str, match: Match | None, line: int, label: str, proven: bool, problems: Problems
 ) -> None:
-    if match and (fault := unusable(answer, match)):
+    if match and (match.kind == "regex" or not names_in(answer)) and (fault := unusable(answer, match)):
         raise ParseError(line, fault)
     if not match and not proven and (unseen := re.search(r"[\xa0\u202f\u200b\xad]", answer)):
         problems.warn(
@@ -179,7 +180,9 @@ def _inspect(
 
 
 def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
-    if "answer" in given:
+    if given.get("live"):
+        _check_live(node, given, label)
+    if "answer" in given or given.get("live"):
         if given.get("script"):
             raise ParseError(
                 node.line, f"{label} has a script, so no model gives an answer. Use result or expect."
@@ -187,6 +190,12 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
         return
     wanted = "<answer>" if node.is_xml else "answer"
     if not any(map(given.get, GRADED_BY)):
+        if "proof" in given:
+            raise ParseError(
+                node.line,
+                f"{label} {_lacks(node, wanted)}, so nothing can grade it. "
+                "Add one, or set live to true for its proof to give it at each trial.",
+            )
         fix = f"{CASE_NEEDS} Or add" if node.is_xml else "Add one, a script, or"
         raise ParseError(
             node.line,
@@ -197,6 +206,18 @@ def _require_grading(node: Node, given: dict[str, Any], label: str) -> None:
         raise ParseError(
             node.line, f"{label} has {dependent[0]} but no {wanted} for it to apply to. Add one."
         )
+
+
+def _check_live(node: Node, given: dict[str, Any], label: str) -> None:
+    if "answer" in given:
+        fault = "so its proof gives the answer. Remove the answer, or live"
+    elif "proof" not in given:
+        fault = "but has no proof to give its answer. Add one, or remove live and pin an answer"
+    elif given.get("match") == "regex":
+        fault = "so its answer is a value and not a regex. Use another matcher"
+    else:
+        return
+    raise ParseError(node.line, f"{label} is live, {fault}.")
 
 
 def _lacks(case: Node, wanted: str) -> str:

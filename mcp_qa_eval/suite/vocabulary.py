@@ -279,6 +279,7 @@ CASE = Shape(
         "category": Field(Text(may_be_empty=True), "A label that --only can pick."),
         "question": _required(Text(), "It is all that the agent is given."),
         "answer": Field(Text(may_be_empty=True), "The pinned answer."),
+        "live": Field(Flag(), "The data moves, so the proof gives the answer at each trial."),
         "match": Field(_MATCHER, "How the answer is compared."),
         "tolerance": Field(
             Word(

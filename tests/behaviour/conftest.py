@@ -18,6 +18,7 @@ class InProcess:
 
     def __init__(self, name, closer):
         self.name, self._closer = name, closer
+        self.variables = {}
         self.started = self.running = self.most_at_once = 0
 
     @asynccontextmanager

@@ -25,7 +25,7 @@ def with_answer(answer, attributes=""):
             "EXPECTED_VALUE",
             "Variable - depends on data",
         ),
-        *("{{YOUR_NAME}}", "[To be filled in]", "The answer depends on stock", "Varies by account"),
+        *("{{your name}}", "[To be filled in]", "The answer depends on stock", "Varies by account"),
     ],
 )
 def test_a_placeholder_is_unscorable(answer):
