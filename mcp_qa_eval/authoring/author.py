@@ -9,6 +9,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.tools import Server, Tool, Toolbox, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Agent, Task, Trial
+from mcp_qa_eval.core.variables import without_secrets
 from mcp_qa_eval.runner.budget import Budget
 
 STOP = "You have finished. Make no more calls."
@@ -103,7 +104,8 @@ class Author:
 def about_variables(server: Server) -> str:
     """To end a prompt with."""
     values = ", ".join(
-        f"{{{{{name}}}}} = {json.dumps(text, ensure_ascii=False)}" for name, text in server.variables.items()
+        f"{{{{{name}}}}} = {json.dumps(text, ensure_ascii=False)}"
+        for name, text in without_secrets(server.variables).items()
     )
     return (
         f"\n\nThese values differ from one user or start to the next: {values}. Send the value in your own "

@@ -24,12 +24,13 @@ from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Match, MatchKind, Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Trial
-from mcp_qa_eval.core.variables import filled
+from mcp_qa_eval.core.variables import filled, without_secrets
 from mcp_qa_eval.lint.questions import audit_calls, audit_tool_names, audit_wording, is_secret
 from mcp_qa_eval.lint.rules import AUDIT, Collector
 from mcp_qa_eval.proofs.soundness import needed_calls
 from mcp_qa_eval.results.authoring import DraftedQuestion
 from mcp_qa_eval.suite import placeholders
+from mcp_qa_eval.suite.variables import why_unfilled
 
 CATEGORY = "drafted"
 
@@ -145,7 +146,8 @@ class Drafter:
         raise RejectedError(f"{draft.status.capitalize()}. {draft.reason} {following}")
 
     async def _judge(self, case: Question, arguments: JsonObject) -> DraftedQuestion:
-        asked = filled(case.prompt, self.checker.server.server.variables)
+        variables = without_secrets(self.checker.server.server.variables)
+        asked = filled(case.prompt, variables)
         try:
             sound = await self.checker.sound(arguments, asked)
             if is_secret(sound.value, sound.proof, [made.result.text for made in sound.derivation.exchanges]):
@@ -154,6 +156,8 @@ class Drafter:
             self._audit(case, needed=needed_calls(sound.proof, sound.derivation))
             if blank := placeholders.in_question(asked) or placeholders.in_answer(sound.value):
                 raise RejectedError(f'"{shorten(blank)}" reads as a placeholder, so it would not be scored.')
+            if why := why_unfilled(case, variables):
+                raise RejectedError(f"It would not be scored: {why}.")
             self.check_fits(case)
             return await self._answer_blind(case, asked, sound.value)
         except SetupError as error:

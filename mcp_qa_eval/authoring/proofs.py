@@ -13,7 +13,7 @@ from mcp_qa_eval.core.secrets import REDACTED, secret_in
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Derivation
-from mcp_qa_eval.core.variables import unfilled
+from mcp_qa_eval.core.variables import unfilled, without_secrets
 from mcp_qa_eval.proofs.derivation import derive
 from mcp_qa_eval.proofs.replaying import SECONDS_APART
 from mcp_qa_eval.proofs.soundness import unsoundness
@@ -80,7 +80,7 @@ class ProofChecker:
 
 def with_names(value: Value, toolbox: Toolbox) -> Value:
     """With `{{NAME}}` for each value of this start. A very short one may stand there by chance."""
-    variables = toolbox.server.variables.items()
+    variables = without_secrets(toolbox.server.variables).items()
     named: Value = unfilled(
         value, {name: text for name, text in variables if len(text) >= _SHORTEST_VARIABLE}
     )

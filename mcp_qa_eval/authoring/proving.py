@@ -10,7 +10,7 @@ from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.replies import without_tags
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS
-from mcp_qa_eval.core.variables import filled
+from mcp_qa_eval.core.variables import fill
 from mcp_qa_eval.results.authoring import ProvedQuestion
 
 _SYSTEM = f"""\
@@ -45,17 +45,17 @@ class _Submission:
 async def prove(question: Question, author: Author, checker: ProofChecker, match: Match) -> ProvedQuestion:
     """Raises `FatalModelError` or `BudgetError`."""
     server = checker.server.server
-    prompt = filled(question.prompt, server.variables)
-    submission = _Submission(checker, prompt)
+    asked = fill(question, server.variables)
+    submission = _Submission(checker, asked.prompt)
     trial = await author.attempt(
         _SYSTEM + about_variables(server),
-        prompt,
+        asked.prompt,
         OnlyReads(checker.server),
         [checker.try_tool, submission.tool],
         is_done=lambda: submission.accepted is not None,
     )
     if sound := submission.accepted:
-        return _compared(question, filled(question.expected, server.variables), sound, match)
+        return _compared(question, asked, sound, match)
     if trial.ending in ERROR_ENDINGS or trial.withheld:
         return ProvedQuestion(question, "error", trial.detail or trial.withheld)
     reasons = {
@@ -67,8 +67,8 @@ async def prove(question: Question, author: Author, checker: ProofChecker, match
     return ProvedQuestion(question, "unproven", f"The agent gave no sound proof.{why}")
 
 
-def _compared(question: Question, expected: str, sound: SoundProof, match: Match) -> ProvedQuestion:
-    verdict = match_answer(expected, sound.value, question.match or match)
+def _compared(question: Question, asked: Question, sound: SoundProof, match: Match) -> ProvedQuestion:
+    verdict = match_answer(asked.expected or "", sound.value, asked.match or match)
     proven, calls = question.but(proof=sound.proof), sound.derivation.exchanges
     if verdict.outcome == "pass":
         return ProvedQuestion(proven, "proved", "", sound.value, calls)

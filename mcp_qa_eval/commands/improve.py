@@ -180,7 +180,12 @@ class Improving:
             ):
                 server = described(server, self._plan.overlay)
                 overlay = await write_descriptions(
-                    author, server, run, shown, self._questions, last.overlay if last else None
+                    author,
+                    server,
+                    run,
+                    shown,
+                    [each.case for each in first.questions],
+                    last.overlay if last else None,
                 )
             if isinstance(overlay, str):
                 return tries or overlay

@@ -18,6 +18,7 @@ from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.authoring import spent
 from mcp_qa_eval.results.authoring import ProvedQuestion, ProveResult
 from mcp_qa_eval.runner.budget import Budget
+from mcp_qa_eval.suite.variables import unless_unfilled
 from mcp_qa_eval.suite.writing import add_proofs
 
 log = logging.getLogger(__name__)
@@ -57,9 +58,14 @@ class Proving:
             self._written.update(each.id for each in proven)
 
     async def run(self) -> None:
-        if not (waiting := [each.case for each in self.result.having("error")]):
+        if not self.result.having("error"):
             return
         target = one_target(self._settings, [self._file])
+        self._found = {
+            id_: _at_first(unless_unfilled(each.case, target.variables)) for id_, each in self._found.items()
+        }
+        if not (waiting := [each.case for each in self.result.having("error")]):
+            return
         plan = plan_author(self._settings, target)
         trial_run = [each.but(proof=_ANY_PROOF, match=each.match or Match(kind="loose")) for each in waiting]
         add_proofs(self._file.path, trial_run, dry_run=True)
