@@ -29,7 +29,8 @@ class OwnTool:
 
     @property
     def listing(self) -> Tool:
-        schema = {"type": "object", "properties": self.arguments, "required": list(self.arguments)}
+        required = [name for name, schema in self.arguments.items() if "default" not in schema]
+        schema = {"type": "object", "properties": self.arguments, "required": required}
         # Not marked as a read here, so that the calls of one reply are handled in their order.
         return Tool(
             name=self.name,

@@ -9,7 +9,7 @@ from mcp_qa_eval.authoring.author import OwnTool, RejectedError, text_argument
 from mcp_qa_eval.core.credentials import holds_credential
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.question import Call, Proof
-from mcp_qa_eval.core.secrets import REDACTED, secret_in
+from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Derivation
@@ -52,9 +52,6 @@ class ProofChecker:
     async def sound(self, arguments: JsonObject, prompt: str) -> SoundProof:
         """Raises `SetupError` with the reason, or `ServerError`."""
         proof = self._read(arguments)
-        written = proof.model_dump_json()
-        if REDACTED in written or secret_in(written) or holds_credential(written):
-            raise RejectedError("It holds a secret, and would be committed. Do without it.")
         derived = await _derived(proof, self.server)
         if not (value := (derived.value or "").strip()):
             raise RejectedError("Its value is empty. Check its filters with try_proof.")
@@ -69,8 +66,20 @@ class ProofChecker:
             )
         return SoundProof(proof, value, derived)
 
+    async def refuting(self, arguments: JsonObject) -> SoundProof:
+        """One that stops at a false premise, and so has no value."""
+        derived = await derive(proof := self._read(arguments), self.server)
+        if derived.broken_premise is None:
+            raise RejectedError(
+                f"It failed: {derived.error}" if derived.error else "Each of its premises is true."
+            )
+        return SoundProof(proof, "", derived)
+
     def _read(self, arguments: JsonObject) -> Proof:
-        proof = read_proof(text_argument(arguments, "proof"))
+        written = text_argument(arguments, "proof")
+        if REDACTED in redact(written) or holds_credential(written):
+            raise RejectedError("It holds a secret, and would be committed. Do without it.")
+        proof = read_proof(written)
         steps = (
             step.but(arguments=with_names(step.arguments, self.server)) if isinstance(step, Call) else step
             for step in proof.steps

@@ -16,8 +16,8 @@ from mcp_qa_eval.results.authoring import ProvedQuestion
 _SYSTEM = f"""\
 Write a proof of the answer to the user's question. First call the server's tools until you know the answer \
 and the shape of their results. Then run your proof with try_proof, and hand it in with submit_proof. The \
-first sound proof is final. If the server's data cannot answer the question, submit nothing, and say why in \
-one sentence.
+first sound proof is final. If the question takes something for granted that the data contradicts, hand in a \
+proof that assumes it, with premise_is_false. If no proof is possible, say why in one sentence.
 
 {GUIDE}"""
 
@@ -29,12 +29,19 @@ class _Submission:
         self.accepted: SoundProof | None = None
         self.last_refusal = ""
         description = "Hand in the proof. If it is not sound, it comes back with the reason."
-        self.tool = OwnTool("submit_proof", description, {"proof": PROOF_ARGUMENT}, self._submit)
+        arguments: dict[str, JsonObject] = {
+            "proof": PROOF_ARGUMENT,
+            "premise_is_false": {"type": "boolean", "default": False},
+        }
+        self.tool = OwnTool("submit_proof", description, arguments, self._submit)
 
     async def _submit(self, arguments: JsonObject) -> str:
         if not self.accepted:
             try:
-                sound = await self._checker.sound(arguments, self._prompt)
+                if arguments.get("premise_is_false") is True:
+                    sound = await self._checker.refuting(arguments)
+                else:
+                    sound = await self._checker.sound(arguments, self._prompt)
             except SetupError as error:
                 self.last_refusal = str(error)
                 raise
@@ -68,8 +75,10 @@ async def prove(question: Question, author: Author, checker: ProofChecker, match
 
 
 def _compared(question: Question, asked: Question, sound: SoundProof, match: Match) -> ProvedQuestion:
-    verdict = match_answer(asked.expected or "", sound.value, asked.match or match)
     proven, calls = question.but(proof=sound.proof), sound.derivation.exchanges
+    if premise := sound.derivation.broken_premise:
+        return ProvedQuestion(proven, "disputed", f"Its premise is false: {premise}", None, calls)
+    verdict = match_answer(asked.expected or "", sound.value, asked.match or match)
     if verdict.outcome == "pass":
         return ProvedQuestion(proven, "proved", "", sound.value, calls)
     if verdict.near_miss and not question.match:

@@ -64,9 +64,7 @@ def print_proved(result: ProveResult, console: Console) -> None:
     )
     facts = [Fact("Cost", cost_text(result.cost))] * (found["kept"] < len(result.questions))
     if found["disputed"]:
-        fix = (
-            "Read each disputed proof. If it is right, correct the answer. If not, make the question clearer."
-        )
+        fix = "Read each disputed proof. If it is right, correct the answer or the question."
         facts.append(Fact("Fix", f"{fix} Then prove again."))
     print_facts(console, facts, width=4)
 

@@ -72,6 +72,21 @@ def test_a_disputed_answer_is_shown_and_not_written(library):
     assert statuses(library.command("verify", "--json")) == ["holds", "unproven"]
 
 
+def test_a_false_premise_is_a_dispute_only_if_it_is_meant_and_is_false(library):
+    def assuming(expression):
+        text = proof("Ada").replace(
+            "<derive>", f'<assume that="Ada has no loan">{expression}</assume><derive>'
+        )
+        return call("submit_proof", proof=text, premise_is_false=True)
+
+    before = library.ask("Ada")
+    library.write = in_turn(assuming("table(loans)"), assuming("!table(loans)"))
+    [found] = library.command("prove", "--yes", "--json").json["questions"]
+    assert (found["status"], found["reason"]) == ("disputed", "Its premise is false: Ada has no loan")
+    assert library.writer_turns[-1].results[0].text == "Each of its premises is true."
+    assert FILE.read_bytes() == before
+
+
 def test_the_first_sound_proof_is_final(library):
     library.ask("Ada")
     library.write = in_turn(say("", submit(proof("Bert")), submit(proof("Ada"))))
