@@ -53,6 +53,7 @@ class VerifyOptions(TypedDict, total=False):
     path: str | None
     health_path: str | None
     reads: Words | None
+    copy: StrPath | None
     var: Mapping[str, str] | None
     no_docker: bool | None
     config: StrPath | None

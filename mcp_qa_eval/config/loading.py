@@ -29,7 +29,17 @@ CONFIG_FORMAT = 1
 _PREFIX = "MCP_QA_EVAL_"
 _OWN_VARIABLES = {"token": "MCP_TOKEN", "client_secret": "MCP_CLIENT_SECRET"}
 _TABLES = {"targets", "prices", "lint", "gate"}
-_PATHS = ("mcp_config", "ca_bundle", "describe", "system_prompt", "skills", "log", "baseline", "replay")
+_PATHS = (
+    "mcp_config",
+    "ca_bundle",
+    "copy",
+    "describe",
+    "system_prompt",
+    "skills",
+    "log",
+    "baseline",
+    "replay",
+)
 # Choosing one of these ways replaces whichever a weaker source chose, rather than adding to it.
 _ALTERNATIVES = (
     set(TARGET_KEYS),

@@ -1,6 +1,7 @@
 """Every setting, declared once. A field's name is its flag, its config key, its variable and its keyword."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -23,6 +24,9 @@ DEFAULT_CONFIRM = 3
 MAX_CONFIRM = 100
 NAMED_RUNS = ("last", "first")
 """What `baseline` takes beside a path."""
+COPY_WARNING = 'Field name "copy" in "Target(Settings|Spec)"'
+"""The key `copy` hides a deprecated method of pydantic's, which we never call."""
+warnings.filterwarnings("ignore", COPY_WARNING)
 
 Source = Literal["flag", "shell", ".env", "config"]
 
@@ -179,6 +183,9 @@ class TargetSettings(SignInSettings):
     path: Annotated[str | None, Flag("PATH", "Its MCP path, if not /mcp.")] = None
     health_path: Annotated[str | None, Flag("PATH", "Its path that answers once it is ready.")] = None
     reads: Annotated[Words, Flag("GLOB", "Tools that only read, though they are not marked so.")] = ()
+    copy: Annotated[
+        Path | None, Flag("PATH", "A file or folder of the command's. Each start gets a fresh copy.")
+    ] = None  # type: ignore[assignment]
     var: Annotated[
         dict[str, str],
         _pairs("=", "REPO=docs"),

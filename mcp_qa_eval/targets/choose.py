@@ -23,9 +23,11 @@ from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.targets.mcp_config import read_servers
 from mcp_qa_eval.targets.process import split_command
+from mcp_qa_eval.targets.scratch import pointed_at_copy
 from mcp_qa_eval.targets.spec import (
     OAUTH_KEYS,
     PORT,
+    SCRATCH,
     Choice,
     TargetSpec,
     command_name,
@@ -47,7 +49,7 @@ _START_COMMANDS = ("command", "args", "env", "mcp_config", "compose", "image")
 # In the order they are applied: the first four decide whether a command serves HTTP.
 OPTIONS = (
     *("transport", "args", "env", "port"),
-    *("path", "health_path", "reads", "ca_bundle", "header", *OAUTH_KEYS, "token"),
+    *("path", "health_path", "reads", "copy", "ca_bundle", "header", *OAUTH_KEYS, "token"),
 )
 
 
@@ -55,7 +57,7 @@ def choose_targets(settings: Settings, files: Sequence[QuestionFile] = ()) -> li
     """Every target that was asked for, with distinct names. Nothing is started."""
     seen: Counter[str] = Counter()
     targets: list[Target] = []
-    for choice in choose(settings, files):
+    for choice in map(pointed_at_copy, choose(settings, files)):
         name = secrets.redact(choice.name)
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
@@ -249,10 +251,11 @@ def _memos(tag: str) -> tuple[str, JsonObject]:
 
 def anchor(spec: TargetSpec, folder: Path | None, where: str) -> TargetSpec:
     """Make its paths absolute, check that they exist, and split its commands."""
-    for key, exists in (("build", Path.is_dir), ("cwd", Path.is_dir), ("ca_bundle", Path.exists)):
-        if given := getattr(spec, key):
+    for key in ("build", "cwd", "ca_bundle", "copy"):
+        given = getattr(spec, key)
+        if given and not (key == "cwd" and str(given).startswith(SCRATCH)):
             path = Path(folder or "", user_path(given)).absolute()
-            if not exists(path):
+            if not (path.is_dir() or (key in ("ca_bundle", "copy") and path.exists())):
                 raise SetupError(f"{where}: cannot find {path}, its {key}. Check the path.")
             spec = spec.but(**{key: path})
     if spec.command is not None:
@@ -297,7 +300,7 @@ def _with(choice: Choice, changes: JsonObject) -> Choice:
 
 def _takes(choice: Choice, key: str) -> bool:
     spec = choice.spec
-    if choice.preset and key in ("port", "path", "health_path"):
+    if choice.preset and key in ("port", "path", "health_path", "copy"):
         return False
     return spec.takes(key) or (key == "port" and bool(spec.command) and not spec.transport)
 

@@ -1,6 +1,7 @@
 """One description of a target, whether it came from flags, a config table, an .mcp.json or a preset."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -9,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
-from mcp_qa_eval.config.settings import Port, Words
+from mcp_qa_eval.config.settings import COPY_WARNING, Port, Words
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.credentials import (
     KEY_LIKE,
@@ -28,6 +29,7 @@ from mcp_qa_eval.core.variables import NAME
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
 
 PORT = "{port}"
+SCRATCH = "{scratch}"
 SOURCES = ("image", "build", "compose", "command", "url")
 OAUTH_KEYS = ("oauth", "client_id", "client_secret", "issuer", "scope", "redirect_uri")
 _HTTP_KEYS = ("token", "header", "headers_helper", "health_path", "start_timeout", "ca_bundle", *OAUTH_KEYS)
@@ -139,6 +141,9 @@ class FirstCall(Table):
     arguments: JsonObject = {}
 
 
+warnings.filterwarnings("ignore", COPY_WARNING)
+
+
 class TargetSpec(Table):
     image: str | None = None
     build: Path | None = None
@@ -149,6 +154,7 @@ class TargetSpec(Table):
     args: tuple[Text, ...] = Field(default=(), repr=False)
     env: Annotated[dict[str, Text], AfterValidator(_variable_names)] = Field(default={}, repr=False)
     cwd: Path | None = None
+    copy: Path | None = None  # type: ignore[assignment]
     transport: Literal["stdio", "http", "sse"] | None = None
     port: Port | None = None
     path: UrlPath | None = None
@@ -224,7 +230,7 @@ class TargetSpec(Table):
             **dict.fromkeys(_HTTP_KEYS, not self.stdio),
             **dict.fromkeys(("port", "path"), not self.stdio and not self.url),
             **dict.fromkeys(("args", "env"), not self.url),
-            "cwd": bool(self.command),
+            **dict.fromkeys(("cwd", "copy"), bool(self.command)),
             "dockerfile": bool(self.build),
         }.get(key, True)
 
@@ -242,6 +248,9 @@ class TargetSpec(Table):
             },
             f"a command that serves HTTP needs {PORT} in its arguments or environment, or a fixed port": (
                 self.command and not self.stdio and not (self.port or self.asks_for_port)
+            ),
+            f"only a command has a {SCRATCH} folder. Remove it from the variables": (
+                not self.command and SCRATCH in str(self.vars)
             ),
             "a server that speaks stdio can be seeded only by a command, and takes no token": (
                 self.stdio and any(step.request or step.token_from for step in self.seed)

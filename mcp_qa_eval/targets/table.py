@@ -33,6 +33,7 @@ def render_table(settings: Settings, name: str) -> tuple[str, dict[str, str]]:
         else {"args": words}
     )
     values["env"] = {key: variables.spell(value, key) for key, value in spec.env.items()}
+    values["vars"] = {key: variables.spell(value, key) for key, value in spec.vars.items()}
     values["header"] = {key: variables.spell(value, f"MCP_{key}") for key, value in spec.header.items()}
     for key in values.keys() & {"url", "token", "client_secret"}:
         values[key] = variables.spell(values[key], f"MCP_{key}")

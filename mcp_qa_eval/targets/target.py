@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import tempfile
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property, partial
@@ -19,11 +18,13 @@ from mcp_qa_eval.core.json_values import JsonObject, leaves
 from mcp_qa_eval.core.process import find_program
 from mcp_qa_eval.core.secrets import after_scheme, is_secret_word, redact
 from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.variables import filled
 from mcp_qa_eval.targets import compose, engine
 from mcp_qa_eval.targets.containers import build_image, demo, pull_image, start_container, stdio_command
 from mcp_qa_eval.targets.headers_helper import run_helper
 from mcp_qa_eval.targets.process import Running, serve_command
 from mcp_qa_eval.targets.readiness import OTHER_LOOPBACK, is_published_here, seed, wait_until_ready
+from mcp_qa_eval.targets.scratch import with_scratch
 from mcp_qa_eval.targets.spec import TargetSpec, address_of
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SCRATCH = "{scratch}"
 _DEMO_PORT = 8099
 _SHORTEST_PART = 6
 
@@ -68,7 +68,7 @@ class SpecTarget:
             return spec.throwaway
         if spec.compose:
             return compose.is_throwaway(self._compose_model)
-        return not (spec.command or spec.url)
+        return bool(spec.copy) or not (spec.command or spec.url)
 
     @cached_property
     def _compose_model(self) -> compose.Model:
@@ -95,14 +95,15 @@ class SpecTarget:
 
     @asynccontextmanager
     async def start(self) -> AsyncIterator[HttpEndpoint | StdioEndpoint]:
-        async with AsyncExitStack() as stack:
-            spec = _with_scratch(self._spec, stack)
-            yield await (self._stdio(spec, stack) if spec.stdio else self._http(spec, stack))
+        async with with_scratch(self._spec, self._folder) as (spec, folder), AsyncExitStack() as stack:
+            yield await (self._stdio if spec.stdio else self._http)(spec, folder, stack)
 
-    async def _stdio(self, spec: TargetSpec, stack: AsyncExitStack) -> StdioEndpoint:
+    async def _stdio(
+        self, spec: TargetSpec, seed_folder: Path | None, stack: AsyncExitStack
+    ) -> StdioEndpoint:
         """The client starts this kind itself, and it ends when its input closes."""
         if spec.seed:
-            await seed(self.name, spec, self._folder, self._inherited, Running(origin=""), url="")
+            await seed(self.name, spec, seed_folder, self._inherited, Running(origin=""), url="")
         if not spec.command:
             api = await stack.enter_async_context(engine.open_engine())
             image = str(await self._prepare(api))
@@ -114,7 +115,7 @@ class SpecTarget:
             command=command, args=tuple(args), env=spec.env, cwd=folder, **self._shared(spec)
         )
 
-    async def _http(self, spec: TargetSpec, stack: AsyncExitStack) -> HttpEndpoint:
+    async def _http(self, spec: TargetSpec, seed_folder: Path | None, stack: AsyncExitStack) -> HttpEndpoint:
         server = await self._serve(spec, stack)
         path = spec.path or ("/sse" if spec.transport == "sse" else "/mcp")
         url = spec.url or server.origin + path
@@ -123,7 +124,7 @@ class SpecTarget:
         return HttpEndpoint(
             url=url,
             transport=None if spec.transport == "stdio" else spec.transport,
-            token=await seed(self.name, spec, self._folder, self._inherited, server, url)
+            token=await seed(self.name, spec, seed_folder, self._inherited, server, url)
             if spec.seed
             else spec.token,
             headers=spec.header,
@@ -138,7 +139,7 @@ class SpecTarget:
     def _shared(self, spec: TargetSpec) -> JsonObject:
         call = spec.first_call
         return spec.model_dump(include={"reads", "include_tools", "exclude_tools", "errors", "outages"}) | {
-            "first_call": call and ToolCall(name=call.tool, arguments=call.arguments),
+            "first_call": call and ToolCall(name=call.tool, arguments=filled(call.arguments, spec.vars)),
             "variables": spec.vars,
             "workarounds": self._workarounds,
         }
@@ -196,23 +197,3 @@ class SpecTarget:
                 else:
                     self._prepared = await (pull_image(api, spec.image) if spec.image else demo(api))
             return self._prepared
-
-
-def _with_scratch(spec: TargetSpec, stack: AsyncExitStack) -> TargetSpec:
-    """Give a command an empty folder for this start alone, so that it can be a throwaway."""
-    if not spec.command or SCRATCH not in str((spec.command, spec.args, spec.env)):
-        return spec
-    folder = stack.enter_context(
-        tempfile.TemporaryDirectory(prefix="mcp-qa-eval-", ignore_cleanup_errors=True)
-    )
-
-    def filled(words: str | tuple[str, ...] | None) -> tuple[str, ...]:
-        return tuple(word.replace(SCRATCH, folder) for word in words or ())
-
-    return spec.but(
-        command=filled(spec.command),
-        args=filled(spec.args),
-        env={name: value.replace(SCRATCH, folder) for name, value in spec.env.items()},
-        vars={name: value.replace(SCRATCH, folder) for name, value in spec.vars.items()},
-        seed=tuple(step.but(command=filled(step.command)) for step in spec.seed),
-    )
