@@ -44,7 +44,10 @@ def init(
         f"  mcp-qa-eval verify {project.arguments}",
         f"  mcp-qa-eval run {project.arguments}",
         "",
-        "That tests the wiring. Then add questions that your users would ask, and that name no tool.",
+        "That tests the wiring. Now have a model write what your users would ask, each with its proof.",
+        "With no API key, add --agent claude-code or --agent codex:",
+        "",
+        f"  mcp-qa-eval draft {project.arguments} --count 10",
     ]
     print_unwrapped(stdout, "\n".join(lines))
 

@@ -15,7 +15,9 @@ from pathlib import Path
 
 import anyio
 
-from mcp_qa_eval.commands.first_question import Draft, draft_questions, first_that_holds
+from mcp_qa_eval.commands.first_arguments import Arguments
+from mcp_qa_eval.commands.first_question import find_candidates, first_that_holds
+from mcp_qa_eval.commands.first_values import Candidate
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.config.dotenv import ENV_FILE
 from mcp_qa_eval.config.loading import CONFIG_FORMAT
@@ -23,10 +25,14 @@ from mcp_qa_eval.config.settings import CONFIG_FILE, TARGET_KEYS, Settings
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.files import decode, read_bytes, read_text
 from mcp_qa_eval.core.json_values import JsonObject
+from mcp_qa_eval.core.variables import unfilled
 from mcp_qa_eval.lint.replays import PAUSE
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.suite.writing import render_question
-from mcp_qa_eval.targets.choose import PRESETS
+from mcp_qa_eval.targets.choose import PRESETS, choose
+from mcp_qa_eval.targets.copying import real_path
+from mcp_qa_eval.targets.scratch import copied_path, place_of, pointed_at_copy
+from mcp_qa_eval.targets.spec import Choice
 from mcp_qa_eval.targets.table import is_unnamed, render_table
 
 log = logging.getLogger(__name__)
@@ -37,11 +43,11 @@ _IGNORE_FILE = Path(".gitignore")
 
 @dataclass(frozen=True)
 class Project:
-    question: Draft
+    question: Candidate
     changes: dict[Path, str]
     """What each file gained, in words."""
     arguments: str
-    """What `verify` and `run` need, quoted for a shell."""
+    """What `verify`, `run` and `draft` need, quoted for a shell."""
 
 
 async def init_project(
@@ -58,8 +64,16 @@ async def init_project(
     settings = _with_editor_config(settings)
     target = one_target(settings)
     is_new = is_unnamed(settings)
-    if not is_new and (name or settings.reads):
-        raise SetupError(f"{target.name} is already a target, so --name and --reads can't apply. Drop them.")
+    if not is_new and (name or settings.reads or settings.copy or settings.var):
+        raise SetupError(
+            f"{target.name} is already a target, so --name, --reads, --copy and --var can't apply. "
+            "Drop them, or set `reads`, `copy` and `vars` in its table."
+        )
+    if settings.copy:
+        settings = _with_copy_variable(settings, settings.copy)
+        target = one_target(settings)
+    choice = pointed_at_copy(choose(settings)[0])
+    arguments = arguments and _with_names(arguments, choice)
     if not is_new:
         name = settings.target[0] if settings.target else target.name
     elif name is not None and name != _slug(name):
@@ -71,7 +85,7 @@ async def init_project(
     async with open_toolbox(target, settings) as toolbox:
         name = name or _new_name(target.name if settings.mcp_config else toolbox.server.name)
         _refuse_to_overwrite(name, is_new, settings)
-        candidates = await draft_questions(toolbox, tool, arguments)
+        candidates = await find_candidates(toolbox, Arguments(choice), tool, arguments)
 
     table, variables = render_table(settings, name) if is_new else ("", {})
     additions = _secret_files(variables)
@@ -117,6 +131,27 @@ def _with_editor_config(settings: Settings) -> Settings:
         return settings
     log.info("No target was given, so the server comes from %s.", found)
     return settings.but(mcp_config=found)
+
+
+def _with_copy_variable(settings: Settings, given: Path) -> Settings:
+    """So that a question can name each start's copy."""
+    spec = pointed_at_copy(choose(settings)[0]).spec
+    original = spec.copy or given
+    value = place_of(original)
+    if value in spec.vars.values():
+        return settings
+    name = "REPO" if (original / ".git").exists() else "FOLDER" if original.is_dir() else "FILE"
+    while name in spec.vars:
+        name += "_COPY"
+    if Path.cwd().is_relative_to(real_path(original)):
+        value = os.path.relpath(original)  # This folder may have another name on the next machine.
+    return settings.but(var=settings.var | {name: value})
+
+
+def _with_names(arguments: JsonObject, choice: Choice) -> JsonObject:
+    """With `{{NAME}}` for the copied path, and for the value of any other variable."""
+    texts = {key: copied_path(value, choice) for key, value in arguments.items() if isinstance(value, str)}
+    return dict(unfilled(arguments | texts, choice.spec.vars))
 
 
 def _slug(text: str) -> str:

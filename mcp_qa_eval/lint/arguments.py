@@ -42,6 +42,16 @@ _TYPES = {
     list: ["array"],
     dict: ["object"],
 }
+_EXAMPLES = re.compile(
+    r"(?i)\b(?:e\.g\b\.?|examples?|such as|like|one of|as in)[\s,:]+(.+?)(?:\)|\.\s|\.?$)", re.M
+)
+_QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`\n]{1,80})\1""")
+_SPELT_FORMATS = {
+    "YYYY-MM-DD": _FORMATS["date"],
+    "YYYY-MM": "2024-01",
+    "HH:MM:SS": "12:00:00",
+    "HH:MM": "12:00",
+}
 _IDENTIFIER = re.compile(r"[\w/-]{1,80}", re.ASCII)
 
 
@@ -49,7 +59,7 @@ def takes_address(tool: Tool) -> bool:
     """Whether a call might make the server reach for an address, even by a default of its own."""
     root = tool.input_schema
     return any(
-        _is_address(name, each)
+        is_address(name, each)
         for node in objects_in(root)
         for name, schema in properties(node, root).items()
         if schema.get("type") != "boolean"
@@ -57,7 +67,7 @@ def takes_address(tool: Tool) -> bool:
     )
 
 
-def _is_address(name: str, schema: JsonObject) -> bool:
+def is_address(name: str, schema: JsonObject) -> bool:
     return bool(
         any({word, word.rstrip("0123456789").removesuffix("s")} & _ADDRESS_WORDS for word in words_of(name))
         or _ADDRESS_FORMAT.search(str(schema.get("format", "")))
@@ -77,14 +87,14 @@ class Identifiers:
             item = value[0] if isinstance(value, list) and value else value
             found = item.get("id", item.get("name")) if isinstance(item, dict) else None
             if isinstance(found, int | str) and _IDENTIFIER.fullmatch(str(found)):
-                noun = _noun(tool.name if key in ("", "items", "results", "result", "data") else key)
+                noun = noun_of(tool.name if key in ("", "items", "results", "result", "data") else key)
                 self._by_noun.setdefault(noun, found.rpartition("/")[2] if isinstance(found, str) else found)
 
     def recall(self, tool: Tool, argument: str) -> str | int | None:
-        return self._by_noun.get(_noun(argument) or _noun(tool.name))
+        return self._by_noun.get(noun_of(argument) or noun_of(tool.name))
 
 
-def _noun(name: str) -> str:
+def noun_of(name: str) -> str:
     nouns = [word for word in words_of(name) if word not in ("id", "name", "by")]
     return nouns[-1].removesuffix("s") if nouns else ""
 
@@ -108,8 +118,8 @@ def sample_arguments(
             arguments[name] = seen
         elif make_up:
             arguments[name] = sample(schema, root)
-        elif offered := _offered(schema):
-            arguments[name] = offered[0]
+        elif values := offered(schema):
+            arguments[name] = values[0]
         else:
             return None
     return arguments
@@ -128,7 +138,7 @@ def probe_arguments(tool: Tool, known: Identifiers) -> JsonObject | None:
 
 
 def sample(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
-    for value in _offered(schema):
+    for value in offered(schema):
         if not _ADDRESS_VALUE.search(str(value)):
             return value
     if depth > _DEEPEST:
@@ -191,7 +201,19 @@ def limit(tool: Tool) -> str | None:
     return None
 
 
-def _offered(schema: JsonObject) -> list[Any]:
+def described_values(schema: JsonObject) -> list[str]:
+    """The examples in an argument's description, and a value in the format that it names."""
+    text = str(schema.get("description", ""))
+    values = [found[2] for found in _QUOTED.finditer(text)]
+    for listed in () if values else _EXAMPLES.findall(text):
+        values += re.split(r",? or |, ", listed.strip())
+    values = [value for value in values if value not in _SPELT_FORMATS]
+    values += [value for spelt, value in _SPELT_FORMATS.items() if spelt in text.upper()][:1]
+    values += [value for name, value in _FORMATS.items() if name == schema.get("format")]
+    return [value for value in values if not _ADDRESS_VALUE.search(value)]
+
+
+def offered(schema: JsonObject) -> list[Any]:
     listed = [
         value for key in ("examples", "enum") if isinstance(schema.get(key), list) for value in schema[key]
     ]
