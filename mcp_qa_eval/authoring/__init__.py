@@ -1,1 +1,1 @@
-"""Has an agent write proofs, questions and descriptions. It proposes, and code decides."""
+"""Writes questions, proofs and descriptions. An agent may propose them, and code decides."""

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import anyio
 
-from mcp_qa_eval.commands.first_arguments import Arguments
-from mcp_qa_eval.commands.first_question import find_candidates, first_that_holds
-from mcp_qa_eval.commands.first_values import Candidate
+from mcp_qa_eval.authoring.first_arguments import Arguments
+from mcp_qa_eval.authoring.first_question import find_candidates, first_that_holds
+from mcp_qa_eval.authoring.first_values import Candidate
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.config.dotenv import ENV_FILE
 from mcp_qa_eval.config.loading import CONFIG_FORMAT

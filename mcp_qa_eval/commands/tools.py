@@ -17,6 +17,7 @@ from mcp_qa_eval.core.question import QuestionFile
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import count, did_you_mean, shorten
 from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.variables import filled
 from mcp_qa_eval.results.listings import CallResult, ToolsResult
 from mcp_qa_eval.runner.servers import open_toolbox
 from mcp_qa_eval.targets.choose import choose, choose_targets
@@ -62,7 +63,7 @@ async def call_tool(call: ToolCall, settings: Settings) -> CallResult:
             raise SetupError(f"The server has no tool {call.name}.{hint or ' `tools` lists them.'}")
         if not (settings.allow_writes or ReadOnly(toolbox, settings.allow_tool).permits(call.name)):
             raise SetupError(f"{call.name} is not marked read-only. To call it anyway, add --allow-writes.")
-        return CallResult(await toolbox.call(call))
+        return CallResult(await toolbox.call(call.but(arguments=filled(call.arguments, endpoint.variables))))
 
 
 async def curl_for(call: ToolCall, settings: Settings) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_qa_eval.commands.first_values import candidates
+from mcp_qa_eval.authoring.first_values import candidates
 from mcp_qa_eval.core.tools import ToolCall
 from mcp_qa_eval.proofs.times import today
 from mcp_qa_eval.suite.reader import read_file

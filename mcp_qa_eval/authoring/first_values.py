@@ -35,20 +35,8 @@ _LABEL = re.compile(r"[\W\d_]*+([A-Za-z][\w ]{0,30}?)[*_`]*:[*_`]* +\S")
 _AMOUNT = re.compile(r"[$€£¥][\d,.]+|[\d,.]+ ?(?:%| [A-Za-z]+)|\d+(?:,\d{3})+(?:\.\d+)?")
 _BOOLEAN = re.compile(r"true|false|yes|no|y|n|on|off|enabled|disabled|none|null|n/a|\W*", re.IGNORECASE)
 _CALENDAR_WORDS = frozenset(
-    {
-        "now",
-        "today",
-        "second",
-        "minute",
-        "hour",
-        "day",
-        "weekday",
-        "dow",
-        "week",
-        "month",
-        "quarter",
-        "season",
-    }
+    {"now", "today", "second", "minute", "hour", "day", "weekday", "dow", "week", "month"}
+    | {"quarter", "season"}
     | {"age", "ago", "since", "until", "remaining", "overdue", "expire", "date", "time", "datetime", "epoch"}
     | {"dst", "daylight", "offset", "utcoffset", "abbreviation", "abbr", "tzname"}
 )

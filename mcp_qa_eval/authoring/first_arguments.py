@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from mcp_qa_eval.commands.first_values import STEADY_ZONES, fields, is_private, opened
+from mcp_qa_eval.authoring.first_values import STEADY_ZONES, fields, is_private, opened
 from mcp_qa_eval.core.credentials import is_secret_name
 from mcp_qa_eval.core.json_values import JsonObject, objects_in, properties, required
 from mcp_qa_eval.core.secrets import is_secret_word, redact

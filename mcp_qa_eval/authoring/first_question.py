@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mcp_qa_eval.commands.first_arguments import LOOKUPS, Arguments
-from mcp_qa_eval.commands.first_values import EMPTY_RANK, GOOD_RANK, Candidate, candidates
+from mcp_qa_eval.authoring.first_arguments import LOOKUPS, Arguments
+from mcp_qa_eval.authoring.first_values import EMPTY_RANK, GOOD_RANK, Candidate, candidates
 from mcp_qa_eval.core.credentials import is_secret_name
 from mcp_qa_eval.core.errors import ServerError, SetupError
 from mcp_qa_eval.core.json_values import JsonObject, required
