@@ -20,10 +20,10 @@ Steps
 
 Expressions are JMESPath. & and < need no escaping.
 - Text goes in single quotes. Numbers, true and false go in backticks. A field with a space goes in double quotes: @."Unit price".
-- A filter or &expression sees only its item. Reach a named value with $name.
+- A filter or &expression sees only its item. In there, reach a named value with $name.
 - After a filter, take the first with a pipe: rows[?a == 'x'] | [0].b
 - There are no operators for arithmetic: use add(a, b), subtract, multiply, divide, round(n, places).
-- For text, and for {"result": text}: table(t) gives the rows of its Markdown tables by column name; field(t, 'Label') the value after "Label:"; sections(t) a {title, text} for each heading; number(t) the number in "$1,234.50"; capture(t, regex) the first group of a Python regex; capture_all(t, regex), matches(t, regex), lines(t), split(t, sep), trim, lower, upper, from_json(t); id(t) what follows the last slash.
+- For text, and for {"result": text}: table(t) gives the rows of its Markdown tables by column name; field(t, 'Label') the value after "Label:"; sections(t) a {title, text} for each heading; number(t) the number in "$1,234.50"; capture(t, regex) the first group of a Python regex; capture_all(t, regex), matches(t, regex) whether it is anywhere in t; lines(t), split(t, sep), trim, lower, upper, from_json(t); id(t) what follows the last slash.
 - Cells and fields are text, so use number() to compare, sort, add or send them as numbers.
 - For lists: length, sum, avg, min, max, min_by(list, &e), max_by, sort, sort_by, reverse, map(&e, list), contains, starts_with, join(sep, list), distinct, zip(a, b), count_by(list, &e) ({key, count}, most first), group_by(list, &e) ({key, items}), if(test, a, b), keys, values.
 - A list that a server leaves out when it is empty needs || `[]`.

@@ -6,7 +6,7 @@ from mcp_qa_eval.authoring.proofs import PROOF_ARGUMENT, ProofChecker, SoundProo
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
-from mcp_qa_eval.core.question import Match, Question
+from mcp_qa_eval.core.question import Match, MatchKind, Question
 from mcp_qa_eval.core.replies import without_tags
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS
@@ -81,11 +81,12 @@ def _compared(question: Question, asked: Question, sound: SoundProof, match: Mat
     verdict = match_answer(asked.expected or "", sound.value, asked.match or match)
     if verdict.outcome == "pass":
         return ProvedQuestion(proven, "proved", "", sound.value, calls)
-    if verdict.near_miss and not question.match:
-        loose = proven.but(match=Match(kind="loose"))
-        return ProvedQuestion(
-            loose, "proved", 'Only the form differs, so it gets match="loose".', sound.value, calls
-        )
+    # To `loose`, 5.50 may be a version, and is not 5.5. But a proof's number can have no other spelling.
+    kinds: list[MatchKind] = ["loose", "number"] if sound.derivation.is_number else ["loose"]
+    for kind in () if question.match else kinds:
+        if match_answer(asked.expected or "", sound.value, Match(kind=kind)).outcome == "pass":
+            note = f'Only the form differs, so it gets match="{kind}".'
+            return ProvedQuestion(proven.but(match=Match(kind=kind)), "proved", note, sound.value, calls)
     if verdict.outcome == "error":
         return ProvedQuestion(question, "error", verdict.reason, sound.value, calls)
     why = "Only the form differs, but the question has a matcher of its own." * verdict.near_miss

@@ -106,6 +106,8 @@ class Derivation(Frozen):
     """What running a proof gave: a value, a broken premise or an error."""
 
     value: str | None = None
+    is_number: bool = Field(default=False, exclude=True)
+    """Its value was a number, and no text that spells one."""
     broken_premise: str | None = None
     error: str | None = None
     fault: Fault | None = None

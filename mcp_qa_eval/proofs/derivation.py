@@ -16,6 +16,7 @@ from mcp_qa_eval.core.variables import filled
 from mcp_qa_eval.expressions.functions import as_text, is_true, preview, unwrapped
 from mcp_qa_eval.expressions.interpreter import evaluate, names_in
 from mcp_qa_eval.expressions.patterns import ExpressionError, TooCostlyError
+from mcp_qa_eval.proofs.evidence import is_number
 
 MAX_CALLS = 1000
 
@@ -94,7 +95,8 @@ class _Prover:
             elif step.name:
                 self._names[step.name] = value
         self.line = proof.line
-        return Derivation(value=as_text(_required(proof.derive, self._names)))
+        value = _required(proof.derive, self._names)
+        return Derivation(value=as_text(value), is_number=is_number(value))
 
     async def _call(self, step: Call) -> Any:
         self.reader.check(step.tool)

@@ -93,12 +93,25 @@ def test_the_first_sound_proof_is_final(library):
     assert statuses(library.command("prove", "--json")) == ["disputed"]
 
 
-def test_an_answer_that_differs_in_form_gets_the_loose_matcher(library):
-    library.ask(Ada="$50.00")
-    library.write = in_turn(submit(proof("Ada", "sum(table(loans)[].number(Fee))")))
+@pytest.mark.parametrize(
+    ("answer", "derive", "match"),
+    [
+        ("$50.00", "sum(table(loans)[].number(Fee))", "loose"),
+        ("9.50", "number(table(loans)[-1].Fee)", "number"),
+    ],
+)
+def test_an_answer_that_differs_in_form_gets_a_matcher(library, answer, derive, match):
+    library.ask(Ada=answer)
+    library.write = in_turn(submit(proof("Ada", derive)))
     assert statuses(library.command("prove", "--yes", "--json")) == ["proved"]
-    assert '<answer match="loose">$50.00</answer>' in FILE.read_text()
+    assert f'<answer match="{match}">{answer}</answer>' in FILE.read_text()
     assert library.command("verify").status == 0
+
+
+def test_a_text_that_only_looks_like_the_same_number_is_disputed(library):
+    library.ask(Ada="9.5")
+    library.write = in_turn(submit(proof("Ada", "capture(table(loans)[-1].Fee, '[0-9.]+')")))
+    assert statuses(library.command("prove", "--json")) == ["disputed"]
 
 
 @pytest.mark.parametrize(
