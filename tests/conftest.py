@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -24,6 +25,9 @@ NEVER_INHERITED = (
 )
 CLIENTS = ("claude", "codex")
 NOTHING_LISTENS = "http://127.0.0.1:9"
+
+# With the SDKs loaded, each full collection takes longer than most tests.
+gc.set_threshold(50_000, 20, 100)
 
 # At import, so that session fixtures and child processes never see the developer's credentials either.
 for name in [name for name in os.environ if name.startswith(NEVER_INHERITED) or name == "CI"]:

@@ -87,6 +87,14 @@ def test_it_passes_a_write_is_refused_and_nothing_of_the_users_is_loaded(scene, 
     assert (cost["tokens"], cost["dollars"] is None) == (110 * len(user.bodies), agent == "codex")
 
 
+@both
+def test_it_can_hand_in_a_proof(scene, user, agent):
+    proof = """<call tool="fetch" as="r">{"id": "1"}</call><derive>capture(r, '=(.+)')</derive>"""
+    user.calls.append(("submit_proof", {"proof": proof}))
+    done = scene.command("prove", FILE, "--agent", agent, "--json")
+    assert [each["status"] for each in done.json["questions"]] == ["proved"], done.said
+
+
 def test_claude_code_has_no_tool_but_ours_and_takes_the_model_and_effort(scene, user):
     done = scene.run("--agent", "claude-code", "-m", "claude-opus-5-5", "--effort", "low", "--budget", "1")
     last = user.bodies[-1]
