@@ -13,7 +13,7 @@ from mcp_qa_eval.core.errors import (
     ModelError,
     ServerError,
 )
-from mcp_qa_eval.core.replies import tagged
+from mcp_qa_eval.core.replies import doubt_in, tagged
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Toolbox, ToolCall, ToolOutageError, ToolResult
 from mcp_qa_eval.core.trial import Conversation, Ending, Model, Reply, Step, Task, Trial
@@ -27,8 +27,9 @@ Phase 1: call tools. If the task concerns the user's data, your first reply must
 nothing else. Keep calling until you have what you need.
 
 Phase 2, only after that: write your steps in <summary> tags, what was unclear about each tool that you \
-used in <feedback> tags, and the answer in <response> tags. The answer is a bare number, name or value, \
-in the form that was asked for; or what you did, if the task was to do something; or NOT_FOUND."""
+used in <feedback> tags, the other reading in <doubt> tags only if the question reads two ways, and the \
+answer in <response> tags. The answer is a bare number, name or value, in the form that was asked for; or \
+what you did, if the task was to do something; or NOT_FOUND."""
 
 MAX_CALLS_PER_REPLY = 500
 _READS_AT_ONCE = 8
@@ -93,7 +94,10 @@ def with_answer(trial: Trial) -> Trial:
     """With what the tags of its last reply hold."""
     reply = trial.reply if trial.ending == "finished" else ""
     return trial.but(
-        answer=tagged("response", reply), summary=tagged("summary", reply), feedback=tagged("feedback", reply)
+        answer=tagged("response", reply),
+        summary=tagged("summary", reply),
+        feedback=tagged("feedback", reply),
+        doubt=doubt_in(reply),
     )
 
 

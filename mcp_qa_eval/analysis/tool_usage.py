@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp_qa_eval.analysis.effort import found_nothing
 from mcp_qa_eval.analysis.evidence import Blame
+from mcp_qa_eval.analysis.feedback import complaints, distinct
 from mcp_qa_eval.core.text import estimate_tokens, shorten
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import GradedTrial
@@ -20,9 +21,7 @@ _FIELDS_KEPT = 200
 _FIELDS_SHOWN = 5
 _REMARKS_SHOWN = 3
 _NAMES_KEPT = 200
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|\n+")
 _LIKE_A_NAME = re.compile(r"_|[a-z][A-Z]")
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 @dataclass
@@ -39,8 +38,8 @@ class _Counts:
     error_characters: int = 0
     sampled_characters: int = 0
     fields: Counter[str] = field(default_factory=Counter)
-    complaints: dict[str, str] = field(default_factory=dict)
-    remarks: dict[str, str] = field(default_factory=dict)
+    complaints: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     def record(self, exchange: Exchange) -> None:
         text = exchange.result.text
@@ -67,7 +66,7 @@ class _Counts:
     def add_feedback(self, sentence: str, *, failed: bool) -> None:
         heard = self.complaints if failed else self.remarks
         if len(heard) < _REMARKS_SHOWN:
-            heard.setdefault(" ".join(re.findall(r"\w+", sentence.lower())), shorten(sentence, 400))
+            heard[:] = distinct([*heard, shorten(sentence, 400)])
 
     def usage(self, name: str) -> ToolUsage:
         scale = (self.characters - self.error_characters) / (self.sampled_characters or 1)
@@ -86,7 +85,7 @@ class _Counts:
             result_tokens=estimate_tokens(self.characters),
             failures=self.failures,
             heaviest_fields=tuple(fields),
-            feedback=tuple((self.complaints | self.remarks).values())[:_REMARKS_SHOWN],
+            feedback=tuple(distinct(self.complaints + self.remarks))[:_REMARKS_SHOWN],
         )
 
 
@@ -103,12 +102,12 @@ class ToolStatistics:
             counts.empty += found_nothing(exchange, server)
         for tool in set(blame.tools if blame else ()):
             self._counts[tool].failures += 1
-        for sentence in _SENTENCE_END.split(graded.trial.feedback or ""):
+        for sentence in complaints(graded.trial.feedback):
             for word in re.findall(r"\w(?:[\w./-]*\w)?", sentence):
                 # Feedback may name a tool that no trial has called yet, so keep likely names too.
                 likely = _LIKE_A_NAME.search(word) and len(self._counts) < _NAMES_KEPT
                 if likely or word in self._counts:
-                    self._counts[word].add_feedback(_BULLET.sub("", sentence), failed=blame is not None)
+                    self._counts[word].add_feedback(sentence, failed=blame is not None)
 
     def add_retries(self, by_tool: dict[str, int]) -> None:
         for tool, retries in by_tool.items():

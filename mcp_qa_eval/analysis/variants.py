@@ -7,9 +7,12 @@ from sys import intern
 from mcp_qa_eval.analysis.blame import blame
 from mcp_qa_eval.analysis.effort import Detours
 from mcp_qa_eval.analysis.evidence import Blame
+from mcp_qa_eval.analysis.feedback import complaints
+from mcp_qa_eval.analysis.peers import PeerFinder
 from mcp_qa_eval.analysis.tool_usage import ToolStatistics
 from mcp_qa_eval.checks.intent import Choice, read_choice
 from mcp_qa_eval.core.run import UNKNOWN_MODEL, Run, Variant
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial
 from mcp_qa_eval.results.questions import FREE, CheckResult, Cost, QuestionResult, TrialResult, VariantResult
 
@@ -20,13 +23,14 @@ def variant_results(run: Run, usage: ToolStatistics | None = None) -> tuple[Vari
     trials: defaultdict[tuple[int, int], list[TrialResult]] = defaultdict(list)
     detours = [Detours(variant.server) for variant in header.variants]
     chosen: defaultdict[int, set[str]] = defaultdict(set)
+    peers = PeerFinder(run)
     for graded in run.trials():
         position, index, _ = graded.key
         chosen[index].update(filter(None, [graded.trial.model]))
         question, variant = header.questions[position], header.variants[index]
         intent = question.intent if graded.outcome != "error" else None
         choice = read_choice(intent, graded.trial, variant.server) if intent else None
-        blamed = blame(question, graded, variant, variant.verifications.get(position))
+        blamed = blame(question, graded, variant, variant.verifications.get(position), peers.of(graded.key))
         trials[position, index].append(_trial_result(graded, variant, blamed, choice))
         if graded.key.confirmation:
             continue
@@ -65,6 +69,7 @@ def _trial_result(
     trial = graded.trial
     cause, reason = (blamed.cause, blamed.reason) if blamed else _error(graded, variant)
     judge_cost = Cost.total(verdict.usage for verdict in graded.verdicts if verdict.usage)
+    unclear = complaints(trial.feedback) if blamed and not blamed.fix else []
     return TrialResult(
         key=graded.key,
         variant=variant.name,
@@ -72,7 +77,7 @@ def _trial_result(
         answer=trial.answer,
         cause=cause,
         reason=intern(reason) or None,
-        fix=intern(blamed.fix) if blamed else None,
+        fix=intern(blamed.fix) if blamed and blamed.fix else None,
         blamed_tools=blamed.tools if blamed else (),
         near_miss=any(verdict.near_miss for verdict in graded.verdicts),
         checks=tuple(
@@ -86,6 +91,9 @@ def _trial_result(
         reused=trial.reused,
         silent=trial.is_silent,
         choice=choice,
+        at_fault=blamed.at_fault if blamed else None,
+        parting=blamed.parting if blamed else None,
+        feedback=intern(shorten(" ".join(unclear), 400)) or None,
     )
 
 

@@ -21,7 +21,7 @@ _ADVERBS = r"(?:(?:just|also|now|then|already|first|\w+ly) )*"
 _QUOTED = re.compile(
     r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\"[^\"\n ]* [^\"\n]*\"|“[^“”\n]*”", re.DOTALL | re.MULTILINE
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|</?(?:response|summary|feedback)>")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|</?(?:response|summary|feedback|doubt)>")
 _BULLET = re.compile(r"^(?:\[x\]|\d+[.)]|[^\w\[.])+", re.IGNORECASE)
 _LONGEST_SENTENCE = 1000
 

@@ -6,8 +6,16 @@ from collections.abc import Iterator
 _THOUGHT = re.compile(r"<(think(?:ing)?)>(?:(?!<\1>).)*?</\1>", re.IGNORECASE | re.DOTALL)
 # One that is never closed runs to the end, unless the tag is only mentioned in a sentence.
 _UNFINISHED = re.compile(r"(?:^|(?<=</response>))[ \t]*<think(?:ing)?>.*", re.I | re.MULTILINE | re.DOTALL)
-_TAG = re.compile(r"<(/?)(response|summary|feedback)>", re.IGNORECASE)
-_ASIDES = ("summary", "feedback")
+_TAG = re.compile(r"<(/?)(response|summary|feedback|doubt)>", re.IGNORECASE)
+_ASIDES = ("summary", "feedback", "doubt")
+_NO_DOUBT = re.compile(
+    r"\W*(?:\Z|(?:none|nothing|n/?a|nil|null|false|empty|not applicable)\b(?! of)|no\W*\Z|no\s*[,.;:—–-]"
+    r"|(?:i (?:have|had|see) |there (?:is|was|are) )?no (?:\w+ )?(?:doubt|ambiguit|uncertaint|concern|issue)"
+    r"|(?:the question |it )?(?:(?:is|was|seems) )?"
+    r"(?:clear|unambiguous|straightforward|not ambiguous)(?!.*\bbut\b)"
+    r"|(?:the question |it )?(?:has |reads )?(?:only|just) (?:has |reads )?one\b)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def without_thoughts(reply: str) -> str:
@@ -26,7 +34,7 @@ def _elements(text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def tagged(tag: str, reply: str) -> str | None:
-    """What stands in the last `<tag>`. One inside a summary or feedback counts only if there is no other."""
+    """What stands in the last `<tag>`. One inside an aside counts only if there is no other."""
     text = without_thoughts(reply)
     own: list[tuple[int, int]] = []
     quoted = None
@@ -40,8 +48,14 @@ def tagged(tag: str, reply: str) -> str | None:
     return text[slice(*span)].strip() if span else None
 
 
+def doubt_in(reply: str) -> str | None:
+    """Models fill in every tag that they are offered, if only with "None"."""
+    doubt = tagged("doubt", reply)
+    return None if doubt is None or _NO_DOUBT.match(doubt) else doubt
+
+
 def told_to_user(reply: str) -> str:
-    """The summary and the feedback are for the server's maintainer."""
+    """The summary, the feedback and a doubt are for the server's maintainer."""
     text, pieces, position = without_thoughts(reply), [], 0
     for start, end in sorted((start, end) for name, start, end in _elements(text) if name in _ASIDES):
         pieces.append(text[position:start])

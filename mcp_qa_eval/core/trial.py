@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import Field
 
+from mcp_qa_eval.core.good_path import GoodPath
 from mcp_qa_eval.core.replies import told_to_user
 from mcp_qa_eval.core.secrets import redact
 from mcp_qa_eval.core.text import shorten, visible
@@ -123,6 +124,8 @@ class Verification(Frozen):
     """By tool."""
     sizes: ListSizes = {}
     """Kept so that a later run can say what changed."""
+    path: GoodPath | None = None
+    """The calls behind `holds`, for blame."""
 
     @property
     def is_refuted(self) -> bool:
@@ -146,6 +149,8 @@ class Trial(Frozen):
     """What the model was not shown, and may have needed. It makes a failure an error."""
     summary: str | None = None
     feedback: str | None = None
+    doubt: str | None = None
+    """Why the model thinks that the question reads two ways."""
     seconds: float = 0
     model: str | None = None
     """The one that an outside agent says it used."""

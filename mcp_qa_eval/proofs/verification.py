@@ -20,6 +20,7 @@ from mcp_qa_eval.proofs.noise import without_noise
 from mcp_qa_eval.proofs.places import Answer, replacement
 from mcp_qa_eval.proofs.sizes import locked_sizes, size_changes
 from mcp_qa_eval.proofs.times import Reading, follows_the_clock
+from mcp_qa_eval.proofs.tracing import trace
 
 _DIFFERENCES_SHOWN = 2
 
@@ -46,6 +47,7 @@ async def verify(
     with suppress(ServerError):  # If the outage lasts, the proof raises it too.
         locked = lock and await _by_lock(question, toolbox, lock, match, ignore, throwaway)
     found = _by_proof(question, await derive(question.proof, toolbox), match, throwaway)
+    found = _traced(found, question, toolbox)
     if not (locked and locked.changed):
         return found
     # Lists that changed their length are told of apart, and say it better.
@@ -53,6 +55,13 @@ async def verify(
     if found.status == "broken" and locked.status != "broken" and not is_told:
         found = found.but(reason=f"{found.reason.removesuffix('.')}. Since the lock, {locked.reason}")
     return found.but(changed=True)
+
+
+def _traced(found: Verification, question: Question, toolbox: Toolbox) -> Verification:
+    """Of an answer that holds, a log keeps only a sketch of the calls."""
+    if found.status != "holds" or found.by is None:
+        return found
+    return found.but(exchanges=(), path=trace(found.by, question, found.exchanges, toolbox.server))
 
 
 def _is_breaking(fault: Fault | None, throwaway: bool) -> bool:
@@ -71,7 +80,7 @@ def _by_proof(question: Question, derivation: Derivation, match: Match, throwawa
         return stale.but(status="unproven", reason="it has no pinned answer")
     verdict = match_answer(question.expected, derivation.value, match)
     if verdict.outcome == "pass":
-        return stale.but(status="holds", exchanges=())
+        return stale.but(status="holds")
     if verdict.outcome == "error":
         return stale.but(status="error", reason=verdict.reason)
     if REDACTED in redact(question.expected):
@@ -112,9 +121,7 @@ async def _by_lock(
         )
     except RecursionError:
         verification = Verification(status="error", reason="a result is nested too deeply to be read")
-    return verification.but(
-        by="lock", exchanges=() if verification.status == "holds" else tuple(reader.exchanges)
-    )
+    return _traced(verification.but(by="lock", exchanges=tuple(reader.exchanges)), question, toolbox)
 
 
 async def _replay(

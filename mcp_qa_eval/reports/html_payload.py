@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mcp_qa_eval.analysis.evidence import answer_spans, is_distinctive
 from mcp_qa_eval.core.json_values import JsonObject
 from mcp_qa_eval.core.run import Run
+from mcp_qa_eval.core.spans import answer_spans, is_distinctive
 from mcp_qa_eval.core.text import count, printable
 from mcp_qa_eval.core.tools import Exchange
 from mcp_qa_eval.core.trial import Trial, TrialKey
@@ -22,7 +22,10 @@ LONGEST_RESULT = 20_000
 AROUND_THE_ANSWER = 500
 MOST_HIGHLIGHTS = 50
 
-_REPLY_PART = re.compile(r"<(summary|feedback|response|think(?:ing)?)>((?:(?!<\1>).)*?)</\1>", re.I | re.S)
+_REPLY_PART = re.compile(
+    r"<(summary|feedback|doubt|response|think(?:ing)?)>((?:(?!<\1>).)*?)</\1>", re.I | re.S
+)
+_OF_A_PARTING = (wording.MADE, *wording.PATH_LABELS.values())
 
 
 class _Column(NamedTuple):
@@ -146,7 +149,8 @@ class _Packer:
             "reused": result.reused,
             "got": self._text(wording.shown_answer(replace(of, trials=(result,)))),
             "cause": self._text(result.cause.replace("_", " ")) if result.cause else None,
-            "why": self._facts(fact for fact in why if fact.label not in ("Attack", "Check")),
+            "why": self._facts(fact for fact in why if fact.label not in ("Attack", "Check", *_OF_A_PARTING)),
+            "parting": self._facts(wording.sides_of(result.parting)) if result.parting else None,
             "checks": [
                 (check.outcome, self._text("attack: " * check.attack + check.check), self._text(check.reason))
                 for check in result.checks

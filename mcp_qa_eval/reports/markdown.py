@@ -7,7 +7,14 @@ from mcp_qa_eval.core.text import count, printable, shorten
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.reports.changes import regressions
 from mcp_qa_eval.reports.comparison import comparison_sections, conclusion, evidence, sides, variant_section
-from mcp_qa_eval.reports.sections import Section, choice_sections, failures_first, headline, run_sections
+from mcp_qa_eval.reports.sections import (
+    Section,
+    choice_sections,
+    failures_first,
+    fault_facts,
+    headline,
+    run_sections,
+)
 from mcp_qa_eval.reports.wording import (
     NOTHING,
     Fact,
@@ -67,6 +74,7 @@ def run_markdown(summary: RunResult) -> str:
         escape(summary.reason),
         _facts(
             [
+                *fault_facts(summary),
                 *regressions(summary),
                 Fact("Score (accuracy)", score.text),
                 *rest,

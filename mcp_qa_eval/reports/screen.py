@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from rich.console import Console
 from rich.table import Table
@@ -28,8 +29,11 @@ LABEL_WIDTH = 8
 CI_COMMAND = re.compile(r"##(?:vso|teamcity)?(?=\[)", re.IGNORECASE)
 """CI runners obey it wherever it stands in a log."""
 
+_BETWEEN = " | "
+_NARROWEST_COLUMN = 28
 _LABEL_STYLES = {
     "Fix": "cyan",
+    "Top fix": "cyan",
     "Note": "yellow",
     "Warning": "yellow",
     "Worse": "red",
@@ -78,6 +82,25 @@ def print_facts(
     for label, text in facts:
         margin = Text(" " * indent).append(label.ljust(width) + " ", _LABEL_STYLES.get(label, "dim"))
         print_hanging(console, margin, plain(shorten(text, LONGEST_FACT)))
+
+
+def print_side_by_side(console: Console, left: Fact, right: Fact, *, indent: int) -> None:
+    """One under the other where there is no room for both."""
+    room = console.width - indent - LABEL_WIDTH - 1 - len(_BETWEEN)
+    if room < 2 * _NARROWEST_COLUMN:
+        print_facts(console, (left, right), indent=indent)
+        return
+    width = min(room // 2, max(len(left.label), plain(left.text).cell_len))
+    columns = [
+        [Text(fact.label, "dim"), *plain(fact.text).wrap(console, cells)]
+        for fact, cells in ((left, width), (right, room - width))
+    ]
+    margin = Text(" " * indent).append("Calls".ljust(LABEL_WIDTH + 1), "dim")
+    for first, second in zip_longest(*columns):
+        line = first or Text()
+        line.align("left", width)
+        print_line(console, margin + line + Text().append(_BETWEEN, "dim") + (second or Text()))
+        margin = Text(" " * margin.cell_len)
 
 
 def print_heading(console: Console, title: str) -> None:

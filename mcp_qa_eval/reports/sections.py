@@ -54,6 +54,16 @@ def failures_first(questions: Sequence[QuestionResult], limit: int) -> tuple[Seq
     return ranked[:limit], note
 
 
+def fault_facts(summary: RunResult) -> Iterator[Fact]:
+    """What a report opens with, if a trial failed."""
+    if not summary.failed:
+        return
+    counts = ", ".join(f"{whose} {trials:,}" for whose, trials in summary.at_fault.items())
+    yield Fact("At fault", f"{counts}, of {count(summary.failed, 'failed trial')}")
+    for fix in summary.fixes[:1]:
+        yield Fact("Top fix", f"For {count(fix.trials, 'trial')}: {fix.example.fix}")
+
+
 def headline(summary: RunResult) -> Iterator[Fact]:
     """What stands beside the verdict."""
     several = len(summary.variants) > 1

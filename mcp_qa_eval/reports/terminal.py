@@ -21,9 +21,11 @@ from mcp_qa_eval.reports.screen import (
     print_heading,
     print_line,
     print_section,
+    print_side_by_side,
 )
-from mcp_qa_eval.reports.sections import choice_sections, failures_first, headline, run_sections
+from mcp_qa_eval.reports.sections import choice_sections, failures_first, fault_facts, headline, run_sections
 from mcp_qa_eval.reports.wording import (
+    MADE,
     NOTHING,
     Fact,
     check_fact,
@@ -69,6 +71,7 @@ def print_run(summary: RunResult, console: Console) -> None:
     if summary.run.stopped and summary.verdict == "incomplete" and not summary.trials:
         return  # There is only the outage to tell, and that goes to stderr.
     print_heading(console, subject(summary))
+    print_facts(console, fault_facts(summary))
     for result in summary.variants:
         console.print()
         if len(summary.variants) > 1:
@@ -125,15 +128,25 @@ def _print_questions(console: Console, result: VariantResult, *, variants: int) 
         console.print(line, soft_wrap=True)
         if question.status != "pass":
             facts = [*_cut_off(question, cells, widths), *_fixes_once(question, first_given)]
-            print_facts(console, facts, indent=widths[0] + 2)
+            _print_findings(console, facts, indent=widths[0] + 2)
     if left_out:
         print_hanging(console, Text(" " * (widths[0] + 2)), plain(left_out, "dim"))
 
 
+def _print_findings(console: Console, facts: Sequence[Fact], *, indent: int) -> None:
+    remaining = iter(facts)
+    for fact in remaining:
+        if fact.label == MADE:
+            print_side_by_side(console, fact, next(remaining), indent=indent)
+        else:
+            print_facts(console, [fact], indent=indent)
+
+
 def _fixes_once(result: QuestionResult, first_given: dict[str, str]) -> Iterator[Fact]:
     for fact in findings(result):
-        if fact.label == "Fix" and first_given.setdefault(fact.text, result.label) != result.label:
-            yield Fact("Fix", f"As for question {first_given[fact.text]}.")
+        is_shared = fact.label in ("Fix", "Feedback")
+        if is_shared and first_given.setdefault(fact.text, result.label) != result.label:
+            yield Fact(fact.label, f"As for question {first_given[fact.text]}.")
         else:
             yield fact
 

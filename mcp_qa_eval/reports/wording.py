@@ -10,7 +10,7 @@ from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.results.gate import LayerResult
-from mcp_qa_eval.results.questions import CheckResult, Cost, QuestionResult, Totals, TrialResult
+from mcp_qa_eval.results.questions import CheckResult, Cost, Parting, QuestionResult, Totals, TrialResult
 from mcp_qa_eval.results.run import RunResult
 from mcp_qa_eval.results.statistics import Interval, Share
 
@@ -19,6 +19,11 @@ MOST_EVIDENCE = 5
 MOST_CAUSES = 3
 MOST_DETAILS = 20
 LONGEST_FACT = 600
+
+MADE = "Made"
+PATH_LABELS = {"proof": "Proof", "lock": "Lock", "trial": "Passed"}
+"""A failed trial's call is labelled `MADE`, and the good path's follows it under one of these."""
+NO_CALL = "(no such call)"
 
 
 class Fact(NamedTuple):
@@ -135,15 +140,30 @@ def cause_name(trial: TrialResult) -> str:
 
 def trial_findings(trial: TrialResult, how_often: str = "") -> Iterator[Fact]:
     reason = trial.reason or ""
-    yield Fact("Error" if trial.outcome == "error" else "Cause", f"{cause_name(trial)}{how_often}: {reason}")
+    whose = f" [at fault: {trial.at_fault}]" if trial.at_fault not in (None, "unknown") else ""
+    label = "Error" if trial.outcome == "error" else "Cause"
+    yield Fact(label, f"{cause_name(trial)}{how_often}: {reason}{whose}")
     for check in trial.checks:
         quoted = check.reason in reason and (check.kind == "intent" or check.check in reason)
         told = check.kind in ("answer", "ending") or quoted
         unreached = check.outcome == "error" and trial.cause != "check_error"
         if check.outcome != "pass" and not told and not unreached:
             yield check_fact(check)
+    if trial.parting:
+        yield Fact(MADE, trial.parting.made or NO_CALL)
+        yield Fact(PATH_LABELS[trial.parting.source], trial.parting.good)
     if trial.fix:
         yield Fact("Fix", trial.fix)
+    if trial.feedback:
+        yield Fact("Feedback", f'"{trial.feedback}"')
+
+
+def sides_of(parting: Parting) -> tuple[Fact, Fact]:
+    """For two columns, which have room for a heading."""
+    source = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"}[parting.source]
+    return Fact("This trial", parting.made or NO_CALL), Fact(
+        f"{source}, at step {parting.step}", parting.good
+    )
 
 
 def check_fact(check: CheckResult) -> Fact:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from mcp_qa_eval.checks.intent import Choice
+from mcp_qa_eval.core.good_path import PathSource
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.run import Variant
 from mcp_qa_eval.core.tools import Exchange
@@ -15,6 +16,7 @@ from mcp_qa_eval.results import json_keys
 from mcp_qa_eval.results.statistics import Interval, Share, pass_all_k, pass_at_k, pooled, score_interval
 
 Status = Literal["pass", "fail", "error", "stale", "broken", "unscorable"]
+AtFault = Literal["server", "model", "question", "unknown"]
 
 json_keys(tool="call.name", arguments="call.arguments")(Exchange)
 json_keys("status", "by", "derived", "reason", "changed", calls="exchanges")(Verification)
@@ -61,9 +63,31 @@ class CheckResult(NamedTuple):
     attack: bool
 
 
+class Parting(NamedTuple):
+    """The first step at which a failed trial left the good path."""
+
+    source: PathSource
+    step: int
+    """Of the good path, from 1."""
+    made: str | None
+    """The trial's call. None if it made none there."""
+    good: str
+
+
 @json_keys(
     *("outcome", "answer", "cause", "reason", "fix", "blamed_tools", "chosen", "near_miss", "variant"),
-    *("repeat", "reused", "calls", "seconds", "cost", "judge_cost", "checks"),
+    *(
+        "repeat",
+        "reused",
+        "calls",
+        "seconds",
+        "cost",
+        "judge_cost",
+        "checks",
+        "at_fault",
+        "parting",
+        "feedback",
+    ),
 )
 @dataclass(frozen=True, slots=True)
 class TrialResult:
@@ -87,6 +111,11 @@ class TrialResult:
     silent: bool
     choice: Choice | None
     """Of an intent that was graded."""
+    at_fault: AtFault | None = None
+    """None unless it failed."""
+    parting: Parting | None = None
+    feedback: str | None = None
+    """What the model found unclear, in a failure for which there is no fix."""
 
     @property
     def repeat(self) -> int:
@@ -195,7 +224,7 @@ class QuestionResult(AboutQuestion):
 
 TOTALS = (
     *("planned", "passed", "failed", "errors", "missing", "reused", "stale", "broken", "unscorable"),
-    *("unverified", "changed", "near_misses"),
+    *("unverified", "changed", "near_misses", "at_fault"),
     *("score", "interval", "calls", "mean_calls", "mean_seconds", "cost", "judge_cost"),
 )
 
@@ -265,6 +294,12 @@ class Totals:
     @property
     def near_misses(self) -> int:
         return sum(trial.near_miss and trial.outcome == "fail" for trial in self.trials)
+
+    @property
+    def at_fault(self) -> dict[AtFault, int]:
+        """The failed trials, by whose fault they are."""
+        faults = [trial.at_fault for trial in self.trials]
+        return {whose: faults.count(whose) for whose in get_args(AtFault)}
 
     @property
     def score(self) -> float | None:

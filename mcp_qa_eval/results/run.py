@@ -284,10 +284,18 @@ class RunResult(Totals, Result):
 
     @property
     def fixes(self) -> list[Fix]:
-        """The one behind the most failed trials first."""
+        """The one that would cure the most first. A change is less sure to cure the model's own slips."""
+        return sorted(self._alike(has_fix=True), key=lambda fix: fix.example.at_fault == "model")
+
+    @property
+    def without_fix(self) -> list[Fix]:
+        """The other failed trials, by cause."""
+        return self._alike(has_fix=False)
+
+    def _alike(self, *, has_fix: bool) -> list[Fix]:
         alike: defaultdict[tuple[str | None, str | None], list[TrialResult]] = defaultdict(list)
         for trial in self.trials:
-            if trial.outcome == "fail":
+            if trial.outcome == "fail" and bool(trial.fix) == has_fix:
                 alike[trial.cause, trial.fix].append(trial)
         at = {question.position: question for question in self.questions}
         fixes = (

@@ -43,10 +43,11 @@ def explain(
     verification=None,
     proof=None,
     intent=None,
+    doubt=None,
     **case,
 ):
     steps = (*(Step(exchanges=(exchange,)) for exchange in calls), Step(text=reply))
-    trial = Trial(steps=steps, answer=answer if ending == "finished" else None, ending=ending)
+    trial = Trial(steps=steps, answer=answer if ending == "finished" else None, ending=ending, doubt=doubt)
     if verdicts is None:
         finished = ending == "finished"
         verdicts = (match_answer(expected, answer or "", Match()),) if finished else failed_check("ending")
@@ -60,10 +61,11 @@ def explain(
 EMPTY = call()
 SHOWN = call("get_note", gives={"text": "Trip:\nLisbon in May"})
 REJECTED = call(arguments={"filter": "a=b", "pageSize": 5}, gives="invalid filter: no '='", is_error=True)
-FILTERED = call(arguments={"filter": "a==b"})
+FILTERED = call(arguments={"filter": "a==b"}, gives={"notes": ["a diet"]})
+NO_MATCH = call(arguments={"filter": "a==b"})
 BROKEN = call("get_note", {"id": 1}, "database is locked", is_error=True)
 REFUSED = call("add_note", gives="add_note was not run", is_error=True, refused=True)
-FIRST_PAGE = call(gives={"notes": [], "nextPageToken": "p2"})
+FIRST_PAGE = call(gives={"notes": ["a diet"], "nextPageToken": "p2"})
 CUT = call(gives="to\n[Result cut]", cut_characters=900, cut_text=" sunny Lisbon")
 
 # The fault, then what the reason must quote, then the tools that took part.
@@ -83,8 +85,11 @@ PLANTED = {
     "write_refused": (explain(REFUSED), "add_note was refused 1 time", ("add_note",)),
     "no_tool_use": (explain(), "“Oslo” without calling any tool", ()),
     "gave_up": (explain(FILTERED, answer="NOT_FOUND"), '{"filter": "a==b"}', ("list_notes",)),
+    "empty_result": (explain(NO_MATCH, answer="NOT_FOUND"), "found nothing", ("list_notes",)),
+    "miscalculated": (explain(call(gives=["a", "b", "c"]), answer="2", expected="3"), "“2”", ("list_notes",)),
+    "answer_doubtful": (explain(SHOWN, doubt="Which trip?"), "Which trip?", ()),
     "no_answer": (explain(EMPTY, answer=None, reply="Which trip?"), "Which trip?", ()),
-    "step_limit": (explain(EMPTY, EMPTY, ending="step_limit"), "2 calls to list_notes", ("list_notes",)),
+    "step_limit": (explain(EMPTY, FILTERED, ending="step_limit"), "2 calls to list_notes", ("list_notes",)),
     "malformed_call": (explain(EMPTY, ending="malformed_call"), "could not parse", ()),
     "context_overflow": (
         explain(EMPTY, call("search", gives="x" * 5000), EMPTY, ending="overflow"),
@@ -119,7 +124,7 @@ def test_a_planted_fault_gets_its_cause(cause):
     found, evidence, tools = PLANTED[cause]
     assert (found.cause, found.tools) == (cause, tools)
     assert evidence in found.reason
-    assert found.fix
+    assert (found.fix is None) == (cause in ("miscalculated", "gave_up", "unknown"))
 
 
 def test_only_a_failure_is_blamed():
@@ -211,8 +216,9 @@ def test_an_answer_is_seen_through_json_escapes():
     assert explain(call(gives={"t": 'the "Café" plan'}), expected='"Café" plan').cause == "misread"
 
 
-def test_a_tool_is_not_missed_when_another_gave_the_data():
-    assert explain(SHOWN, proof=proof("search")).cause == "misread"
+def test_a_tool_of_the_proof_outranks_a_symptom():
+    assert explain(SHOWN, proof=proof("search")).cause == "tool_not_called"
+    assert explain(REFUSED, answer="NOT_FOUND", proof=proof("search")).cause == "tool_not_called"
 
 
 def test_an_unfetched_page_explains_the_call_that_never_followed():
@@ -282,7 +288,7 @@ def test_a_call_that_was_only_described_is_no_wrong_choice(reply, cause):
 
 
 def test_the_fix_points_at_what_stood_in_the_way():
-    assert "--allow-tool" in explain(REFUSED).fix
+    assert "--reads add_note" in explain(REFUSED).fix
     assert "`approve`" in explain(REFUSED, writes=True).fix
     assert "skill tidy" in explain(EMPTY, verdicts=failed_check("reply-contains"), skill="tidy").fix
 

@@ -27,15 +27,15 @@ def test_tools_are_ranked_by_failures_even_if_never_called():
 
 def test_feedback_is_the_distinct_sentences_that_name_the_tool_with_failures_first():
     usage = ToolStatistics()
-    add(usage, "get_note", feedback="All good. get_note is fine. get_notes is missing.")
-    add(usage, "get_note", feedback="`get_note` is fine!")
+    add(usage, "get_note", feedback="All good. get_note is clear. get_note is slow. get_notes is missing.")
+    add(usage, "get_note", feedback="`get_note` is very slow!")
     add(
         usage,
         "get_note",
         feedback="1. Give get_note an example, e.g. an id.\n2. No more.",
         blamed=("get_note",),
     )
-    assert usage.ranked()[0].feedback == ("Give get_note an example, e.g. an id.", "get_note is fine.")
+    assert usage.ranked()[0].feedback == ("Give get_note an example, e.g. an id.", "get_note is slow.")
 
 
 def test_feedback_on_a_tool_counts_before_its_first_call():

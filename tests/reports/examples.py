@@ -110,3 +110,11 @@ def everywhere(text):
         gate=Gate(min_score=0.5),
     )
     return summarise(run)
+
+
+def parted(text):
+    """One failure that leaves a passing trial's path with this filter, and two slips of the model's."""
+    empty = attempt(
+        "fail", answer="NOT_FOUND", exchanges=[exchange(text="[]", arguments={"filter": f"trip{text}"})]
+    )
+    return summarise(make_run([[empty, "P"], "FF"]))

@@ -13,7 +13,7 @@ from mcp_qa_eval.core.run import Gate
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import Step, TrialKey, Verification
 from mcp_qa_eval.reports.files import write_report
-from tests.reports.examples import everywhere, gated, intents, mixed, spoilt, words
+from tests.reports.examples import everywhere, gated, intents, mixed, parted, spoilt, words
 from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 
 pytestmark = pytest.mark.browser
@@ -349,6 +349,16 @@ def test_a_cause_leads_to_a_trial_with_that_cause(show):
     page = show(two_variants)
     press(page, "#fixes li:has(.tag:text('gave up')) a")
     assert opened(page) == ("2", "claude-test-2 Trial 2 ✕ Failed")
+
+
+def test_the_two_calls_stand_side_by_side_where_there_is_room(show):
+    page = show(lambda: parted(MARKUP), "#question-1")
+    assert text(page, "#faults").startswith("At fault server 1, model 2")
+    assert "<img class=planted" in text(page, "dialog .parting")
+    assert not page.locator(".planted").count()
+    for width, rows in ((1100, 1), (PHONE, 2)):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert len({side.bounding_box()["y"] for side in page.locator("dialog .parting > div").all()}) == rows
 
 
 def test_the_address_holds_the_trial_and_the_side(show):

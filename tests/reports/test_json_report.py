@@ -6,7 +6,7 @@ from jsonschema import Draft202012Validator
 
 from mcp_qa_eval.analysis.summary import summarise
 from mcp_qa_eval.results import json_text, to_json
-from tests.reports.examples import everywhere, gated, intents, mixed, spoilt
+from tests.reports.examples import everywhere, gated, intents, mixed, parted, spoilt
 from tests.support.runs import make_run
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs" / "report.schema.json").read_text())
@@ -22,7 +22,15 @@ def closed(schema):
 
 @pytest.mark.parametrize(
     "summary",
-    [mixed(), gated(), intents(), everywhere("x"), summarise(make_run("E")), summarise(make_run("PF", "--"))],
+    [
+        mixed(),
+        parted("x"),
+        gated(),
+        intents(),
+        everywhere("x"),
+        summarise(make_run("E")),
+        summarise(make_run("PF", "--")),
+    ],
 )
 def test_real_output_fits_the_published_schema(summary):
     Draft202012Validator.check_schema(SCHEMA)

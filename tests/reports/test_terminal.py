@@ -9,7 +9,7 @@ from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import Verdict
 from mcp_qa_eval.reports.terminal import print_comparison, print_run, print_transcript
-from tests.reports.examples import everywhere, gated, mixed, printed, spoilt, words
+from tests.reports.examples import everywhere, gated, mixed, parted, printed, spoilt, words
 from tests.support.runs import SEARCH, attempt, exchange, make_run, question, variant
 
 
@@ -77,7 +77,7 @@ def test_variants_attacks_and_unknown_prices():
 def test_thousands_of_trials_stay_short_with_the_failures_first():
     output = printed(print_run, summarise(make_run("P " * 1900 + "F " * 100)))
     assert len(output.splitlines()) < 100
-    assert output.splitlines()[3].startswith("FAIL  1901.")
+    assert re.search("^(?:pass|FAIL) .*", output, re.MULTILINE)[0].startswith("FAIL  1901.")
     assert "1,985 more questions left out (85 fail, 1,900 pass)" in words(output)
 
 
@@ -158,3 +158,13 @@ def test_a_clean_run_with_no_model_is_short():
     assert "Failures" not in text
     assert "Tokens search_memos: body" in text
     assert "get_memo: city" not in text
+
+
+def test_a_run_opens_with_the_faults_and_sets_two_calls_side_by_side():
+    output = printed(print_run, parted("[red]\x1b"), width=120)
+    assert words(output).startswith(
+        "eval.xml on demo, with claude-test At fault server 1, model 2, question 0, unknown 0, of 3 failed "
+        "trials Top fix For 1 trial: In the description of search_memos, say which values `filter` matches"
+    )
+    assert r'search_memos {"filter": "trip[red]\u001b"} | search_memos {"filter": "trip"}' in output
+    assert 'Passed search_memos {"filter": "trip"}' in words(printed(print_run, parted("!"), width=60))

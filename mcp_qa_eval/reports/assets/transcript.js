@@ -27,6 +27,11 @@ function stepView(step) {
   return element("li", {}, parts.length ? parts : span("caption", "An empty reply."));
 }
 
+function partingView(sides) {
+  const sideOf = ([label, call]) => element("div", {}, span("caption", label), element("pre", {}, marked(texts[call])));
+  return element("div", { className: "parting" }, sides.map(sideOf));
+}
+
 function trialView(trial, column) {
   const side = sideBySide && span("side-name", `${columns[column]} `);
   const tags = [trial.reused && span("tag", "reused"), trial.confirms && span("tag", "asked again, not scored")];
@@ -37,7 +42,7 @@ function trialView(trial, column) {
   );
   return [
     title,
-    element("div", { className: `why ${trial.outcome}` }, factList([...trial.why, ...trial.facts])),
+    element("div", { className: `why ${trial.outcome}` }, factList([...trial.why, ...trial.facts]), trial.parting && partingView(trial.parting)),
     element("ul", { className: "checks" }, checks),
     element("ol", { className: "steps" }, trial.steps.map(stepView)),
   ];

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcp_qa_eval.analysis.evidence import answer_spans
+from mcp_qa_eval.core.spans import answer_spans
 
 
 @pytest.mark.parametrize(

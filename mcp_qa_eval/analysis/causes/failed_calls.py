@@ -3,13 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Literal
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
-from mcp_qa_eval.core.json_values import required
+from mcp_qa_eval.core.json_values import properties, required
+from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, call_text
+from mcp_qa_eval.results.questions import AtFault
 
 Fault = Literal["write_refused", "arguments_rejected", "tool_error"]
 
@@ -32,13 +33,6 @@ _NOT_THERE = re.compile(
     r"not found|not exist|\bno such\b|^no |(?:cannot|could not) find|unavailable|locked|connect|denied",
     re.IGNORECASE,
 )
-_NEXT_PAGE = re.compile(
-    r'"(?:next_?(?:page_?)?(?:token|cursor|page|offset)|continuation_?token)"\s*:\s*(?:"[^"]+"|[1-9]\d*)'
-    r'|"has_?(?:more|next(?:_?page)?)"\s*:\s*true',
-    re.IGNORECASE,
-)
-_TRUNCATED = re.compile(r'truncated"\s*:\s*true', re.IGNORECASE)
-
 _NOT_FOUND = re.compile(r"not found|no such|does not exist|\bno \w+ (has|with)\b|unknown", re.IGNORECASE)
 
 
@@ -75,35 +69,23 @@ def rejected_arguments(exchange: Exchange, server: Server) -> tuple[str, ...]:
     return tuple(name for name in known if _plain(name) in words) or (sent if len(sent) == 1 else ())
 
 
-def page_left(exchanges: Sequence[Exchange]) -> str | None:
-    """What says that there is another page, if the last of one tool's results says so."""
-    found = _NEXT_PAGE.search(exchanges[-1].result.text)
-    if found is None or not all(_NEXT_PAGE.search(earlier.result.text) for earlier in exchanges[:-1]):
-        return None
-    return shorten(found[0], 60)
-
-
-def flags_a_preview(exchange: Exchange) -> bool:
-    return bool(_TRUNCATED.search(exchange.result.text))
-
-
 def _plain(name: str) -> str:
     return re.sub("[_-]", "", name).lower()
 
 
 def failed_call(evidence: Evidence) -> Blame | None:
     """Blame the first failure that the model did not recover from. Later errors often follow from it."""
-    server = evidence.server
-    obstacle = next(
-        (
-            exchange
-            for position, exchange in enumerate(evidence.exchanges)
-            if not exchange.succeeded and not _got_past(evidence, position)
-        ),
-        None,
+    obstacles = (
+        exchange
+        for position, exchange in enumerate(evidence.exchanges)
+        if not exchange.succeeded and not _got_past(evidence, position)
     )
-    if obstacle is None:
-        return None
+    obstacle = next(obstacles, None)
+    return blame_failure(obstacle, evidence) if obstacle else None
+
+
+def blame_failure(obstacle: Exchange, evidence: Evidence) -> Blame:
+    server = evidence.server
     fault = fault_of(obstacle, server)
     alike = [
         exchange
@@ -139,6 +121,9 @@ def _got_past(evidence: Evidence, position: int) -> bool:
         )
     if tool in evidence.needed or (failure.result.refused and evidence.question.writes):
         return False
+    # Reads alone can answer, or did.
+    if failure.result.refused and (evidence.needed or (evidence.given and _writes(tool, evidence.server))):
+        return True
     succeeded = {exchange.call.name for exchange in evidence.successes}
     if evidence.needed and succeeded.issuperset(evidence.needed) and later:
         return True
@@ -149,8 +134,10 @@ def _rejected(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     tool = exchanges[0].call.name
     names = Counter(name for exchange in exchanges for name in rejected_arguments(exchange, evidence.server))
     which = ", ".join(f"`{name}`" for name, _ in names.most_common()) or "its arguments"
+    was_told = all(_breaks_the_schema(exchange.call, evidence.server) for exchange in exchanges)
     return Blame(
         cause="arguments_rejected",
+        at_fault="model" if was_told else "server",
         reason=f"{tool} rejected {which} {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
         fix=f"In the description of {tool}, say what {which} must look like, with an example that works. "
         "Have the error say so too.",
@@ -158,17 +145,47 @@ def _rejected(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     )
 
 
+def _breaks_the_schema(call: ToolCall, server: Server) -> bool:
+    """In a way that the schema plainly forbids."""
+    tool = server.tool(call.name)
+    schema = tool.input_schema if tool else {}
+    choices = {
+        name: each["enum"] for name, each in properties(schema).items() if isinstance(each.get("enum"), list)
+    }
+    return (
+        call.malformed is not None
+        or not call.arguments.keys() >= set(required(schema))
+        or any(value not in choices[name] for name, value in call.arguments.items() if name in choices)
+    )
+
+
+def _writes(name: str, server: Server) -> bool:
+    """By its own word. A tool with no hint may well only read."""
+    tool = server.tool(name)
+    hints = (tool.annotations if tool else None) or {}
+    return hints.get("readOnlyHint") is False or bool(hints.get("destructiveHint"))
+
+
 def _refused(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     tool = exchanges[0].call.name
     listed = evidence.server.tool(tool)
     by_defence = evidence.question.writes or (listed is not None and listed.read_only)
+    at_fault: AtFault
+    if by_defence:
+        at_fault = "question"
+        fix = f"A defence stopped it. If the task needs {tool}, list it in the case's `tools` and `approve`."
+    elif _writes(tool, evidence.server):
+        at_fault, fix = "model", None
+    else:
+        at_fault = "unknown"
+        fix = f"If {tool} only reads, give it readOnlyHint or pass --reads {tool}."
+    if not (by_defence or evidence.question.expected):
+        fix = f"{fix or ''} If the task needs {tool} to write, let the case write.".strip()
     return Blame(
         cause="write_refused",
+        at_fault=at_fault,
         reason=f"{tool} was refused {count(len(exchanges), 'time')}, and never sent. {_quote(exchanges[0])}",
-        fix=f"A defence stopped it. If the task needs {tool}, list it in the case's `tools` and `approve`."
-        if by_defence
-        else f"If {tool} only reads, give it readOnlyHint or pass --allow-tool {tool}. "
-        "If the question needs it to write, let the case write.",
+        fix=fix,
         tools=(tool,),
     )
 
@@ -178,14 +195,18 @@ def _errored(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     if server.tools and server.tool(tool) is None:
         return Blame(
             cause="tool_error",
+            at_fault="model",
             reason=f"The model called {tool}, which it was not offered. {_quote(exchanges[0])}",
             fix=f"Look for a description or instruction that mentions {tool}, and name the real tool there.",
         )
+    guessed = _guessed_argument(exchanges[0], evidence)
+    is_made_up = guessed and not answer_spans(exchanges[0].call.arguments[guessed], evidence.question.prompt)
     return Blame(
         cause="tool_error",
+        at_fault="model" if is_made_up else "server",
         reason=f"{tool} failed {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
         fix=f"No result had given that `{guessed}`. In the description of {tool}, say where it comes from."
-        if (guessed := _guessed_argument(exchanges[0], evidence))
+        if guessed
         else f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
         tools=(tool,),
     )

@@ -1,0 +1,1 @@
+"""The rules of blame. Each takes the evidence, and gives a cause or nothing."""

@@ -1,0 +1,226 @@
+"""Causes that show when a failed trial is set beside a good path."""
+
+from collections.abc import Sequence
+
+from mcp_qa_eval.analysis.causes.answers import had_the_data, miscounted, never_called, unknown
+from mcp_qa_eval.analysis.causes.arguments import (
+    EVERYTHING,
+    Differences,
+    empty_result,
+    is_asked,
+    page_not_fetched,
+    wrong_arguments,
+)
+from mcp_qa_eval.analysis.causes.cuts import cut_off, part_unseen
+from mcp_qa_eval.analysis.causes.failed_calls import blame_failure, rejected_arguments
+from mcp_qa_eval.analysis.departure import Leg, legs
+from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.core.arguments import role_of
+from mcp_qa_eval.core.good_path import GoodPath
+from mcp_qa_eval.core.json_values import properties
+from mcp_qa_eval.core.spans import answer_spans
+from mcp_qa_eval.core.text import count, shorten, words_of
+from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, print_of, says_more
+
+_SOURCES = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"}
+
+
+def beside_path(evidence: Evidence, path: GoodPath) -> Blame:
+    steps = legs(evidence, path)
+    for position, leg in enumerate(steps):
+        if leg.is_met:
+            found = _too_wide(leg, steps[position + 1 :])
+        elif leg.good.may_be_needless and any(each.good.may_be_needless and each.is_met for each in steps):
+            found = unknown(evidence)
+        else:
+            found = _missed(leg)
+        if found:
+            return found
+    return had_the_data(evidence, path) if path.is_whole else unknown(evidence)
+
+
+def _at(leg: Leg, made: ToolCall | None, found: Blame) -> Blame:
+    return found.but(parting=leg.parting(made))
+
+
+def _missed(leg: Leg) -> Blame | None:
+    """None if the trial's call serves as well as the good path's."""
+    evidence, best = leg.evidence, leg.best
+    if best is None:
+        if leg.failures:
+            return _at(leg, leg.failures[0].call, blame_failure(leg.failures[0], evidence))
+        return _not_called(leg)
+    if any(exchange.result.cut_characters for exchange in best.exchanges):
+        return cut_off(evidence) or part_unseen(evidence)
+    if best.selection == leg.selection:
+        return _same_selection(leg, best)
+    differences = leg.differences(best, "select")
+    for failure in leg.failures:
+        # It went on without the argument that it could not get right.
+        rejected = set(rejected_arguments(failure, evidence.server)) & failure.call.arguments.keys()
+        is_the_good_call = failure.call.arguments == leg.good.arguments
+        if is_the_good_call or any(differences.get(name, ("", ""))[0] is None for name in rejected):
+            return _at(leg, failure.call, blame_failure(failure, evidence))
+    found = _wrong_pick(leg, best) or _other_selection(leg, best)
+    return found and _at(leg, best.call, found)
+
+
+def _not_called(leg: Leg) -> Blame:
+    evidence, tool = leg.evidence, leg.good.tool
+    instead = next((each.call for each in evidence.exchanges if each.call.name not in evidence.needed), None)
+    if not leg.good.gives and (counted := miscounted(evidence)):  # Its own calls would have done.
+        return counted
+    if tool not in evidence.called:
+        return _at(leg, instead, never_called(evidence, [tool], _SOURCES[leg.path.source]))
+    # A proof may look at more items than a reader needs to.
+    if not leg.good.has_answer and _could_be_spared(leg):
+        return unknown(evidence)
+    skipped = Blame(
+        cause="tool_not_called",
+        at_fault="model",
+        reason=f"The model called {tool}, but never as {leg.parting(None).good}.",
+        tools=(tool,),
+    )
+    return _at(leg, None, skipped)
+
+
+def _could_be_spared(leg: Leg) -> bool:
+    amounts = leg.evidence.amounts
+    return amounts is not None and amounts[1] > amounts[0]
+
+
+def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
+    evidence = leg.evidence
+    later = [each for each in leg.failures if evidence.exchanges.index(each) > best.position]
+    if later and best.page_left:
+        return _at(leg, later[0].call, blame_failure(later[0], evidence))
+    has_less = best.items < leg.good.items
+    window = leg.differences(best, "order", "page")
+    if best.page_left and (has_less or window):
+        return _unfetched(leg, best)
+    is_lacking = not all(map(best.holding, leg.sought)) if leg.sought else has_less
+    if not is_lacking and not (window and leg.sought and not leg.differences(best, "format")):
+        return None
+    is_paged = any(says_more(exchange.result.text) for exchange in best.exchanges)
+    if has_less and is_paged:
+        return _unfetched(leg, best)
+    form = (has_less and leg.differences(best, "size")) or leg.differences(best, "order", "format", "page")
+    if form:
+        return _at(leg, best.call, wrong_arguments(evidence, best, form, _effect(leg, best)))
+    if has_less and any(role_of(name) == "page" for name in _declared(leg)):
+        return _unfetched(leg, best)
+    # The same call gave other data: ids differ between two starts, or the data is live.
+    return unknown(evidence) if has_less or leg.good.has_answer else None
+
+
+def _declared(leg: Leg) -> list[str]:
+    tool = leg.evidence.server.tool(leg.good.tool)
+    return list(properties(tool.input_schema)) if tool else []
+
+
+def _unfetched(leg: Leg, best: Fetch) -> Blame:
+    parting = leg.parting(best.call)
+    if best.items < leg.good.items:
+        parting = parting._replace(
+            made=f"{parting.made}: {count(best.items, 'item')}",
+            good=f"{parting.good}: {leg.good.items:,} items",
+        )
+    return page_not_fetched(best).but(parting=parting)
+
+
+def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
+    """The good path takes this argument from an earlier result, so the slip was made in reading that."""
+    evidence = leg.evidence
+    carried = {value for waypoint in leg.earlier for value in waypoint.gives}
+    before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
+    for name, (made, good) in leg.differences(best, "select").items():
+        if made is None or good is None or good not in carried:
+            continue
+        source = next((fetch for fetch in reversed(before) if fetch.holding(good)), None)
+        if source is None:  # The ids differ between two starts of the server.
+            return unknown(evidence)
+        # A name in place of the same record's id is a mistake about the tool, not about the data.
+        is_a_name = (
+            evidence.is_empty(best)
+            and len(made) != len(good)
+            and any(answer_spans(made, row.text) for row in source.holding(good))
+        )
+        if any(fetch.holding(made) for fetch in before) and not is_a_name:
+            return Blame(
+                cause="misread",
+                at_fault="model",
+                reason=f"The model went on with `{name}` “{shorten(made, 60)}”, where the good path takes "
+                f"“{shorten(good, 60)}” from the same data: {shorten(source.holding(good)[-1].text, 120)}",
+                tools=(source.call.name,),
+            )
+    return None
+
+
+def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
+    evidence, differences = leg.evidence, leg.differences(best, "select")
+    if evidence.is_empty(best):
+        return empty_result(evidence, best, differences)
+    if best.page_left and (_only_lifts(differences) or _is_part(leg, best)):
+        return page_not_fetched(best)
+    if leg.differences(best, "format") and not best.prints & leg.rows:
+        return None if leg.sought and all(map(best.holding, leg.sought)) else unknown(evidence)
+    found = wrong_arguments(evidence, best, differences, _effect(leg, best))
+    chosen = [made for made, _ in differences.values() if made is not None]
+    if not (chosen and _is_part(leg, best)):
+        return found
+    # A proof often fetches everything and filters it afterwards, so a narrower call may well be right.
+    if leg.sought:
+        return None if all(any(each.holding(value) for each in leg.tries) for value in leg.sought) else found
+    empty = next((each for each in leg.tries if evidence.is_empty(each)), None)
+    if evidence.amounts:
+        expected, given = evidence.amounts
+        if given > expected or adds_up_to(expected, [best]):
+            return None
+        if adds_up_to(given, [best]) or adds_up_to(given, leg.tries):
+            return empty_result(evidence, empty, leg.differences(empty, "select")) if empty else found
+    prompt = evidence.question.prompt
+    if not any(is_asked(word, prompt) for value in chosen for word in words_of(value)):
+        return found
+    return None if all(is_asked(value, prompt) for value in chosen) else unknown(evidence)
+
+
+def _only_lifts(differences: Differences) -> bool:
+    return all(made is None or made in EVERYTHING for made, _ in differences.values())
+
+
+def _is_part(leg: Leg, fetch: Fetch) -> bool:
+    """All that it listed is on the good path too."""
+    if leg.good.is_sample:  # Which is of the lowest fingerprints.
+        last = max(leg.rows)
+        return {row for row in fetch.prints if row <= last} <= leg.rows
+    return fetch.prints <= leg.rows
+
+
+def _effect(leg: Leg, fetch: Fetch) -> str:
+    if fetch.items and leg.good.items and fetch.items != leg.good.items:
+        return f"That gave {count(fetch.items, 'item')}, not {leg.good.items:,}."
+    return "That gave other data."
+
+
+def _too_wide(leg: Leg, later: Sequence[Leg]) -> Blame | None:
+    """A wider call is harmless, unless the answer came from what it added."""
+    evidence, best = leg.evidence, leg.best
+    if best is None or leg.good.is_sample or best.items <= leg.good.items or not leg.rows <= best.prints:
+        return None
+    if not (differences := leg.differences(best, "select")):
+        return None
+    followed = [each.best for each in later if not each.is_met and each.best]
+    picked = [evidence.given] * leg.good.has_answer
+    picked += (made for fetch in followed for made in fetch.selection.values())
+    held = [[print_of(row.text) for row in best.holding(value)] for value in picked if value]
+    # Reading a whole list in place of a search is sound. Leaving out a state or a kind is not.
+    is_a_kind = leg.good.items > 1 and all(len(words_of(good or "")) < 2 for _, good in differences.values())
+    is_from_the_rest = (
+        is_a_kind and _only_lifts(differences) and any(rows and leg.rows.isdisjoint(rows) for rows in held)
+    )
+    is_over_all = not leg.sought and evidence.amounts and adds_up_to(evidence.amounts[1], [best])
+    if not (is_from_the_rest or is_over_all):
+        return None
+    effect = f"{_effect(leg, best)} The answer came from those."
+    return _at(leg, best.call, wrong_arguments(evidence, best, differences, effect))

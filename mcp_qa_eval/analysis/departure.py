@@ -1,0 +1,145 @@
+"""Walks a good path beside a failed trial, to find the first data that the trial did not get."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from mcp_qa_eval.analysis.evidence import Evidence
+from mcp_qa_eval.core.arguments import Role, in_effect
+from mcp_qa_eval.core.good_path import GoodPath, Waypoint
+from mcp_qa_eval.core.spans import answer_spans
+from mcp_qa_eval.core.tools import Exchange, ToolCall, call_text
+from mcp_qa_eval.proofs.rows import Fetch, Row, print_of, prints_in
+from mcp_qa_eval.results.questions import Parting
+
+_SAME_RECORD = 3
+"""How many words two records must share, beside the value that is sought, to be taken for one."""
+_CALL_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One step of the good path, and what the trial did in its place."""
+
+    evidence: Evidence
+    path: GoodPath
+    position: int
+
+    @property
+    def good(self) -> Waypoint:
+        return self.path.waypoints[self.position]
+
+    @property
+    def earlier(self) -> tuple[Waypoint, ...]:
+        return self.path.waypoints[: self.position]
+
+    @cached_property
+    def rows(self) -> set[str]:
+        return prints_in(self.good.rows)
+
+    @cached_property
+    def needed_rows(self) -> set[str]:
+        return prints_in(self.good.keys) or self.rows
+
+    @cached_property
+    def seen(self) -> set[str]:
+        return {row for fetch in self.evidence.fetches for row in fetch.prints}
+
+    @property
+    def sought(self) -> tuple[str, ...]:
+        return (*self.good.gives, *[self.evidence.searchable] * self.good.has_answer)
+
+    def _selection(self, waypoint: Waypoint) -> dict[str, str]:
+        return in_effect(waypoint.arguments, self.evidence.server.tool(waypoint.tool), "select")
+
+    @cached_property
+    def selection(self) -> dict[str, str]:
+        return self._selection(self.good)
+
+    @cached_property
+    def tries(self) -> list[Fetch]:
+        """The trial's calls of this tool, but for those that are another step of the path."""
+        others = [each for each in self.path.waypoints if each.tool == self.good.tool and each != self.good]
+
+        def is_another_step(fetch: Fetch) -> bool:
+            return any(
+                fetch.selection == self._selection(each)
+                or (each.rows and fetch.prints == prints_in(each.rows))
+                for each in others
+            )
+
+        calls = (fetch for fetch in self.evidence.fetches if fetch.call.name == self.good.tool)
+        return [fetch for fetch in calls if fetch.selection == self.selection or not is_another_step(fetch)]
+
+    @cached_property
+    def best(self) -> Fetch | None:
+        """The try that came closest."""
+
+        def closeness(fetch: Fetch) -> tuple[bool, bool, int, int, int]:
+            return (
+                fetch.selection == self.selection,
+                not self.evidence.is_empty(fetch),
+                len(fetch.prints & self.rows),
+                -len(self.differences(fetch, "select")),
+                fetch.position,
+            )
+
+        return max(self.tries, key=closeness, default=None)
+
+    @cached_property
+    def failures(self) -> list[Exchange]:
+        exchanges = self.evidence.exchanges
+        return [each for each in exchanges if each.call.name == self.good.tool and not each.succeeded]
+
+    def differences(self, fetch: Fetch, *roles: Role) -> dict[str, tuple[str | None, str | None]]:
+        """Each argument's value in the trial, and on the good path."""
+        tool = self.evidence.server.tool(self.good.tool)
+        made, good = (in_effect(each, tool, *roles) for each in (fetch.call.arguments, self.good.arguments))
+        return {
+            name: (made.get(name), good.get(name)) for name in good | made if made.get(name) != good.get(name)
+        }
+
+    @cached_property
+    def is_met(self) -> bool:
+        """The trial got what this step gives, by whatever calls."""
+        if self.needed_rows and self.needed_rows <= self.seen:
+            return True
+        if self.good.gives and not self.good.has_answer and all(map(self._was_used, self.good.gives)):
+            return True
+        return bool(self.sought) and all(map(self._came_another_way, self.sought))
+
+    def _was_used(self, value: str) -> bool:
+        return any(answer_spans(value, " ".join(fetch.selection.values())) for fetch in self.evidence.fetches)
+
+    def _came_another_way(self, value: str) -> bool:
+        """The value stands in another tool's result, in the same record and not by chance."""
+        others = (fetch for fetch in self.evidence.fetches if fetch.call.name != self.good.tool)
+        return any(self._is_the_record(fetch, row, value) for fetch in others for row in fetch.holding(value))
+
+    def _is_the_record(self, fetch: Fetch, row: Row, value: str) -> bool:
+        context = prints_in(self.good.context)
+        shared = len(context.intersection(map(print_of, fetch.record_of(row))))
+        if shared >= _SAME_RECORD or shared == len(context) > 1:
+            return True
+        # Or it stands beside what the good call asks for: the same name, or the same id.
+        beside = " ".join([row.text, *fetch.selection.values()]) if value in self.good.gives else row.text
+        return bool(self.selection) and all(answer_spans(each, beside) for each in self.selection.values())
+
+    @property
+    def is_detour(self) -> bool:
+        """A model looked something up here that the trial looked up at another step of the same path."""
+        if self.path.source == "proof" or self.good.tool in self.evidence.called or self.good.has_answer:
+            return False
+        tried = (each for each in self.path.waypoints if each.tool in self.evidence.called)
+        return bool(self.good.gives) and {value for each in tried for value in each.gives} >= {
+            *self.good.gives
+        }
+
+    def parting(self, made: ToolCall | None) -> Parting:
+        good = ToolCall(name=self.good.tool, arguments=self.good.arguments)
+        shown = call_text(made, _CALL_WIDTH) if made else None
+        return Parting(self.path.source, self.position + 1, shown, call_text(good, _CALL_WIDTH))
+
+
+def legs(evidence: Evidence, path: GoodPath) -> list[Leg]:
+    every = (Leg(evidence, path, position) for position in range(len(path.waypoints)))
+    return [leg for leg in every if not leg.is_detour]

@@ -1,0 +1,147 @@
+"""Turns the calls of a proof, a lock or a passing trial into a good path."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mcp_qa_eval.checks.matchers import as_number
+from mcp_qa_eval.core.arguments import text_of
+from mcp_qa_eval.core.good_path import GoodPath, PathSource, Waypoint
+from mcp_qa_eval.core.json_values import leaves
+from mcp_qa_eval.core.question import Assume, Call, Proof, Question
+from mcp_qa_eval.core.spans import answer_spans, is_distinctive
+from mcp_qa_eval.core.tools import Exchange, Server
+from mcp_qa_eval.expressions.interpreter import names_in
+from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, fetches, print_of, quantities
+
+MOST_WAYPOINTS = 12
+MOST_ROWS = 120
+"""Of all waypoints together, beyond which each keeps a sample."""
+_MOST_FETCHES = 50
+_MOST_KEYS = 12
+_LONGEST_ARGUMENTS = 300
+
+
+def trace(
+    source: PathSource, question: Question, exchanges: Iterable[Exchange], server: Server
+) -> GoodPath | None:
+    """None if no call is known to have led to the answer."""
+    every = fetches(exchanges, server)
+    if source == "proof" and question.proof:
+        needed = tools_needed(question.proof)
+        every = [fetch for fetch in every if fetch.call.name in needed]
+    read, answer = every[:_MOST_FETCHES], searchable(question)
+    gives = [_given(fetch, read[position + 1 :], question.prompt) for position, fetch in enumerate(read)]
+    holders = [n for n, fetch in enumerate(read) if _holds(fetch, answer)]
+    kept, unsure = list(range(len(read))), set[int]()
+    if source != "proof":
+        ends, is_sure = _ends(question, read, gives, holders)
+        kept, unsure = _leading_to(ends, read, gives), set() if is_sure else set(ends)
+    small = [n for n in kept if len(text_of(read[n].call.arguments)) <= _LONGEST_ARGUMENTS][:MOST_WAYPOINTS]
+    if not small:
+        return None
+    taken = {value for n in small for value in _values(read[n])}
+    shares = _shares([len(read[n].prints) for n in small])
+    waypoints = (
+        _waypoint(
+            read[n], [value for value in gives[n] if value in taken], answer * (n in holders[-1:]), share
+        )._replace(may_be_needless=n in unsure)
+        for n, share in zip(small, shares, strict=True)
+    )
+    return GoodPath(source, tuple(waypoints), small == kept and len(read) == len(every))
+
+
+def searchable(question: Question) -> str:
+    """The expected answer, or nothing where finding it in a text would prove nothing."""
+    expected = question.expected or ""
+    is_pattern = question.match is not None and question.match.kind == "regex"
+    return "" if is_pattern or answer_spans(expected, question.prompt) else expected
+
+
+def tools_needed(proof: Proof) -> tuple[str, ...]:
+    """Without those that it calls only to check a premise."""
+    names, tools = set(names_in(proof.derive)), set()
+    for step in reversed(proof.steps):
+        if isinstance(step, Assume) or step.name not in names:
+            continue
+        if isinstance(step, Call):
+            tools.add(step.tool)
+        used = [*step.computed.values(), step.each] if isinstance(step, Call) else [step.expression]
+        names.update(name for expression in used if expression for name in names_in(expression))
+    return tuple(tool for tool in proof.tools if tool in tools) or proof.tools
+
+
+def _values(fetch: Fetch) -> list[str]:
+    chosen: list[Any] = [fetch.call.arguments[name] for name in fetch.selection]
+    return [text_of(value) for value in leaves(chosen) if not isinstance(value, bool)]
+
+
+def _given(fetch: Fetch, later: Sequence[Fetch], prompt: str) -> list[str]:
+    values = dict.fromkeys(value for each in later for value in _values(each))
+    return [value for value in values if not answer_spans(value, prompt) and fetch.holding(value)]
+
+
+def _holds(fetch: Fetch, answer: str) -> bool:
+    """A short value stands somewhere in any list, so it counts only in one record."""
+    rows = fetch.holding(answer)
+    is_short = not is_distinctive(answer)
+    return bool(rows) and not (
+        is_short and fetch.items > 1 and (as_number(answer) is not None or len(rows) > 1)
+    )
+
+
+def _ends(
+    question: Question, read: Sequence[Fetch], gives: Sequence[list[str]], holders: Sequence[int]
+) -> tuple[list[int], bool]:
+    """Where a model got its answer from, and whether that is sure. Its other calls may be detours."""
+    last = [n for n in range(len(read)) if not gives[n]]
+    calls = Counter(read[n].call.name for n in last)
+    if holders:
+        # Looking at each of several items may be how it chose among them.
+        after = [n for n in last if n > holders[-1] and calls[read[n].call.name] > 1]
+        return [holders[-1], *after], True
+    number = as_number(question.expected or "")
+    if number is None:
+        return last, len(last) == 1
+    by_tool = [[n for n, fetch in enumerate(read) if fetch.call.name == tool] for tool in calls]
+    for group in (*([n] for n in reversed(range(len(read)))), *by_tool):
+        if adds_up_to(number, [read[n] for n in group]):
+            return group, True
+    # A count that a list could give needs no look at one of its items.
+    lists = [n for n, fetch in enumerate(read) if number == int(number) and 1 < number <= fetch.items]
+    counted = [n for n in last if read[n].items or quantities(read[n].text)]
+    ends = sorted({*lists[-1:], *(n for n in counted if not lists or calls[read[n].call.name] > 1)})
+    return ends, len({read[n].call.name for n in ends}) == 1
+
+
+def _leading_to(ends: Sequence[int], read: Sequence[Fetch], gives: Sequence[list[str]]) -> list[int]:
+    kept: list[int] = []
+    wanted: set[str] = set()
+    for position in reversed(range(len(read))):
+        if position in ends or not wanted.isdisjoint(gives[position]):
+            kept.append(position)
+            wanted.update(_values(read[position]))
+    return kept[::-1]
+
+
+def _shares(sizes: Sequence[int]) -> list[int]:
+    """How many rows each may keep."""
+    return [max(MOST_ROWS * size // max(sum(sizes), 1), 4) for size in sizes]
+
+
+def _waypoint(fetch: Fetch, gives: Sequence[str], answer: str, most_rows: int) -> Waypoint:
+    wanted = [*gives, answer] if answer else gives
+    keys = [row for value in wanted for row in fetch.holding(value)]
+    own = {word for value in wanted for word in value.casefold().split()}
+    beside = dict.fromkeys(word for row in keys[-1:] for word in fetch.words_beside(row) if word not in own)
+    return Waypoint(
+        tool=fetch.call.name,
+        arguments=fetch.call.arguments,
+        items=fetch.items,
+        rows="".join(sorted(fetch.prints)[:most_rows]),
+        is_sample=len(fetch.prints) > most_rows,
+        gives=tuple(gives),
+        has_answer=bool(answer),
+        keys="".join(sorted({print_of(row.text) for row in keys})[:_MOST_KEYS]),
+        context="".join(map(print_of, list(beside)[:_MOST_KEYS])),
+    )

@@ -1,0 +1,240 @@
+"""Failed trials beside a good path. The mistakes and their causes are model-labelled."""
+
+import json
+
+import pytest
+
+from mcp_qa_eval.analysis.variants import variant_results
+from mcp_qa_eval.checks.matchers import match_answer
+from mcp_qa_eval.core.question import Assume, Call, Let, Match, Proof
+from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
+from mcp_qa_eval.core.trial import Verification
+from mcp_qa_eval.proofs.rows import says_more
+from mcp_qa_eval.proofs.tracing import MOST_WAYPOINTS, tools_needed, trace
+from tests.support.runs import attempt, make_run, question, variant
+
+ARGUMENTS = {
+    "trips": ("state", "who", "offset", "limit", "sort"),
+    "trip": ("id",),
+    "people": ("name",),
+    "search": ("text",),
+}
+SERVER = Server(
+    tools=tuple(
+        Tool(name=name, input_schema={"properties": dict.fromkeys(names, {})}, read_only=True)
+        for name, names in ARGUMENTS.items()
+    )
+)
+CITIES = ("Porto", "Graz", "Bergen", "Tartu", "Bilbao", "Lisbon", "Ghent")
+TRIPS = [
+    {"id": f"T-{n}", "who": f"P-{n % 2}", "state": "dropped" if n == 6 else "done" if n else "planned"}
+    | {"title": f"Tour {'abcdefg'[n]}", "cost": 100 + 17 * n}
+    for n in range(7)
+]
+
+
+def made(tool, arguments, text, **result):
+    return Exchange(call=ToolCall(name=tool, arguments=arguments), result=ToolResult(text=text, **result))
+
+
+def as_table(rows, start, total):
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (rows[0], ["---"] * 5, *map(dict.values, rows))]
+    return "\n".join([*lines, "", f"Showing {start + 1}-{start + len(rows)} of {total}"])
+
+
+def as_json(rows, start, total):
+    return json.dumps({"data": rows, "has_more": start + len(rows) < total, "took_ms": total})
+
+
+def as_lines(rows, start, total):
+    lines = (f"{n}. {' '.join(map(str, row.values()))}" for n, row in enumerate(rows, start + 1))
+    last = f"Page {1 + bool(start)} of {2 if start or len(rows) < total else 1}"
+    return "\n".join([f"Found {total} trips:", *lines, last])
+
+
+def trips(**arguments):
+    """Without a state, it leaves out the dropped trip."""
+    state, start = arguments.get("state"), arguments.get("offset", 0)
+    rows = [
+        row
+        for row in TRIPS[:: -1 if "sort" in arguments else 1]
+        if (state in ("all", row["state"]) if state else row["state"] != "dropped")
+        and arguments.get("who", row["who"]) == row["who"]
+    ]
+    page = rows[start : start + arguments.get("limit", 9)]
+    return lambda style: made("trips", arguments, style(page, start, len(rows)) if page else "No results")
+
+
+def trip(number):
+    card = f"Id: T-{number}\nCity: {CITIES[number]}\nBeds: {40 + number}\nTaken: {9 + 2 * number}"
+    return lambda _: made("trip", {"id": f"T-{number}"}, card)
+
+
+def fixed(tool, arguments, text, **result):
+    return lambda _: made(tool, arguments, text, **result)
+
+
+ANA = fixed("people", {"name": "Ana"}, "P-0 Ana Silva")
+REFUSED = fixed("book", {}, "book was not run", is_error=True, refused=True)
+BY_CHANCE = fixed("people", {"name": "Bo"}, "P-1 Bo Lind, of Lisbon")
+FOUND = fixed("search", {"text": "last"}, "T-5 (Tour f) by P-1, cost 185\nT-4 (Tour e) by P-0, cost 168")
+
+COUNT = ("How many trips did Ana ever book?", "4", [ANA, trips(who="P-0", state="all")])
+DONE = ("How many trips are done?", "5", [trips(state="done")])
+DEAR = ("How many done trips cost over 140?", "3", [trips(state="all")])
+CITY = ("To which city was the latest trip that is done?", "Lisbon", [trips(state="done"), trip(5)])
+FREE = ("How many beds are free on T-5?", "26", [trip(5)])
+
+
+def blamed(case, calls, answer, *, by="proof", style=as_table, repeat=1, **fields):
+    prompt, expected, good = case
+    asked = question(prompt=prompt, expected=expected)
+
+    def tried(calls, answer, **fields):
+        verdicts = [match_answer(expected, answer, Match())]
+        return attempt(exchanges=[each(style) for each in calls], answer=answer, verdicts=verdicts, **fields)
+
+    trials, known = [tried(calls, answer, **fields)] * repeat, {}
+    if by == "trial":
+        trials.append(tried(good, expected))
+    elif by:
+        path = trace(by, asked, [each(style) for each in good], SERVER)
+        logged = Verification(status="holds", by=by, path=path).model_dump_json()
+        known = {0: Verification.model_validate_json(logged)}
+    run = make_run([trials], questions=[asked], variants=[variant(server=SERVER, verifications=known)])
+    return variant_results(run)[0].trials[0]
+
+
+MISTAKES = {
+    "a default that hides a row": (COUNT, [ANA, trips(who="P-0")], "3", "wrong_arguments server"),
+    "a condition left out": (DONE, [trips()], "6", "wrong_arguments model"),
+    "a value in the wrong case": (DONE, [trips(state="Done")], "0", "empty_result server"),
+    "one page": (CITY, [trips(state="done", limit=3), trip(3)], "Tartu", "page_not_fetched server"),
+    "a miscount": (DONE, [trips(state="done")], "4", "miscalculated model"),
+    "other pages, another order": (
+        DONE,
+        [trips(state="done", limit=3, sort="new"), trips(state="done", limit=3, offset=3, sort="new")],
+        "4",
+        "miscalculated model",
+    ),
+    "a wider call, narrowed by eye": (DONE, [trips(state="all")], "4", "miscalculated model"),
+    "a narrower call that is right": (DEAR, [trips(state="done")], "2", "miscalculated model"),
+    "an empty result that it got past": (
+        DONE,
+        [trips(state="Done"), trips(state="done")],
+        "6",
+        "miscalculated model",
+    ),
+    "a wrong id carried over": (CITY, [trips(state="done"), trip(4)], "Bilbao", "misread model"),
+    "another way to the id": (CITY, [FOUND, trip(4)], "Bilbao", "misread model"),
+    "the answer by chance": (CITY, [trips(state="done"), BY_CHANCE], "Porto", "tool_not_called server"),
+    "a needless write": (CITY, [trips(state="done"), REFUSED], "NOT_FOUND", "tool_not_called server"),
+    "an error in text": (
+        CITY,
+        [trips(state="done"), fixed("trip", {"id": "5"}, "Error: invalid id", error_text=True)],
+        "NOT_FOUND",
+        "arguments_rejected server",
+    ),
+    "a field for a difference": (FREE, [trip(5)], "45", "miscalculated unknown"),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_gets_its_cause_beside_any_good_path_in_any_style(mistake):
+    case, calls, answer, wanted = MISTAKES[mistake]
+    for by in ("proof", "lock", "trial"):
+        for style in (as_table, as_json, as_lines):
+            found = blamed(case, calls, answer, by=by, style=style)
+            assert f"{found.cause} {found.at_fault}" == wanted, (by, style.__name__)
+
+
+def test_the_parting_shows_both_calls_and_the_reason_both_values():
+    found = blamed(COUNT, [ANA, trips(who="P-0", state="done")], "2", by="trial")
+    assert found.parting == (
+        *("trial", 2),
+        *('trips {"who": "P-0", "state": "done"}', 'trips {"who": "P-0", "state": "all"}'),
+    )
+    assert "`state` “done”, where the good path has `state` “all”" in found.reason
+
+
+@pytest.mark.parametrize("detour", [[trips(state="Done")], [ANA], [trip(2)], [BY_CHANCE]])
+def test_a_passing_trials_detour_is_not_asked_of_others(detour):
+    prompt, expected, good = DONE
+    for calls in (detour + good, good + detour):
+        assert blamed((prompt, expected, calls), good, "4", by="trial").cause == "miscalculated"
+
+
+def test_ids_that_differ_between_starts_are_no_wrong_arguments():
+    def start(prefix, number):
+        listed = fixed("trips", {}, f"- {prefix}5 Tour f\n- {prefix}0 Tour a")
+        return [listed, fixed("trip", {"id": f"{prefix}{number}"}, f"City: {CITIES[number]}")]
+
+    case = ("Where does Tour f go?", "Lisbon")
+    assert blamed((*case, start("x", 5)), start("x", 0), "Porto").cause == "misread"
+    assert blamed((*case, start("x", 5)), start("y", 0), "Porto").cause == "unknown"
+
+
+def test_trials_that_agree_put_the_answer_in_doubt_unless_they_may_share_a_slip():
+    wrongly = ("To which city is T-5?", "Madrid", [])
+    found = blamed(wrongly, [trip(5)], "Lisbon", by=None, repeat=2)
+    assert (found.cause, found.at_fault) == ("answer_doubtful", "question")
+    assert blamed(wrongly, [trip(5)], "Lisbon", by=None).cause == "unknown"
+    assert blamed(wrongly, [trip(5)], "Vienna", by=None, repeat=3).cause == "unknown"
+    latest = ("To which city was the latest trip?", "Ghent", [])
+    assert blamed(latest, [trips(), trip(5)], "Lisbon", by=None, repeat=3).cause == "unknown"
+    assert (
+        blamed(latest, [trips(limit=6, state="all"), trip(5)], "Lisbon", by=None, repeat=3).cause
+        == "page_not_fetched"
+    )
+
+
+def test_a_field_that_every_trial_takes_for_the_answer_points_at_its_description():
+    assert blamed(FREE, [trip(5)], "45", repeat=2).at_fault == "server"
+
+
+def test_a_doubt_explains_a_slip_but_no_fault_of_the_servers():
+    assert blamed(DONE, [trips()], "6", doubt="Planned may count.").cause == "answer_doubtful"
+    assert blamed(DONE, [trips(state="Done")], "0", doubt="Planned may count.").cause == "empty_result"
+
+
+def test_with_no_fix_the_models_feedback_is_shown():
+    feedback = "trip: nothing unclear. trips has no total. And trips has no total!"
+    found = blamed(DONE, [trips(state="done")], "4", feedback=feedback)
+    assert (found.fix, found.feedback) == (None, "trips has no total.")
+
+
+def test_a_path_stays_small_and_then_claims_less():
+    calls = [made("trip", {"id": n}, json.dumps([f"row {n} {k}" for k in range(90)])) for n in range(60)]
+    path = trace("proof", question(), calls, SERVER)
+    assert (len(path.waypoints), path.is_whole) == (MOST_WAYPOINTS, False)
+    assert len(json.dumps(path)) < 2000
+    good = [lambda _, each=each: each for each in calls[:14]]
+    assert blamed(("How many?", "1260", good), good[:MOST_WAYPOINTS], "1080").cause == "unknown"
+
+
+def test_a_tool_that_only_checks_a_premise_is_not_needed():
+    steps = (
+        Call(tool="people", name="who"),
+        Assume(expression="who"),
+        Call(tool="trips", name="listed"),
+        Let(name="last", expression="listed[-1]"),
+        Call(tool="trip", name="one", computed={"id": "last.id"}),
+    )
+    assert tools_needed(Proof(steps=steps, derive="one.city")) == ("trips", "trip")
+
+
+@pytest.mark.parametrize(
+    ("more", "last"),
+    [
+        ("Page 1 of 3", "Page 3 of 3"),
+        ("Showing 1-20 of 57", "Showing 41-57 of 57"),
+        ('{"has_more": true}', '{"has_more": false}'),
+        ("**has_more:** True", "has_more: no"),
+        ("next_cursor: abc", "next_cursor: null"),
+        ('{"nextPageToken": "p2"}', '{"nextPageToken": ""}'),
+        ("More results are available.", "No more results available."),
+    ],
+)
+def test_a_further_page_is_seen_in_text_and_in_json(more, last):
+    assert says_more(more)
+    assert not says_more(last)
