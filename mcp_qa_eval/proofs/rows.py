@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 from mcp_qa_eval.core.arguments import in_effect
 from mcp_qa_eval.core.json_values import leaves, nests_too_deep
-from mcp_qa_eval.core.spans import answer_spans
+from mcp_qa_eval.core.spans import answer_spans, excerpt
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, ToolResult
 from mcp_qa_eval.expressions.functions import unwrapped
@@ -34,7 +34,7 @@ _A_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,64}")
 _WORD = re.compile(r"\w+(?:[-./@]\w+)*")
 _QUANTITY = re.compile(r"(?<![\w./:#-])-?\d{1,15}(?:,\d{3})*(?:\.\d+)?(?![\w/:-]|\.\d)")
 _BULLET = re.compile(r"\s*(?:\d{1,4}[.)]|[-*•])\s+")
-_LABEL = re.compile(r"[*_`]*([^\W\d][\w ]{0,30})[*_`]*:[*_`]*\s+\S")
+_LABEL = re.compile(r"\A[*_`]*([^\W\d][\w ]{0,30})[*_`]*:[*_`]*\s+(?=\S)")
 _ABOUT_THE_LIST = re.compile(
     r"\W*(?:found|showing|more|next|has.more|end of|use|pass|call"
     r"|\d+ (?:\w+ ){0,2}(?:found|results?|match\w*))\b",
@@ -60,6 +60,7 @@ _MORE = re.compile(
     r'"?\b(?:next[_ ]?(?:page[_ ]?)?(?:token|cursor|page|offset)|continuation_?token)\\?"?\**\s*[:=]\**\s*'
     r'(?:\\?"[^"\\]+\\?"|`?(?!(?:null|none|nil|false|0)\b)\w[\w=-]*)'
     r'|"?\bhas[_ ]?(?:more|next(?:_?page)?)\\?"?\**\s*[:=]\**\s*(?:true|yes)'
+    r"|(?<![a-z])(?:use|pass|set|with) `?(?:offset|cursor|page)`?[=:] ?[\"`]?[\w-]+"
     r"|(?<!no )\bmore (?:\w+ )?(?:are )?available|\b[1-9]\d* more (?:results|items|rows|pages?)\b",
     re.IGNORECASE,
 )
@@ -121,8 +122,11 @@ class Fetch:
             return []
         if _A_HASH.fullmatch(value):  # It may be given by its start.
             return [row for row in self.rows if value in row.text]
-        rows = self.rows if answer_spans(value, self.text) else []
-        return [row for row in rows if answer_spans(value, row.text)]
+        if not (spans := answer_spans(value, self.text)):
+            return []
+        rows = [row for row in self.rows if answer_spans(value, row.text)]
+        # A title is no row, but may be a record's name. A number outside the rows is a count or a page.
+        return rows or [Row("", excerpt(self.text, span)) for span in spans[:1] if not quantities(value)]
 
     def words_beside(self, row: Row) -> list[str]:
         """Those of the row, or of the record that it is part of: the rarest first, and no common ones."""
@@ -206,7 +210,7 @@ def _rows(result: ToolResult) -> Iterator[Row]:
     if isinstance(data, str) and data.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             data = data if nests_too_deep(inner := json.loads(data)) else inner
-    return _lines(data) if isinstance(data, str) else _records(data, "")
+    return _joined(list(_lines(data))) if isinstance(data, str) else _records(data, "")
 
 
 def _records(data: Any, path: str) -> Iterator[Row]:
@@ -247,6 +251,22 @@ def _lines(text: str) -> Iterator[Row]:
             or (len(filled) > 1 and number in (filled[0], *filled[-2:]) and _is_about_the_list(line))
         ):
             yield _line(line)
+
+
+def _joined(lines: list[Row]) -> Iterator[Row]:
+    """A record that takes several lines becomes one row, of its values alone, as it would be from JSON."""
+    kinds = Counter(line.kind for line in lines)
+    repeated = [kind for kind, number in kinds.items() if number > 1]
+    headings = [kind for kind in kinds if kind.startswith("##")]
+    opening = next(iter(headings or repeated), None)
+    has_table = any(kind.startswith(_ITEM) and kind != _ITEM for kind in kinds)
+    if has_table or not (headings or len(repeated) > 1):
+        yield from lines
+        return
+    starts = [number for number, line in enumerate(lines) if line.kind == opening]
+    yield from (line for line in lines[: starts[0]] if line.kind != "#")
+    for start, end in pairwise([*starts, len(lines)]):
+        yield Row(_ITEM, " | ".join(_LABEL.sub("", line.text, 1).lstrip("# ") for line in lines[start:end]))
 
 
 def _is_about_the_list(line: str) -> bool:

@@ -97,9 +97,10 @@ def _ends(
     last = [n for n in range(len(read)) if not gives[n]]
     calls = Counter(read[n].call.name for n in last)
     if holders:
-        # Looking at each of several items may be how it chose among them.
-        after = [n for n in last if n > holders[-1] and calls[read[n].call.name] > 1]
-        return [holders[-1], *after], True
+        # Looking at each item of a list may be how it chose among them.
+        sizes = {fetch.items for fetch in read}
+        thorough = [tool for tool, made in calls.items() if made > 2 or (made == 2 and made in sizes)]
+        return [holders[-1], *(n for n in last if read[n].call.name in thorough)], True
     number = as_number(question.expected or "")
     if number is None:
         return last, len(last) == 1

@@ -74,8 +74,8 @@ def run_markdown(summary: RunResult) -> str:
         escape(summary.reason),
         _facts(
             [
-                *fault_facts(summary),
                 *regressions(summary),
+                *fault_facts(summary),
                 Fact("Score (accuracy)", score.text),
                 *rest,
                 Fact("Log", str(summary.log)),

@@ -21,7 +21,7 @@ ARGUMENTS = {
 }
 SERVER = Server(
     tools=tuple(
-        Tool(name=name, input_schema={"properties": dict.fromkeys(names, {})}, read_only=True)
+        Tool(name=name, input_schema={"properties": {each: {} for each in names}}, read_only=True)
         for name, names in ARGUMENTS.items()
     )
 )
@@ -50,6 +50,12 @@ def as_lines(rows, start, total):
     lines = (f"{n}. {' '.join(map(str, row.values()))}" for n, row in enumerate(rows, start + 1))
     last = f"Page {1 + bool(start)} of {2 if start or len(rows) < total else 1}"
     return "\n".join([f"Found {total} trips:", *lines, last])
+
+
+def as_sections(rows, start, total):
+    blocks = (f"## {row['id']}\n" + "\n".join(f"- **{k}**: {row[k]}" for k in list(row)[1:]) for row in rows)
+    rest = [f"_Use offset={start + len(rows)} for the rest._"] * (start + len(rows) < total)
+    return "\n\n".join([f"# Trips ({total} in all)", *blocks, *rest])
 
 
 def trips(**arguments):
@@ -143,9 +149,17 @@ MISTAKES = {
 def test_a_mistake_gets_its_cause_beside_any_good_path_in_any_style(mistake):
     case, calls, answer, wanted = MISTAKES[mistake]
     for by in ("proof", "lock", "trial"):
-        for style in (as_table, as_json, as_lines):
+        for style in (as_table, as_json, as_lines, as_sections):
             found = blamed(case, calls, answer, by=by, style=style)
             assert f"{found.cause} {found.at_fault}" == wanted, (by, style.__name__)
+
+
+def test_the_same_rows_in_another_format_are_the_same_data():
+    def in_json(**arguments):
+        return lambda _: trips(**arguments, format="json")(as_json)
+
+    assert blamed(DONE, [in_json(state="all")], "4", style=as_sections).cause == "miscalculated"
+    assert blamed(COUNT, [ANA, in_json(who="P-0")], "3", style=as_sections).cause == "wrong_arguments"
 
 
 def test_the_parting_shows_both_calls_and_the_reason_both_values():

@@ -64,6 +64,7 @@ async def test_ten_fresh_starts_give_no_false_alarm(questions, by_lock):
         async with fresh() as toolbox:
             found = [*(await verify_all(questions, toolbox)).values(), *(await by_lock(toolbox)).values()]
         assert [(each.status, each.reason) for each in found] == [("holds", "")] * 20
+        assert all(each.path and not each.exchanges for each in found)
 
 
 @pytest.mark.parametrize(("old", "new", "stale"), EDITS, ids=[next(iter(edit[2])) for edit in EDITS])

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from mcp_qa_eval.analysis.causes.arguments import empty_result, page_not_fetched
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.checks.matchers import as_boolean
 from mcp_qa_eval.core.arguments import in_effect, role_of
 from mcp_qa_eval.core.good_path import GoodPath
 from mcp_qa_eval.core.json_values import properties
@@ -12,7 +14,7 @@ from mcp_qa_eval.core.question import Call
 from mcp_qa_eval.core.spans import answer_spans, distinctive_span
 from mcp_qa_eval.core.text import count, shorten, words_of
 from mcp_qa_eval.core.tools import call_text
-from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, quantities
+from mcp_qa_eval.proofs.rows import Fetch, Row, adds_up_to, quantities
 
 _COMPUTED = r"how (?:many|much|long)|number of|count|total|sum|together|average|mean|difference|percent\w*"
 _ASKS_TO_COMPUTE = re.compile(rf"\b(?:{_COMPUTED})\b", re.IGNORECASE)
@@ -47,15 +49,30 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
     read = [fetch for fetch in evidence.fetches if fetch.call.name == tools[0]] or evidence.fetches
     holder = next((fetch for fetch in reversed(read) if fetch.holding(evidence.searchable)), None)
     stands = any(waypoint.has_answer for waypoint in path.waypoints)
-    if not stands and evidence.amounts and (not holder or _ASKS_TO_COMPUTE.search(evidence.question.prompt)):
-        return miscalculated(evidence, read)
+    if not stands and evidence.amounts:
+        fields = _fields_with(evidence.amounts[0], read)  # Which may be written in another way.
+        if _ASKS_TO_COMPUTE.search(evidence.question.prompt) or not (holder or fields):
+            return miscalculated(evidence, read)
+        if fields:
+            return misread_in(evidence, read[-1].call.name, shorten(fields[0].text, 120))
     if holder:
-        return _misread(evidence, holder.call.name, shorten(holder.holding(evidence.searchable)[0].text, 120))
+        return misread_in(
+            evidence, holder.call.name, shorten(holder.holding(evidence.searchable)[0].text, 120)
+        )
     if stands and evidence.sighting:
-        return _misread(evidence, evidence.sighting.tool, evidence.sighting.excerpt)
+        return misread_in(evidence, evidence.sighting.tool, evidence.sighting.excerpt)
     if evidence.gave_up:
         return unknown(evidence).but(at_fault="model")
-    return unknown(evidence) if stands else miscalculated(evidence, read)
+    # Yes or no, or one of the question's own choices, is worked out by comparing.
+    is_compared = as_boolean(evidence.expected) is not None or answer_spans(
+        evidence.expected, evidence.question.prompt
+    )
+    return miscalculated(evidence, read) if is_compared else unknown(evidence)
+
+
+def _fields_with(amount: Decimal, read: Sequence[Fetch]) -> list[Row]:
+    """Of single records: any number stands somewhere in a list."""
+    return [row for fetch in read if fetch.items < 2 for row in fetch.rows if amount in quantities(row.text)]
 
 
 def miscalculated(evidence: Evidence, read: Sequence[Fetch]) -> Blame:
@@ -66,14 +83,7 @@ def miscalculated(evidence: Evidence, read: Sequence[Fetch]) -> Blame:
         reason=f"{evidence.answered}, not “{evidence.expected}”, though it had the data to work that out.",
         tools=(tool,),
     )
-    fields = [
-        row
-        for fetch in read
-        if fetch.items < 2
-        for row in fetch.rows
-        if amounts and amounts[1] in quantities(row.text)
-    ]
-    if not fields or not amounts or not amounts[1]:
+    if not (fields := _fields_with(amounts[1], read) if amounts and amounts[1] else []):
         return found
     # A false description and a careless model give the same transcript. Only a model that never varies
     # points at the description.
@@ -84,7 +94,7 @@ def miscalculated(evidence: Evidence, read: Sequence[Fetch]) -> Blame:
     )
 
 
-def _misread(evidence: Evidence, tool: str, quoted: str) -> Blame:
+def misread_in(evidence: Evidence, tool: str, quoted: str) -> Blame:
     return Blame(
         cause="misread",
         at_fault="model",
@@ -181,7 +191,7 @@ def misread(evidence: Evidence) -> Blame | None:
     is_beside = evidence.given and answer_spans(evidence.given, exchange.result.text)
     is_a_list = any(fetch.items > 1 and exchange in fetch.exchanges for fetch in evidence.fetches)
     if (is_last or is_beside) and not (is_a_list and is_beside):
-        return _misread(evidence, seen.tool, seen.excerpt)
+        return misread_in(evidence, seen.tool, seen.excerpt)
     return None
 
 

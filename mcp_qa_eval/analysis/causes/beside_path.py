@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mcp_qa_eval.analysis.causes.answers import had_the_data, miscounted, never_called, unknown
+from mcp_qa_eval.analysis.causes.answers import had_the_data, miscounted, misread_in, never_called, unknown
 from mcp_qa_eval.analysis.causes.arguments import (
     EVERYTHING,
     Differences,
@@ -71,6 +71,10 @@ def _not_called(leg: Leg) -> Blame:
     instead = next((each.call for each in evidence.exchanges if each.call.name not in evidence.needed), None)
     if not leg.good.gives and (counted := miscounted(evidence)):  # Its own calls would have done.
         return counted
+    for fetch in evidence.fetches if not leg.good.gives and leg.selection else ():
+        for row in fetch.holding(evidence.searchable):  # Such as a line of a report, for a count.
+            if all(answer_spans(value, row.text) for value in leg.selection.values()):
+                return misread_in(evidence, fetch.call.name, shorten(row.text, 120))
     if tool not in evidence.called:
         return _at(leg, instead, never_called(evidence, [tool], _SOURCES[leg.path.source]))
     # A proof may look at more items than a reader needs to.
@@ -164,7 +168,7 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
     if best.page_left and (_only_lifts(differences) or _is_part(leg, best)):
         return page_not_fetched(best)
     if leg.differences(best, "format") and not best.prints & leg.rows:
-        return None if leg.sought and all(map(best.holding, leg.sought)) else unknown(evidence)
+        return _in_another_format(leg, best, differences)
     found = wrong_arguments(evidence, best, differences, _effect(leg, best))
     chosen = [made for made, _ in differences.values() if made is not None]
     if not (chosen and _is_part(leg, best)):
@@ -183,6 +187,17 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
     if not any(is_asked(word, prompt) for value in chosen for word in words_of(value)):
         return found
     return None if all(is_asked(value, prompt) for value in chosen) else unknown(evidence)
+
+
+def _in_another_format(leg: Leg, best: Fetch, differences: Differences) -> Blame | None:
+    """Its rows can't be compared, so only their number and the values that are sought can tell."""
+    if leg.sought and all(map(best.holding, leg.sought)):
+        return None
+    if len(leg.tries) == 1 and _only_lifts(differences) and best.items != leg.good.items:
+        is_counted = leg.evidence.amounts and adds_up_to(leg.evidence.amounts[1], [best])
+        if best.items < leg.good.items or is_counted:
+            return wrong_arguments(leg.evidence, best, differences, _effect(leg, best))
+    return unknown(leg.evidence)
 
 
 def _only_lifts(differences: Differences) -> bool:
