@@ -33,6 +33,7 @@ _VOLATILE = re.compile(
 _A_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,64}")
 _WORD = re.compile(r"\w+(?:[-./@]\w+)*")
 _QUANTITY = re.compile(r"(?<![\w./:#-])-?\d{1,15}(?:,\d{3})*(?:\.\d+)?(?![\w/:-]|\.\d)")
+_CSV_HEADER = re.compile(r"[^\W\d]\w*([,;\t])[^\W\d]\w*(?:\1[^\W\d]\w*)*\r?(?:\n|\Z)")
 _BULLET = re.compile(r"\s*(?:\d{1,4}[.)]|[-*•])\s+")
 _LABEL = re.compile(r"\A[*_`]*([^\W\d][\w ]{0,30})[*_`]*:[*_`]*\s+(?=\S)")
 _ABOUT_THE_LIST = re.compile(
@@ -56,6 +57,7 @@ _OF_AN_ENVELOPE = frozenset(
         "request",
     }
 )
+_OF_A_PLACE = frozenset({"cursor", "score", "_score", "rank", "relevance", "index", "position"})
 _MORE = re.compile(
     r'"?\b(?:next[_ ]?(?:page[_ ]?)?(?:token|cursor|page|offset)|continuation_?token)\\?"?\**\s*[:=]\**\s*'
     r'(?:\\?"[^"\\]+\\?"|`?(?!(?:null|none|nil|false|0)\b)\w[\w=-]*)'
@@ -210,12 +212,17 @@ def _rows(result: ToolResult) -> Iterator[Row]:
     if isinstance(data, str) and data.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             data = data if nests_too_deep(inner := json.loads(data)) else inner
-    return _joined(list(_lines(data))) if isinstance(data, str) else _records(data, "")
+    if not isinstance(data, str):
+        return _records(data, "")
+    if header := _CSV_HEADER.match(data):
+        lines = data[header.end() :].splitlines()
+        return (Row(_ITEM, line.replace(header[1], " | ")) for line in lines if header[1] in line)
+    return _joined(list(_lines(data)))
 
 
 def _records(data: Any, path: str) -> Iterator[Row]:
     if isinstance(data, list):
-        yield from (Row(_ITEM + path, _values(item)) for item in data)
+        yield from (Row(_ITEM + path, _values(_without_rank(item))) for item in data)
         return
     if not isinstance(data, dict):
         yield Row(path, _values(data))
@@ -231,6 +238,11 @@ def _records(data: Any, path: str) -> Iterator[Row]:
     for key, value in inner.items():
         if key not in ("meta", "pagination", "paging", "page_info", "pageInfo"):
             yield from _records(value, f"{path}.{key}")
+
+
+def _without_rank(item: Any) -> Any:
+    """The same record has another place, and another score, in another list."""
+    return {key: item[key] for key in item if key not in _OF_A_PLACE} if isinstance(item, dict) else item
 
 
 def _values(data: Any) -> str:
@@ -279,4 +291,4 @@ def _line(line: str) -> Row:
     text = line[bullet.end() :] if bullet else line.strip()
     if label := _LABEL.match(text):
         return Row(label[1], text)
-    return Row(_ITEM if bullet else re.sub(r"\d+", "0", text.split()[0]), text)
+    return Row(_ITEM if bullet else text.split()[0] if text.startswith("#") else "line", text)

@@ -100,7 +100,20 @@ def _ends(
         # Looking at each item of a list may be how it chose among them.
         sizes = {fetch.items for fetch in read}
         thorough = [tool for tool, made in calls.items() if made > 2 or (made == 2 and made in sizes)]
-        return [holders[-1], *(n for n in last if read[n].call.name in thorough)], True
+        if thorough or read[holders[-1]].items < 2:
+            return [holders[-1], *(n for n in last if read[n].call.name in thorough)], True
+        # The answer is one of a list, and a look at something else may have told which.
+        holder, answer = read[holders[-1]], question.expected or ""
+        beside = {word for row in holder.holding(answer) for word in holder.words_beside(row)}
+        taken = {value for values in gives for value in values} - {answer}
+        looks = [
+            n
+            for n in last
+            if read[n].call.name != holder.call.name
+            and not taken.isdisjoint(_values(read[n]))
+            and any(answer_spans(word, read[n].text) for word in beside - set(answer.casefold().split()))
+        ]
+        return [holders[-1], *looks], not looks
     number = as_number(question.expected or "")
     if number is None:
         return last, len(last) == 1

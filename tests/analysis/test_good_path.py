@@ -43,7 +43,13 @@ def as_table(rows, start, total):
 
 
 def as_json(rows, start, total):
-    return json.dumps({"data": rows, "has_more": start + len(rows) < total, "took_ms": total})
+    return json.dumps(
+        {
+            "data": [row | {"cursor": n} for n, row in enumerate(rows)],
+            "has_more": start + len(rows) < total,
+            "took_ms": total,
+        }
+    )
 
 
 def as_lines(rows, start, total):
@@ -56,6 +62,11 @@ def as_sections(rows, start, total):
     blocks = (f"## {row['id']}\n" + "\n".join(f"- **{k}**: {row[k]}" for k in list(row)[1:]) for row in rows)
     rest = [f"_Use offset={start + len(rows)} for the rest._"] * (start + len(rows) < total)
     return "\n\n".join([f"# Trips ({total} in all)", *blocks, *rest])
+
+
+def as_csv(rows, start, total):
+    lines = (",".join(map(str, row)) for row in (rows[0], *map(dict.values, rows)))
+    return "\n".join([*lines, f"has_more: {start + len(rows) < total}"])
 
 
 def trips(**arguments):
@@ -149,7 +160,7 @@ MISTAKES = {
 def test_a_mistake_gets_its_cause_beside_any_good_path_in_any_style(mistake):
     case, calls, answer, wanted = MISTAKES[mistake]
     for by in ("proof", "lock", "trial"):
-        for style in (as_table, as_json, as_lines, as_sections):
+        for style in (as_table, as_json, as_lines, as_sections, as_csv):
             found = blamed(case, calls, answer, by=by, style=style)
             assert f"{found.cause} {found.at_fault}" == wanted, (by, style.__name__)
 

@@ -28,16 +28,21 @@ _SOURCES = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"
 
 def beside_path(evidence: Evidence, path: GoodPath) -> Blame:
     steps = legs(evidence, path)
+    is_sure = path.is_whole
     for position, leg in enumerate(steps):
         if leg.is_met:
             found = _too_wide(leg, steps[position + 1 :])
-        elif leg.good.may_be_needless and any(each.good.may_be_needless and each.is_met for each in steps):
-            found = unknown(evidence)
+        elif (
+            leg.good.may_be_needless
+            and not leg.tries
+            and any(each.good.may_be_needless and each.tries for each in steps)
+        ):
+            found, is_sure = None, False
         else:
             found = _missed(leg)
         if found:
             return found
-    return had_the_data(evidence, path) if path.is_whole else unknown(evidence)
+    return had_the_data(evidence, path) if is_sure else unknown(evidence)
 
 
 def _at(leg: Leg, made: ToolCall | None, found: Blame) -> Blame:
@@ -71,10 +76,8 @@ def _not_called(leg: Leg) -> Blame:
     instead = next((each.call for each in evidence.exchanges if each.call.name not in evidence.needed), None)
     if not leg.good.gives and (counted := miscounted(evidence)):  # Its own calls would have done.
         return counted
-    for fetch in evidence.fetches if not leg.good.gives and leg.selection else ():
-        for row in fetch.holding(evidence.searchable):  # Such as a line of a report, for a count.
-            if all(answer_spans(value, row.text) for value in leg.selection.values()):
-                return misread_in(evidence, fetch.call.name, shorten(row.text, 120))
+    if not leg.good.gives and (reported := _in_a_report(leg)):
+        return reported
     if tool not in evidence.called:
         return _at(leg, instead, never_called(evidence, [tool], _SOURCES[leg.path.source]))
     # A proof may look at more items than a reader needs to.
@@ -87,6 +90,20 @@ def _not_called(leg: Leg) -> Blame:
         tools=(tool,),
     )
     return _at(leg, None, skipped)
+
+
+def _in_a_report(leg: Leg) -> Blame | None:
+    """Another tool gave the number ready-made, beside what the question asks about."""
+    evidence, values = leg.evidence, leg.selection.values()
+    if not (
+        evidence.amounts and values and all(is_asked(value, evidence.question.prompt) for value in values)
+    ):
+        return None
+    for fetch in evidence.fetches:
+        for row in fetch.holding(evidence.searchable):
+            if all(answer_spans(value, row.text) for value in values):
+                return misread_in(evidence, fetch.call.name, shorten(row.text, 120))
+    return None
 
 
 def _could_be_spared(leg: Leg) -> bool:
@@ -167,7 +184,11 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
         return empty_result(evidence, best, differences)
     if best.page_left and (_only_lifts(differences) or _is_part(leg, best)):
         return page_not_fetched(best)
-    if leg.differences(best, "format") and not best.prints & leg.rows:
+    # A call that only lifts a filter must give some of the same rows, unless they are written otherwise.
+    is_like = leg.differences(best, "format") or (
+        _only_lifts(differences) and best.items >= leg.good.items > 0
+    )
+    if is_like and not best.prints & leg.rows:
         return _in_another_format(leg, best, differences)
     found = wrong_arguments(evidence, best, differences, _effect(leg, best))
     chosen = [made for made, _ in differences.values() if made is not None]
