@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import count, takewhile
 
+from mcp_qa_eval.checks.grading import as_asked
 from mcp_qa_eval.core.good_path import GoodPath
-from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.run import Run
 from mcp_qa_eval.core.text import folded
 from mcp_qa_eval.core.tools import Server
@@ -32,7 +33,8 @@ class Peers:
             if graded.outcome != "error":
                 answers[folded(graded.trial.answer or "")] += 1
             if graded.outcome == "pass" and len(paths) < _MOST_PASSES:
-                paths.append(trace("trial", self._question, graded.trial.exchanges, self._server))
+                question = as_asked(self._question, graded.trial, Match())
+                paths.append(trace("trial", question, graded.trial.exchanges, self._server))
         return paths, answers
 
     @property

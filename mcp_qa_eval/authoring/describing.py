@@ -170,6 +170,7 @@ def _transcript(result: TrialResult, trial: Trial) -> Iterator[str]:
         "Its summary": trial.summary,
         "Its feedback": trial.feedback,
         "Likely cause": result.reason,
+        "A call that leads to the answer": result.parting.good if result.parting else None,
         "Possible fix": result.fix,
     }
     yield from (f"{label}: {shorten(text, 600)}" for label, text in told.items() if text)

@@ -94,6 +94,7 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
         _require_scorable(questions)
         conditions = Conditions(judge=_judge(settings, questions))
     resumed = load_run(find_log(settings.resume)) if settings.resume else None
+    conditions = _as_begun(conditions, resumed.header.conditions) if resumed else conditions
     gate = gate_for(limits, resumed.header.gate, [resumed.path]) if resumed else gate_for(limits, None, [])
     header = Header(
         version=__version__,
@@ -269,6 +270,14 @@ def _conditions(
         judge=_judge(settings, questions),
         skills=skills_for(questions, files, settings.skills),
     )
+
+
+def _as_begun(now: Conditions, then: Conditions) -> Conditions:
+    """A run is finished with the wording of our own prompt that it began with."""
+    opening = SYSTEM_PROMPT.partition("\n")[0]
+    own, ours = now.system_prompt.removesuffix(SYSTEM_PROMPT), now.system_prompt.endswith(SYSTEM_PROMPT)
+    is_reworded = ours and then.system_prompt.startswith(own + opening)
+    return now.but(system_prompt=then.system_prompt) if is_reworded else now
 
 
 def _check_writes(plan: Plan) -> None:

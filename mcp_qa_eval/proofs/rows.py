@@ -42,20 +42,8 @@ _ABOUT_THE_LIST = re.compile(
     re.IGNORECASE,
 )
 _OF_AN_ENVELOPE = frozenset(
-    {
-        "total",
-        "count",
-        "page",
-        "pages",
-        "cursor",
-        "token",
-        "more",
-        "next",
-        "offset",
-        "limit",
-        "took",
-        "request",
-    }
+    {"total", "count", "page", "pages", "cursor", "token", "more", "next", "offset", "limit"}
+    | {"took", "request"}
 )
 _OF_A_PLACE = frozenset({"cursor", "score", "_score", "rank", "relevance", "index", "position"})
 _MORE = re.compile(

@@ -46,14 +46,17 @@ def unsoundness(proof: Proof, derived: Derivation, prompt: str) -> str | None:
     return None
 
 
-def needed_calls(proof: Proof, derived: Derivation) -> int:
-    """How many of its calls the value rests on."""
-    wanted, calls = set(names_in(proof.derive)), 0
-    for step, result in reversed(list(zip(proof.steps, derived.steps, strict=True))):
+def needed_steps(proof: Proof) -> Iterator[int]:
+    """The positions of those that its value rests on, from the last. Others only check a premise."""
+    wanted = set(names_in(proof.derive))
+    for position, step in reversed(list(enumerate(proof.steps))):
         if not isinstance(step, Assume) and step.name in wanted:
             wanted = wanted - {step.name} | {name for text in _expressions(step) for name in names_in(text)}
-            calls += len(result.exchanges)
-    return calls
+            yield position
+
+
+def needed_calls(proof: Proof, derived: Derivation) -> int:
+    return sum(len(derived.steps[position].exchanges) for position in needed_steps(proof))
 
 
 def _expressions(step: Call | Let | Assume) -> list[str]:

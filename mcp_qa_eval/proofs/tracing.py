@@ -8,11 +8,11 @@ from mcp_qa_eval.checks.matchers import as_number
 from mcp_qa_eval.core.arguments import text_of
 from mcp_qa_eval.core.good_path import GoodPath, PathSource, Waypoint
 from mcp_qa_eval.core.json_values import leaves
-from mcp_qa_eval.core.question import Assume, Call, Proof, Question
+from mcp_qa_eval.core.question import Proof, Question
 from mcp_qa_eval.core.spans import answer_spans, is_distinctive
 from mcp_qa_eval.core.tools import Exchange, Server
-from mcp_qa_eval.expressions.interpreter import names_in
 from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, fetches, print_of, quantities
+from mcp_qa_eval.proofs.soundness import needed_steps
 
 MOST_WAYPOINTS = 12
 MOST_ROWS = 120
@@ -60,15 +60,7 @@ def searchable(question: Question) -> str:
 
 def tools_needed(proof: Proof) -> tuple[str, ...]:
     """Without those that it calls only to check a premise."""
-    names, tools = set(names_in(proof.derive)), set()
-    for step in reversed(proof.steps):
-        if isinstance(step, Assume) or step.name not in names:
-            continue
-        if isinstance(step, Call):
-            tools.add(step.tool)
-        used = [*step.computed.values(), step.each] if isinstance(step, Call) else [step.expression]
-        names.update(name for expression in used if expression for name in names_in(expression))
-    return tuple(tool for tool in proof.tools if tool in tools) or proof.tools
+    return proof.but(steps=tuple(proof.steps[n] for n in sorted(needed_steps(proof)))).tools or proof.tools
 
 
 def _values(fetch: Fetch) -> list[str]:

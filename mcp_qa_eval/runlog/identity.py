@@ -126,21 +126,12 @@ def pending_trials(header: Header, resumed: Run | None) -> list[TrialKey]:
         parts = [*FOR_RESUME, *["address"] * any(variant.address for variant in resumed.header.variants)]
         changed = RunIdentity.of(resumed.header).differences(RunIdentity.of(header), parts)
         changed += ["repeat"] if header.repeat < resumed.header.repeat else []
-        if "system_prompt" in changed and _lacks_only_the_doubt(resumed.header, header):
-            raise SetupError(
-                f"Cannot resume {resumed.path}: it began with an earlier release, whose system prompt "
-                "offered no <doubt> tag. Finish it with that release, or drop --resume to start a new run."
-            )
         if changed:
             raise SetupError(
                 f"Cannot resume {resumed.path}: {in_words(changed)} changed since it began. "
                 "Undo that, or drop --resume to start a new run."
             )
     return [key for key in header.plan() if outcomes.get(key, "error") == "error"]
-
-
-def _lacks_only_the_doubt(then: Header, now: Header) -> bool:
-    return then.conditions.system_prompt == re.sub(r" [^,]*<doubt>[^,]*,", "", now.conditions.system_prompt)
 
 
 class Identified(Protocol):

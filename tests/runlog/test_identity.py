@@ -2,13 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mcp_qa_eval.agents.loop import SYSTEM_PROMPT
-from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.question import Match, Question
 from mcp_qa_eval.core.run import Conditions, Header, Variant
 from mcp_qa_eval.core.tools import Server, Tool
-from mcp_qa_eval.runlog.identity import FOR_REPLAY, FOR_RESUME, FOR_SHARDS, RunIdentity, pending_trials
-from tests.support.runs import make_run
+from mcp_qa_eval.runlog.identity import FOR_REPLAY, FOR_RESUME, FOR_SHARDS, RunIdentity
 
 TOOLS = (Tool(name="a", input_schema={}), Tool(name="b", input_schema={}))
 QUESTION = Question(file="q.xml", id="1", prompt="Who?", expected="Ada")
@@ -39,10 +36,3 @@ def test_what_each_use_compares(changes, resume, replay, shards):
     first, second = RunIdentity.of(HEADER), RunIdentity.of(HEADER.but(**changes))
     found = [first.differences(second, parts) for parts in (FOR_RESUME, FOR_REPLAY, FOR_SHARDS)]
     assert found == [resume, replay, shards]
-
-
-def test_a_run_from_before_the_doubt_tag_is_told_why_it_cannot_resume():
-    clause = " the other reading in <doubt> tags only if the question reads two ways,"
-    earlier = make_run("P-", conditions=Conditions(system_prompt=SYSTEM_PROMPT.replace(clause, "")))
-    with pytest.raises(SetupError, match="began with an earlier release"):
-        pending_trials(earlier.header.but(conditions=Conditions(system_prompt=SYSTEM_PROMPT)), earlier)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import anyio
 import pytest
@@ -267,3 +268,10 @@ def test_an_ascii_locale_works_or_gets_a_message(scene, dotenv, log, expected):
     done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, env=env)
     assert (done.returncode, "Traceback" in done.stderr) == (expected, False)
     assert ("PYTHONUTF8=1" in done.stderr) == bool(expected)
+
+
+def test_a_run_is_resumed_with_the_wording_of_our_prompt_that_it_began_with(scene):
+    with patch("mcp_qa_eval.commands.plan.SYSTEM_PROMPT", "Work in two phases.\nOld words for <response>."):
+        scene.run()
+    assert scene.run("--resume", "last", "--repeat", "2").json["passed"] == 2
+    assert "Old words" in scene.api.turns[-1].system

@@ -16,7 +16,6 @@ _ASK_FOR_TAGS = (
     "try a stronger model."
 )
 _FEEDBACK = re.compile(r"<(feedback|doubt)>.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
-_SPELT_AS_CODE = re.compile(r"[_./-]|[a-z][A-Z]")
 
 
 def wrong_format(evidence: Evidence) -> Blame | None:
@@ -82,7 +81,8 @@ def called_nothing(evidence: Evidence) -> Blame | None:
 
 def only_wrote_about_tools(evidence: Evidence) -> Blame | None:
     """The model named a tool but never called it. That is no fault of the tool, so none is blamed."""
-    if evidence.exchanges or not (named := _tools_named(evidence)):
+    # Feedback may explain why a tool was not used.
+    if evidence.exchanges or not (named := evidence.server.named_in(_FEEDBACK.sub("", evidence.trial.reply))):
         return None
     return Blame(
         cause="no_tool_use",
@@ -91,18 +91,6 @@ def only_wrote_about_tools(evidence: Evidence) -> Blame | None:
         f"{evidence.quoted_reply}",
         fix="Check that this model and its API support tool calls, or try a stronger model.",
     )
-
-
-def _tools_named(evidence: Evidence) -> list[str]:
-    """The tools that the reply names. Feedback is left out, since it may explain why a tool was not used."""
-    reply = _FEEDBACK.sub("", evidence.trial.reply)
-
-    def is_named(name: str) -> bool:
-        # A name such as `search` is also a word, and counts only in quotes or as a call.
-        after = r"(?![\w-])" if _SPELT_AS_CODE.search(name) else r"[`\"(]"
-        return re.search(rf"(?<![\w-]){re.escape(name)}{after}", reply) is not None
-
-    return [tool.name for tool in evidence.server.tools if is_named(tool.name)]
 
 
 def context_overflow(evidence: Evidence) -> Blame | None:
