@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.cli import cli
 from tests.support.model_api import call
@@ -17,6 +18,8 @@ PAGE = (CHECKOUT / "docs/start.md").read_text(encoding="utf-8")
 
 def follows_the_description(turn):
     """Knows no filter syntax: it copies the description's example, and puts in the question's word."""
+    if "submit_descriptions" in turn.tools:
+        return call("submit_descriptions", **yaml.safe_load(Path("fixed.yaml").read_text()))
     if turn.results:
         result = turn.results[-1]
         if result.is_error:
@@ -56,10 +59,10 @@ def test_the_page_is_true(in_the_example):
         statuses.append(outcome.status)
         for line in shown:
             assert line in " ".join(outcome.said.split()), args
-    assert statuses == [0, 0, 1, 0, 1, 0]
+    assert statuses == [1, 0, 0, 0, 0, 1]
 
-    comparison = cli("compare", "before.jsonl", "spoiled.jsonl", "--json").json
-    assert (comparison["difference"], comparison["significant"]) == (-7 / 8, True)
+    comparison = cli("compare", "before.jsonl", "after.jsonl", "--json").json
+    assert (comparison["difference"], comparison["significant"]) == (7 / 8, True)
     blamed = {(flip["cause"], *flip["blamed_tools"]) for flip in comparison["flips"]}
     assert blamed == {("arguments_rejected", "memo_list_memos")}
     assert {change["tool"] for change in comparison["tool_changes"]} == {"memo_list_memos"}

@@ -157,9 +157,9 @@ def test_a_small_file_or_anothers_file_is_refused_before_spending(misled):
 def test_one_budget_covers_every_run_and_the_writer(misled):
     whole = improve(misled).json["cost"]["dollars"]
     BETTER.unlink()
-    done = improve(misled, "--budget", whole * 0.7)
+    done = improve(misled, "--budget", whole * 0.7, "-j", "1")
     assert (done.status, done.json["verdict"], BETTER.exists()) == (3, "incomplete", False)
-    assert whole * 0.5 < done.json["cost"]["dollars"] <= whole * 0.7
+    assert whole * 0.5 < done.json["cost"]["dollars"] < whole * 0.75  # A request under way is finished.
 
 
 @pytest.mark.parametrize(("failures", "verdict"), [(1, "improved"), (2, "incomplete")])
