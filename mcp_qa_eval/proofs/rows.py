@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from mcp_qa_eval.core.arguments import in_effect
 from mcp_qa_eval.core.json_values import leaves, nests_too_deep
 from mcp_qa_eval.core.spans import answer_spans, excerpt
-from mcp_qa_eval.core.text import words_of
+from mcp_qa_eval.core.text import shorten, words_of
 from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, ToolResult
 from mcp_qa_eval.expressions.functions import unwrapped
 from mcp_qa_eval.expressions.markdown import page_of, shown_of, table_lines
@@ -25,6 +25,7 @@ _PRINT_LENGTH = 4
 _ITEM = "item "
 _FEW_NUMBERS = 12
 _LONGEST_FOOTER = 160
+_LONGEST_QUOTE = 120
 
 # Random ids and times of day differ between two starts of a server.
 _VOLATILE = re.compile(
@@ -117,6 +118,14 @@ class Fetch:
         rows = [row for row in self.rows if answer_spans(value, row.text)]
         # A title is no row, but may be a record's name. A number outside the rows is a count or a page.
         return rows or [Row("", excerpt(self.text, span)) for span in spans[:1] if not quantities(value)]
+
+    def quoting(self, value: str) -> str:
+        """The first row that holds it, or of a long row, the part that does."""
+        text = self.holding(value)[0].text
+        spans = answer_spans(value, text)
+        return (
+            excerpt(text, spans[0]) if spans and len(text) > _LONGEST_QUOTE else shorten(text, _LONGEST_QUOTE)
+        )
 
     def words_beside(self, row: Row) -> list[str]:
         """Those of the row, or of the record that it is part of: the rarest first, and no common ones."""

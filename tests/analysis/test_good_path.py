@@ -205,6 +205,7 @@ def test_trials_that_agree_put_the_answer_in_doubt_unless_they_may_share_a_slip(
     assert (found.cause, found.at_fault) == ("answer_doubtful", "question")
     assert blamed(wrongly, [trip(5)], "Lisbon", by=None).cause == "unknown"
     assert blamed(wrongly, [trip(5)], "Vienna", by=None, repeat=3).cause == "unknown"
+    assert blamed(wrongly, [trip(1)], "Graz", by=None, repeat=2).cause == "answer_doubtful"
     latest = ("To which city was the latest trip?", "Ghent", [])
     assert blamed(latest, [trips(), trip(5)], "Lisbon", by=None, repeat=3).cause == "unknown"
     assert (

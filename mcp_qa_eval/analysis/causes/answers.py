@@ -37,6 +37,8 @@ def unknown(evidence: Evidence) -> Blame:
             tools=(last.call.name,),
         )
     hint = "" if evidence.path else " A proof (`prove`) or a passing trial (--repeat) would show more."
+    if hint and not evidence.question.proof and (agreeing := evidence.peers.agreeing_on(evidence.given)):
+        hint = f" {count(agreeing, 'trial')} agree on it, so have `prove` check the pinned answer."
     return Blame(
         cause="unknown",
         reason=f"{evidence.answered}, not “{evidence.expected}”. Nothing in the transcript shows why.{hint}",
@@ -56,9 +58,7 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
         if fields:
             return misread_in(evidence, read[-1].call.name, shorten(fields[0].text, 120))
     if holder:
-        return misread_in(
-            evidence, holder.call.name, shorten(holder.holding(evidence.searchable)[0].text, 120)
-        )
+        return misread_in(evidence, holder.call.name, holder.quoting(evidence.searchable))
     if stands and evidence.sighting:
         return misread_in(evidence, evidence.sighting.tool, evidence.sighting.excerpt)
     if evidence.gave_up:
@@ -208,7 +208,9 @@ def agreed_on_another(evidence: Evidence) -> Blame | None:
     if evidence.question.proof or answer_spans(given, evidence.question.prompt):
         return None
     holder = next((fetch for fetch in reversed(evidence.fetches) if fetch.holding(given)), None)
-    if not (holder and distinctive_span(given, holder.text)):
+    # A short value stands in any list. But a short name, such as Zoe, in a lone record is no chance.
+    is_a_name = len(given) > 2 and given.isalpha() and as_boolean(given) is None
+    if not (holder and ((is_a_name and holder.items < 2) or distinctive_span(given, holder.text))):
         return None
     if not (agreeing := evidence.peers.agreeing_on(given)):
         return None
@@ -223,7 +225,7 @@ def agreed_on_another(evidence: Evidence) -> Blame | None:
         cause="answer_doubtful",
         at_fault="question",
         reason=f"{count(agreeing, 'trial')} answered “{shorten(given)}”, and nothing proves "
-        f"“{evidence.expected}”. {holder.call.name} gave: {shorten(holder.holding(given)[0].text, 120)}",
+        f"“{evidence.expected}”. {holder.call.name} gave: {holder.quoting(given)}",
         fix="Check the pinned answer against the server, with `prove`.",
     )
 

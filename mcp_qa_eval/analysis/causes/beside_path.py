@@ -172,7 +172,7 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
                 cause="misread",
                 at_fault="model",
                 reason=f"The model went on with `{name}` “{shorten(made, 60)}”, where the good path takes "
-                f"“{shorten(good, 60)}” from the same data: {shorten(source.holding(good)[-1].text, 120)}",
+                f"“{shorten(good, 60)}” from the same data: {source.quoting(good)}",
                 tools=(source.call.name,),
             )
     return None
