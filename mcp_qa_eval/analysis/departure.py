@@ -105,7 +105,16 @@ class Leg:
             return True
         if self.good.gives and not self.good.has_answer and all(map(self._was_used, self.good.gives)):
             return True
+        # Where the path compares several records, to have seen this one's name is not to have compared it.
+        if self.is_compared and not self.tries:
+            return False
         return bool(self.sought) and all(map(self._came_another_way, self.sought))
+
+    @property
+    def is_compared(self) -> bool:
+        """The path calls this tool for other items too, and so did the trial."""
+        siblings = sum(each.tool == self.good.tool for each in self.path.waypoints)
+        return siblings > 1 and any(fetch.call.name == self.good.tool for fetch in self.evidence.fetches)
 
     def _was_used(self, value: str) -> bool:
         return any(answer_spans(value, " ".join(fetch.selection.values())) for fetch in self.evidence.fetches)

@@ -17,7 +17,7 @@ ARGUMENTS = {
     "trips": ("state", "who", "offset", "limit", "sort"),
     "trip": ("id",),
     "people": ("name",),
-    "search": ("text",),
+    "search": ("text", "since", "until"),
 }
 SERVER = Server(
     tools=tuple(
@@ -100,6 +100,7 @@ COUNT = ("How many trips did Ana ever book?", "4", [ANA, trips(who="P-0", state=
 DONE = ("How many trips are done?", "5", [trips(state="done")])
 DEAR = ("How many done trips cost over 140?", "3", [trips(state="all")])
 CITY = ("To which city was the latest trip that is done?", "Lisbon", [trips(state="done"), trip(5)])
+BEDS = ("Which of Ana's trips has the most beds?", "T-4", [trips(who="P-0"), trip(0), trip(2), trip(4)])
 FREE = ("How many beds are free on T-5?", "26", [trip(5)])
 
 
@@ -152,6 +153,16 @@ MISTAKES = {
         "NOT_FOUND",
         "arguments_rejected server",
     ),
+    "one record left out of a comparison": (BEDS, BEDS[2][:-1], "T-2", "tool_not_called model"),
+    "a name in the question that it never looked up": (
+        ("How many trips did Ana ever book?", "4", [ANA, trips(who="P-0", state="all")]),
+        [trips(state="planned")],
+        "1",
+        "tool_not_called model",
+    ),
+    "the answer inside a sentence": (CITY, CITY[2], "The latest trip was to Lisbon.", "format model"),
+    "a count inside a sentence": (DONE, DONE[2], "There are 5 done trips.", "format model"),
+    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "misread model"),
     "a field for a difference": (FREE, [trip(5)], "45", "miscalculated unknown"),
 }
 
@@ -171,6 +182,31 @@ def test_the_same_rows_in_another_format_are_the_same_data():
 
     assert blamed(DONE, [in_json(state="all")], "4", style=as_sections).cause == "miscalculated"
     assert blamed(COUNT, [ANA, in_json(who="P-0")], "3", style=as_sections).cause == "wrong_arguments"
+
+
+@pytest.mark.parametrize(
+    ("period", "since", "until", "at_fault"),
+    [
+        ("2025", "2025-01-01", "2025-12-31", "model"),
+        ("2025", "2025-01-01", "2026-01-01", "model"),
+        ("March 2025", "2025-03-01", "2025-03-31", "model"),
+        ("all", "1970-01-01", "9999-12-31", "server"),
+    ],
+)
+def test_dates_that_were_left_out_are_the_models_fault_if_the_question_names_them(
+    period, since, until, at_fault
+):
+    def search(rows, **dates):
+        return lambda style: made("search", dates, style(rows, 0, len(rows)))
+
+    case = (f"How many trips were there in {period}?", "5", [search(TRIPS[:5], since=since, until=until)])
+    found = blamed(case, [search(TRIPS[3:])], "4")
+    assert (found.cause, found.at_fault) == ("wrong_arguments", at_fault)
+
+
+def test_a_count_from_a_cut_result_is_no_miscount_though_a_trial_passed_with_it():
+    cut = [fixed("trips", {}, as_table(TRIPS[:3], 0, 3), cut_characters=200)]
+    assert blamed(("How many trips are there?", "7", cut), cut, "3", by="trial").cause == "cut_off"
 
 
 def test_the_parting_shows_both_calls_and_the_reason_both_values():

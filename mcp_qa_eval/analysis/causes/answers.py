@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from mcp_qa_eval.analysis.causes.arguments import empty_result, page_not_fetched
+from mcp_qa_eval.analysis.causes.cuts import part_unseen
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.checks.matchers import as_boolean
 from mcp_qa_eval.core.arguments import in_effect, role_of
@@ -76,6 +77,9 @@ def _fields_with(amount: Decimal, read: Sequence[Fetch]) -> list[Row]:
 
 
 def miscalculated(evidence: Evidence, read: Sequence[Fetch]) -> Blame:
+    is_cut = any(exchange.result.cut_characters for fetch in read for exchange in fetch.exchanges)
+    if is_cut and (unseen := part_unseen(evidence)):
+        return unseen
     tool, amounts = read[-1].call.name, evidence.amounts
     found = Blame(
         cause="miscalculated",

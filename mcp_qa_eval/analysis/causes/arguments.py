@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.core.arguments import role_of
@@ -37,7 +37,7 @@ def _is_a_condition(value: str | None, prompt: str) -> bool:
 def _fault_in(name: str, made: str | None, good: str | None, prompt: str) -> AtFault:
     if made is None:
         # It ignored a condition of the question, or else could not know what the default does.
-        return "model" if _is_a_condition(good, prompt) else "server"
+        return "model" if _is_a_condition(good, prompt) or _is_a_bound(good, prompt) else "server"
     if role_of(name, made) != "select":
         return "model"
     if _is_a_condition(made, prompt) or (
@@ -49,7 +49,19 @@ def _fault_in(name: str, made: str | None, good: str | None, prompt: str) -> AtF
         return "model" if re.fullmatch(r"[\w -]+", made) else "unknown"
     if _are_a_day_apart(made, good):  # Nothing told it whether the bound is included.
         return "server"
-    return "model" if is_asked(good, prompt) else "unknown"
+    return "model" if is_asked(good, prompt) or _is_a_bound(good, prompt) else "unknown"
+
+
+def _is_a_bound(value: str | None, prompt: str) -> bool:
+    """A date on which a year or a month that the question names begins or ends."""
+    try:
+        day = date.fromisoformat((value or "")[:10])
+        before, after = day - timedelta(1), day + timedelta(1)
+    except (ValueError, OverflowError):
+        return False
+    edges = [day, before] if day.day == 1 else [day] * (after.day == 1)
+    periods = ("%Y-%m", "%Y") if before.year != after.year else ("%Y-%m",)
+    return any(is_asked(edge.strftime(period), prompt) for edge in edges for period in periods)
 
 
 def _are_a_day_apart(first: str, second: str) -> bool:

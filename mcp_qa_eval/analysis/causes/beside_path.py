@@ -79,7 +79,8 @@ def _not_called(leg: Leg) -> Blame:
     if not leg.good.gives and (reported := _in_a_report(leg)):
         return reported
     if tool not in evidence.called:
-        return _at(leg, instead, never_called(evidence, [tool], _SOURCES[leg.path.source]))
+        found = never_called(evidence, [tool], _SOURCES[leg.path.source])
+        return _at(leg, instead, found.but(at_fault="model", fix=None) if _was_ignored(leg) else found)
     # A proof may look at more items than a reader needs to.
     if not leg.good.has_answer and _could_be_spared(leg):
         return unknown(evidence)
@@ -90,6 +91,15 @@ def _not_called(leg: Leg) -> Blame:
         tools=(tool,),
     )
     return _at(leg, None, skipped)
+
+
+def _was_ignored(leg: Leg) -> bool:
+    """The step looks up a name that the question gives, and the trial answered without ever meeting it."""
+    evidence, names = leg.evidence, leg.selection.values()
+    met = " ".join(f"{each.call.arguments} {each.result.text}" for each in evidence.exchanges).casefold()
+    return bool(leg.good.gives and names and evidence.given) and all(
+        is_asked(name, evidence.question.prompt) and name.casefold() not in met for name in names
+    )
 
 
 def _in_a_report(leg: Leg) -> Blame | None:

@@ -11,6 +11,8 @@ from mcp_qa_eval.core.tools import call_text
 _LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
 _ENDS_AN_ANSWER = re.compile(r"[ *`\"']*(?:[.!]?\s*\Z|[.!]\s|\n)")
 _HEDGE = re.compile(r"\b(?:not|cannot|unable|either|or|maybe|whether)\b|n['’]t\b|\?", re.IGNORECASE)
+_SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|had)\b|\.\s*\Z", re.IGNORECASE)
+_MORE = re.compile(r"[\d,;]|\b(?:and|but|than|over|under|least|most|about|no)\b", re.IGNORECASE)
 _ASK_FOR_TAGS = (
     "A --system-prompt of your own must ask for <response> tags. The default does, so with that, "
     "try a stronger model."
@@ -33,7 +35,27 @@ def wrong_format(evidence: Evidence) -> Blame | None:
             reason=f"The reply gives the right answer, but in no <response> tag: {evidence.quoted_reply}",
             fix=_ASK_FOR_TAGS,
         )
+    if _is_in_a_sentence(evidence.question.expected or "", evidence.given):
+        return Blame(
+            cause="format",
+            at_fault="model",
+            reason=f"{evidence.answered}, which is “{evidence.expected}” inside a sentence.",
+            fix='Ask for the value alone in the question, or give it match="contains".',
+        )
     return None
+
+
+def _is_in_a_sentence(expected: str, given: str) -> bool:
+    """And nothing else there could be the answer. A word or two more may well name something else."""
+    spans = answer_spans(expected, given)
+    if len(spans) != 1:
+        return False
+    rest = given[: spans[0][0]] + given[spans[0][1] :]
+    return (
+        bool(_SENTENCE.search(rest))
+        and len(rest.split()) > 2
+        and not (_HEDGE.search(rest) or _MORE.search(rest))
+    )
 
 
 def _stated(evidence: Evidence) -> bool:

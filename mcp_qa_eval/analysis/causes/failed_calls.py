@@ -223,6 +223,6 @@ def _guessed_argument(failure: Exchange, evidence: Evidence) -> str | None:
     results = [exchange.result.text for exchange in evidence.exchanges if exchange.succeeded]
     for name, value in failure.call.arguments.items():
         quoted = isinstance(value, str) and len(value) > 2 and value in failure.result.text
-        if quoted and not any(value in text for text in results):
+        if quoted and not any(answer_spans(value, text) for text in results):
             return name
     return None
