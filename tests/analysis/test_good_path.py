@@ -54,7 +54,7 @@ def as_json(rows, start, total):
 
 def as_lines(rows, start, total):
     lines = (f"{n}. {' '.join(map(str, row.values()))}" for n, row in enumerate(rows, start + 1))
-    last = f"Page {1 + bool(start)} of {2 if start or len(rows) < total else 1}"
+    last = f"Page {1 + bool(start)} of {1 + bool(start) + (start + len(rows) < total)}"
     return "\n".join([f"Found {total} trips:", *lines, last])
 
 
@@ -128,6 +128,12 @@ MISTAKES = {
     "a condition left out": (DONE, [trips()], "6", "wrong_arguments model"),
     "a value in the wrong case": (DONE, [trips(state="Done")], "0", "empty_result server"),
     "one page": (CITY, [trips(state="done", limit=3), trip(3)], "Tartu", "page_not_fetched server"),
+    "two pages of three": (
+        DONE,
+        [trips(state="done", limit=2), trips(state="done", limit=2, offset=2)],
+        "4",
+        "page_not_fetched model",
+    ),
     "a miscount": (DONE, [trips(state="done")], "4", "miscalculated model"),
     "other pages, another order": (
         DONE,

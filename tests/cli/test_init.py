@@ -272,6 +272,8 @@ def test_a_copy_is_written_to_the_config_and_named_in_the_question(on_folder, fl
     assert arguments == {"root_path": f"{{{{{name}}}}}", "team_name": "{{TEAM}}"}
     assert table["copy"] == "data"
     assert table["vars"] == {"TEAM": "red", name: "{scratch}/data" if name == "FOLDER" else "./data"}
+    [written] = Path("questions").iterdir()
+    assert "1 holds" in in_own_process("verify", str(written)).said
     assert not Path("data/started").exists()
 
 

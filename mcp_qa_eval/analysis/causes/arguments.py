@@ -142,7 +142,7 @@ def _is_like(made: str, good: str, prompt: str) -> bool:
 
 def page_not_fetched(fetch: Fetch) -> Blame:
     tool, last = fetch.call.name, call_text(fetch.exchanges[-1].call, 100)
-    return Blame(
+    found = Blame(
         cause="page_not_fetched",
         at_fault="server",
         reason=f"{last} said that there was more ({fetch.page_left}), and the next page was never fetched."
@@ -151,3 +151,6 @@ def page_not_fetched(fetch: Fetch) -> Blame:
         fix=f"Say in the description of {tool} that results come in pages, and how to get the next.",
         tools=(tool,),
     )
+    # A model that has turned a page knows how to.
+    has_turned = fetch.page_left and len({call_text(each.call, 1000) for each in fetch.exchanges}) > 1
+    return found.but(at_fault="model", fix=None) if has_turned else found
