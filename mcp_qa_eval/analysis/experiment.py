@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcp_qa_eval.analysis.effort import found_nothing
+from mcp_qa_eval.core.question import Question
+from mcp_qa_eval.core.text import folded
 from mcp_qa_eval.core.tools import Server
 from mcp_qa_eval.core.trial import Trial
 from mcp_qa_eval.results.comparison import ALPHA, Comparison
@@ -20,6 +22,14 @@ MOST_REPEATS = 10
 class Split(NamedTuple):
     tuning: list[QuestionResult]
     held_out: list[QuestionResult]
+
+
+def without_twins(questions: Sequence[Question]) -> list[Question]:
+    """A question is not held out if the writer has seen its twin."""
+    first: dict[tuple[str, ...], Question] = {}
+    for question in questions:
+        first.setdefault(tuple(folded(question.prompt).split()), question)
+    return list(first.values())
 
 
 def took_a_detour(trial: Trial, server: Server) -> bool:

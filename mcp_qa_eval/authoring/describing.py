@@ -16,6 +16,7 @@ from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import folded, shorten, words_of
 from mcp_qa_eval.core.tools import Server, Toolbox, call_text
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, Trial
+from mcp_qa_eval.results.comparison import ToolChange
 from mcp_qa_eval.results.questions import QuestionResult, TrialResult
 
 _SYSTEM = """\
@@ -71,7 +72,7 @@ async def write_descriptions(
     async def submit(arguments: JsonObject) -> str:
         try:
             overlay = read_overlay(arguments, "It")
-            check_overlay(overlay, server.server, guarded)
+            check_overlay(overlay, server.server, guarded, [each.case for each in shown])
         except SetupError as error:
             refusals.append(f" Its last try went back: {error}")
             raise
@@ -100,19 +101,30 @@ async def write_descriptions(
     return f"The writing agent handed in nothing that could be tried.{refusals[-1]}"
 
 
-def check_overlay(overlay: Overlay, server: Server, questions: Sequence[Question]) -> None:
-    """Raises `SetupError`. It quotes no answer and no question, since some are held out."""
+def changes_by(overlay: Overlay, server: Server) -> tuple[ToolChange, ...]:
     server = server.but(tools=tuple(server.own_tools))
-    before = Contract.of(server, whole=True)
-    changes = tool_changes(before, Contract.of(reworded(server, overlay, "It"), whole=True))
+    return tuple(
+        tool_changes(*(Contract.of(each, whole=True) for each in (server, reworded(server, overlay, "It"))))
+    )
+
+
+def check_overlay(
+    overlay: Overlay, server: Server, questions: Sequence[Question], seen: Sequence[Question]
+) -> None:
+    """Raises `SetupError`. It quotes only the answers of those `seen`, since the others are held out."""
+    before = Contract.of(server.but(tools=tuple(server.own_tools)), whole=True)
+    changes = changes_by(overlay, server)
     if not changes:
         raise RejectedError("It changes no description.")
     # What the server says already gives nothing more away.
     said = "\n".join(map(str, leaves(before.model_dump())))
     for change in changes:
         old, new, where = change.before or "", change.after or "", f"{change.tool} ({change.part})"
-        if any(_holds_answer(new, each) and not _holds_answer(said, each) for each in questions):
-            raise RejectedError(f"The text of {where} holds a pinned answer. Take no example from the data.")
+        if held := [each for each in questions if _holds_answer(new, each) and not _holds_answer(said, each)]:
+            which = "".join(f' ("{shorten(each.expected or "")}")' for each in held if each in seen)
+            raise RejectedError(
+                f"The text of {where} holds a pinned answer{which}. Take no example from the data."
+            )
         if any(_quotes(new, each.prompt) - _quotes(said, each.prompt) for each in questions):
             raise RejectedError(f"The text of {where} holds a question's wording. Describe the tool instead.")
         if REDACTED in redact(new):

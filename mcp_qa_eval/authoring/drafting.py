@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import anyio
 
@@ -17,7 +18,7 @@ from mcp_qa_eval.authoring.author import (
     text_argument,
 )
 from mcp_qa_eval.authoring.guide import GUIDE
-from mcp_qa_eval.authoring.proofs import PROOF_ARGUMENT, ProofChecker, with_names
+from mcp_qa_eval.authoring.proofs import PROOF_ARGUMENT, ProofChecker, SoundProof, with_names
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.json_values import JsonObject
@@ -28,6 +29,7 @@ from mcp_qa_eval.core.variables import filled, without_secrets
 from mcp_qa_eval.lint.questions import audit_calls, audit_tool_names, audit_wording, is_secret
 from mcp_qa_eval.lint.rules import AUDIT, Collector
 from mcp_qa_eval.proofs.soundness import needed_calls
+from mcp_qa_eval.proofs.times import today
 from mcp_qa_eval.results.authoring import DraftedQuestion
 from mcp_qa_eval.suite import placeholders
 from mcp_qa_eval.suite.variables import why_unfilled
@@ -63,6 +65,21 @@ _FROM_STRICT_TO_LOOSE: tuple[MatchKind, ...] = ("exact", "ignore-case", "number"
 _ASKS_FOR_AN_ORDER = re.compile(
     r"(?<!any )\border\b|sort|rank|first|alphabetical|chronological", re.IGNORECASE
 )
+_ABOUT_NOW = re.compile(
+    r"\b(?:today|tomorrow|yesterday|tonight|ago|"
+    r"(?:this|next) (?:week|month|year)|current (?:time|date|day))\b",
+    re.IGNORECASE,
+)
+
+
+def _follows_the_date(prompt: str, sound: SoundProof) -> bool:
+    """Two starts a second apart can't show it. A day either way covers the server's time zone."""
+    days = [today() + timedelta(offset) for offset in (-1, 0, 1)]
+    read = (made.result.text for made in sound.derivation.exchanges)
+    if not any(day.isoformat() in text for text in read for day in days):
+        return False
+    is_today = any(day.isoformat() in sound.value or f"{day:%A}" == sound.value.title() for day in days)
+    return is_today or _ABOUT_NOW.search(prompt) is not None
 
 
 @dataclass
@@ -149,9 +166,11 @@ class Drafter:
         variables = without_secrets(self.checker.server.server.variables)
         asked = filled(case.prompt, variables)
         try:
-            sound = await self.checker.sound(arguments, asked)
+            sound = await self.checker.sound(arguments, case.prompt)
             if is_secret(sound.value, sound.proof, [made.result.text for made in sound.derivation.exchanges]):
                 raise RejectedError("Its answer looks like a secret, and would be committed.")
+            if _follows_the_date(asked, sound):
+                raise RejectedError("Its answer depends on today's date, and would go stale.")
             case = case.but(expected=with_names(sound.value, self.checker.server), proof=sound.proof)
             self._audit(case, needed=needed_calls(sound.proof, sound.derivation))
             if blank := placeholders.in_question(asked) or placeholders.in_answer(sound.value):

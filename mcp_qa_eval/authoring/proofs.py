@@ -13,10 +13,10 @@ from mcp_qa_eval.core.secrets import REDACTED, redact
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.tools import Toolbox
 from mcp_qa_eval.core.trial import Derivation
-from mcp_qa_eval.core.variables import unfilled, without_secrets
+from mcp_qa_eval.core.variables import filled, names_in, unfilled, without_secrets
 from mcp_qa_eval.proofs.derivation import derive
 from mcp_qa_eval.proofs.replaying import SECONDS_APART
-from mcp_qa_eval.proofs.soundness import unsoundness
+from mcp_qa_eval.proofs.soundness import expression_texts, unsoundness
 from mcp_qa_eval.suite.reader import read_proof
 
 PROOF_ARGUMENT = {"type": "string", "description": "A whole <proof> element, as XML."}
@@ -24,7 +24,7 @@ PROOF_ARGUMENT = {"type": "string", "description": "A whole <proof> element, as 
 _LONGEST_VALUE = 4000
 _SHORTEST_VARIABLE = 3
 
-Value = TypeVar("Value", str, JsonObject)
+Value = TypeVar("Value", str, list[str], JsonObject)
 
 
 class SoundProof(NamedTuple):
@@ -50,12 +50,17 @@ class ProofChecker:
         return value[:_LONGEST_VALUE] + "…" * (len(value) > _LONGEST_VALUE) or "(Its value is empty.)"
 
     async def sound(self, arguments: JsonObject, prompt: str) -> SoundProof:
-        """Raises `SetupError` with the reason, or `ServerError`."""
-        proof = self._read(arguments)
+        """`prompt` is not filled. Raises `SetupError` with the reason, or `ServerError`."""
+        proof, variables = self._read(arguments, prompt), without_secrets(self.server.server.variables)
+        for name in set(names_in(prompt)) & set(names_in(with_names(expression_texts(proof), self.server))):
+            raise RejectedError(
+                f"The value of {{{{{name}}}}} stands in an expression, where it would stay when the question "
+                "changes. Send it as a call's argument."
+            )
         derived = await _derived(proof, self.server)
         if not (value := (derived.value or "").strip()):
             raise RejectedError("Its value is empty. Check its filters with try_proof.")
-        if fault := await anyio.to_thread.run_sync(unsoundness, proof, derived, prompt):
+        if fault := await anyio.to_thread.run_sync(unsoundness, proof, derived, filled(prompt, variables)):
             raise RejectedError(fault)
         await anyio.sleep(SECONDS_APART)
         again = await _derived(proof, self.second_start, "On a second start of the server, it")
@@ -75,24 +80,31 @@ class ProofChecker:
             )
         return SoundProof(proof, "", derived)
 
-    def _read(self, arguments: JsonObject) -> Proof:
+    def _read(self, arguments: JsonObject, prompt: str = "") -> Proof:
         written = text_argument(arguments, "proof")
         if REDACTED in redact(written) or holds_credential(written):
             raise RejectedError("It holds a secret, and would be committed. Do without it.")
         proof = read_proof(written)
         steps = (
-            step.but(arguments=with_names(step.arguments, self.server)) if isinstance(step, Call) else step
+            step.but(arguments=with_names(step.arguments, self.server, prompt))
+            if isinstance(step, Call)
+            else step
             for step in proof.steps
         )
         return proof.but(steps=tuple(steps))
 
 
-def with_names(value: Value, toolbox: Toolbox) -> Value:
-    """With `{{NAME}}` for each value of this start. A very short one may stand there by chance."""
-    variables = without_secrets(toolbox.server.variables).items()
-    named: Value = unfilled(
-        value, {name: text for name, text in variables if len(text) >= _SHORTEST_VARIABLE}
-    )
+def with_names(value: Value, toolbox: Toolbox, prompt: str = "") -> Value:
+    """With `{{NAME}}` for each value of this start, unless the question spells that value out.
+
+    A very short one may stand there by chance.
+    """
+    variables = {
+        name: text
+        for name, text in without_secrets(toolbox.server.variables).items()
+        if len(text) >= _SHORTEST_VARIABLE and unfilled(prompt, {name: text}) == prompt
+    }
+    named: Value = unfilled(value, variables)
     return named
 
 

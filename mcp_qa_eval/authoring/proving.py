@@ -53,7 +53,7 @@ async def prove(question: Question, author: Author, checker: ProofChecker, match
     """Raises `FatalModelError` or `BudgetError`."""
     server = checker.server.server
     asked = fill(question, server.variables)
-    submission = _Submission(checker, asked.prompt)
+    submission = _Submission(checker, question.prompt)
     trial = await author.attempt(
         _SYSTEM + about_variables(server),
         asked.prompt,
@@ -82,7 +82,7 @@ def _compared(question: Question, asked: Question, sound: SoundProof, match: Mat
     if verdict.outcome == "pass":
         return ProvedQuestion(proven, "proved", "", sound.value, calls)
     # To `loose`, 5.50 may be a version, and is not 5.5. But a proof's number can have no other spelling.
-    kinds: list[MatchKind] = ["loose", "number"] if sound.derivation.is_number else ["loose"]
+    kinds: list[MatchKind] = ["loose", "number" if sound.derivation.is_number else "boolean"]
     for kind in () if question.match else kinds:
         if match_answer(asked.expected or "", sound.value, Match(kind=kind)).outcome == "pass":
             note = f'Only the form differs, so it gets match="{kind}".'
@@ -90,4 +90,6 @@ def _compared(question: Question, asked: Question, sound: SoundProof, match: Mat
     if verdict.outcome == "error":
         return ProvedQuestion(question, "error", verdict.reason, sound.value, calls)
     why = "Only the form differs, but the question has a matcher of its own." * verdict.near_miss
+    if not why and match_answer(asked.expected or "", sound.value, Match(kind="list")).outcome == "pass":
+        why = 'Only the order differs. If any order will do, give it match="list".'
     return ProvedQuestion(proven, "disputed", why, sound.value, calls)

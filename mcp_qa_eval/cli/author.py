@@ -74,15 +74,17 @@ def prove(
     # A person reads the proofs before being asked; a script gets what holds afterwards.
     if not as_json:
         print_proved(proving.result, stdout)
-    if proving.unwritten and (someone_is_there() or not is_interrupted):
-        if confirm(f"Write {count(len(proving.unwritten), 'proof')} into {proving.result.file}?"):
-            proving.write()
-        else:
-            say("Nothing was written. --yes writes without asking.")
-    if proving.result.written:
-        say(f"Wrote {count(proving.result.written, 'proof')} into {proving.result.file}.")
-    if as_json:
-        print_json(proving.result)
+    try:
+        if proving.unwritten and (yes or someone_is_there() or not is_interrupted):
+            if yes or confirm(f"Write {count(len(proving.unwritten), 'proof')} into {proving.result.file}?"):
+                proving.write()
+            else:
+                say("Nothing was written. --yes writes without asking.")
+    finally:
+        if proving.result.written:
+            say(f"Wrote {count(proving.result.written, 'proof')} into {proving.result.file}.")
+        if as_json:
+            print_json(proving.result)
     if is_interrupted:
         raise typer.Exit(ExitStatus.INTERRUPTED)
     exit_with(proving.result)

@@ -19,8 +19,9 @@ from mcp_qa_eval.analysis.experiment import (
     repeats_needed,
     split,
     troubled,
+    without_twins,
 )
-from mcp_qa_eval.authoring.describing import write_descriptions
+from mcp_qa_eval.authoring.describing import changes_by, write_descriptions
 from mcp_qa_eval.client.overlay import Overlay, check_overlay_path, described, write_overlay
 from mcp_qa_eval.commands.authors import cost_of, plan_author
 from mcp_qa_eval.commands.plan import plan_run
@@ -35,6 +36,7 @@ from mcp_qa_eval.core.text import count
 from mcp_qa_eval.reports.authoring import spent
 from mcp_qa_eval.reports.wording import dollars
 from mcp_qa_eval.results.authoring import ImproveResult
+from mcp_qa_eval.results.comparison import ToolChange
 from mcp_qa_eval.results.run import Loss, RunResult
 from mcp_qa_eval.runlog.storage import load_run, new_log_path
 from mcp_qa_eval.runner.budget import Budget
@@ -77,26 +79,34 @@ class Improving:
         settings = settings.ungated().but(**defaults, repeat=repeat)
         self._author = plan_author(settings, self._target)
         self._plan = plan_run([file], settings.needing_a_model())
-        self._questions = [each for each in self._plan.scorable if not each.script]
+        self._questions = without_twins([each for each in self._plan.scorable if not each.script])
         self._more = f"Add some with: mcp-qa-eval draft {shlex.quote(file.name)} --count 10"
         if len(self._questions) < FEWEST_QUESTIONS:
             raise SetupError(
                 f"{file.name} is too small to tell whether a change helps: it has "
-                f"{count(len(self._questions), 'question')} for a model, and {FEWEST_QUESTIONS} are needed, "
-                f"since half are held out. {self._more}"
+                f"{count(len(self._questions), 'different question')} for a model, "
+                f"and {FEWEST_QUESTIONS} are needed, since half are held out. {self._more}"
             )
         if write:
             check_overlay_path(write)
         self._rounds, self._write, self._progress = rounds, write, progress
         self._budget = Budget(settings.budget)
         self._logs: list[Path] = []
+        self._parts = Split([], [])
+        self._last_try: tuple[ToolChange, ...] = ()
 
     async def run(self) -> ImproveResult:
         try:
             result = await self._experiment()
         except OutageError as error:
-            result = ImproveResult("incomplete", str(error))
-        return replace(result, logs=tuple(self._logs), cost=cost_of(self._budget))
+            result = ImproveResult("incomplete", str(error), unjudged=self._last_try)
+        return replace(
+            result,
+            tuned_on=tuple(each.id for each in self._parts.tuning),
+            held_out=tuple(each.id for each in self._parts.held_out),
+            logs=tuple(self._logs),
+            cost=cost_of(self._budget),
+        )
 
     async def _experiment(self) -> ImproveResult:
         repeat, size = self._plan.header.repeat, len(self._questions)
@@ -124,13 +134,8 @@ class Improving:
                 f"Only question {in_trouble[0].label} failed or wasted calls, so none could be held out "
                 f"to test a fix. `report` shows its cause. {self._more}",
             )
-        parts = split(graded, in_trouble)
-        result = await self._fix(first, parts)
-        return replace(
-            result,
-            tuned_on=tuple(each.id for each in parts.tuning),
-            held_out=tuple(each.id for each in parts.held_out),
-        )
+        self._parts = split(graded, in_trouble)
+        return await self._fix(first, self._parts)
 
     async def _fix(self, first: RunResult, parts: Split) -> ImproveResult:
         repeat = max(self._plan.header.repeat, repeats_needed(parts.held_out))
@@ -189,6 +194,7 @@ class Improving:
                 )
             if isinstance(overlay, str):
                 return tries or overlay
+            self._last_try = changes_by(overlay, server.server)
             if any(overlay == each.overlay for each in tries):
                 break
             tries.append(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mcp_qa_eval.authoring.author import Author
@@ -91,7 +92,8 @@ class Proving:
                 found = await prove(question, author, checker, self._settings.default_match)
             self._found[question.id], done = found, done + 1
             if self._writes_at_once:
-                self.write()
+                with suppress(SetupError):  # It is tried again at the end, once the proofs have been shown.
+                    self.write()
             name, so_far = shorten(question.id, 40), spent(cost_of(self._budget))
             log.info("[%d/%d] %-8s %s%s", done, len(questions), found.status, name, so_far)
 

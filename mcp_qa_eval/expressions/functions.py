@@ -135,12 +135,12 @@ class Functions(functions.Functions):
 
     @_takes("string")
     def _func_next_page(self, text: str) -> int | None:
-        page, pages = markdown.page_of(text) or (0, 0)
+        page, pages = markdown.page_of(text) or _no_count(text, "next_page", "Page 1 of 3")
         return page + 1 if page < pages else None
 
     @_takes("string")
     def _func_next_offset(self, text: str) -> int | None:
-        shown, total = markdown.shown_of(text) or (0, 0)
+        shown, total = markdown.shown_of(text) or _no_count(text, "next_offset", "Showing 1-20 of 57")
         return shown if shown < total else None
 
     @_takes("string")
@@ -262,3 +262,10 @@ SIGNATURES: dict[str, Any] = {
     **{name: entry["signature"] for name, entry in Functions.FUNCTION_TABLE.items()},
     "if": ({"types": []},) * 3,  # The interpreter's own, since it runs only one branch.
 }
+
+
+def _no_count(text: str, function: str, form: str) -> tuple[int, int]:
+    """Taken for the last page, unless the text says otherwise: a proof would quietly count one page only."""
+    if markdown.is_partial(text):
+        raise ExpressionError(f'The text says that there is more, but {function}() reads only "{form}".')
+    return 0, 0

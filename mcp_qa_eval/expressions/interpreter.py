@@ -180,6 +180,14 @@ def evaluate(
     return _run(compile_expression(text), data, _Interpreter(names, strict, overrule))
 
 
+def absent_fields(text: str, names: dict[str, Any]) -> dict[str, set[str]]:
+    """Each field that the expression looks for and never finds, with the fields that were there."""
+    watcher = _FieldWatcher(names)
+    with suppress(ExpressionError):
+        _run(compile_expression(text), names, watcher)
+    return {name: there for name, there in watcher.there.items() if name not in there}
+
+
 def _run(tree: Node, data: Any, interpreter: "_Interpreter") -> Any:
     try:
         return interpreter.visit(tree, data)
@@ -262,6 +270,17 @@ class _Interpreter(TreeInterpreter):
             test, then, otherwise = node["children"]
             return self.visit(then if is_true(self.visit(test, value)) else otherwise, value)
         return super().visit_function_expression(node, value)
+
+
+class _FieldWatcher(_Interpreter):
+    def __init__(self, names: dict[str, Any]) -> None:
+        super().__init__(names)
+        self.there: dict[str, set[str]] = {}
+
+    def visit_field(self, node: Any, value: Any) -> Any:
+        if isinstance(value, dict) and value and not node["value"].startswith(_NAMED):
+            self.there.setdefault(node["value"], set()).update(value)
+        return super().visit_field(node, value)
 
 
 def _tests_data(node: Node) -> bool:

@@ -15,6 +15,7 @@ from mcp_qa_eval.expressions.markdown import table_lines
 Mutation = Callable[[Any], Any]
 
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+")
+_ITEMS = "\n\n| A |\n|---|\n| 1 |\n\n## B\n- C\n* D\n1. E"
 _MOST_WORDS = 5
 _ROUNDS = 12
 _MOST_COPIES = 3
@@ -32,10 +33,20 @@ def mutations(value: str, random: Random) -> Iterator[Mutation]:
         *(partial(_by_chance, random, share, str.isdigit) for share in (1, 0.3, 0.05)),
         *(partial(_by_chance, random, share, bool) for share in (0.3, 0.05)),
     ]
+    if value == "0":
+        yield _with_items
     for _ in range(_ROUNDS):
         yield partial(_resampled, random)
         for is_chosen in choices:
             yield partial(_reworded, random, token, is_chosen)
+
+
+def _with_items(data: Any) -> Any:
+    """A text that lists nothing does not show what an item would look like, so it gets one of each kind."""
+    text = unwrapped(data)
+    if not isinstance(text, str):
+        return data
+    return dict.fromkeys(data, text + _ITEMS) if isinstance(data, dict) else text + _ITEMS
 
 
 def _is_among(words: list[str], token: str) -> bool:

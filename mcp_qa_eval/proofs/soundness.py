@@ -14,7 +14,7 @@ from mcp_qa_eval.core.question import Assume, Call, Let, Proof
 from mcp_qa_eval.core.text import folded, shorten, words_of
 from mcp_qa_eval.core.trial import Derivation
 from mcp_qa_eval.expressions.functions import as_text
-from mcp_qa_eval.expressions.interpreter import constants_in, evaluate, names_in
+from mcp_qa_eval.expressions.interpreter import absent_fields, constants_in, evaluate, names_in
 from mcp_qa_eval.expressions.patterns import ExpressionError
 from mcp_qa_eval.proofs.evidence import SIZES
 from mcp_qa_eval.proofs.mutation import Mutation, mutations
@@ -36,6 +36,14 @@ def unsoundness(proof: Proof, derived: Derivation, prompt: str) -> str | None:
             f'Its value, "{shorten(value)}", stands in its own filters, patterns or arguments. '
             "Select by what the question says, and read or count the answer from the results."
         )
+    for name, there in _absent_fields(proof, derived):
+        # Servers leave out empty fields, so one that is absent matters only if it is a slip, or gave nothing.
+        twin = next((each for each in sorted(there) if words_of(each) == words_of(name)), None)
+        if twin or value == "0" or as_boolean(value) is not None:
+            hint = (
+                f"Did you mean {twin}?" if twin else f"The fields: {shorten(', '.join(sorted(there)), 300)}."
+            )
+            return f"It reads the field {name}, which no result has. {hint}"
     # Two other values, since a constant in one branch of an `if` has one other.
     wanted = 1 if is_choice or value == "0" else 2
     if len(list(islice(_other_values(proof, derived, may_overrule=wanted == 1), wanted))) < wanted:
@@ -63,6 +71,30 @@ def _expressions(step: Call | Let | Assume) -> list[str]:
     if not isinstance(step, Call):
         return [step.expression]
     return list(filter(None, [step.each, *step.computed.values(), step.paging.next if step.paging else None]))
+
+
+def expression_texts(proof: Proof) -> list[str]:
+    """The constant texts in its expressions."""
+    expressions = [*(text for step in proof.steps for text in _expressions(step)), proof.derive]
+    return [
+        leaf
+        for text in expressions
+        for each in constants_in(text)
+        for leaf in leaves(each)
+        if isinstance(leaf, str)
+    ]
+
+
+def _absent_fields(proof: Proof, derived: Derivation) -> Iterator[tuple[str, set[str]]]:
+    names: JsonObject = {}
+    needed = set(needed_steps(proof))
+    for position, (step, result) in enumerate(zip(proof.steps, derived.steps, strict=True)):
+        expression = step.each if isinstance(step, Call) else step.expression
+        if expression and position in needed:
+            yield from absent_fields(expression, names).items()
+        if not isinstance(step, Assume) and step.name:
+            names[step.name] = result.value
+    yield from absent_fields(proof.derive, names).items()
 
 
 def _stands(value: str, text: str) -> bool:

@@ -115,11 +115,9 @@ def print_drafted(result: DraftResult, console: Console) -> None:
 
 
 def print_improved(result: ImproveResult, console: Console) -> None:
-    is_improved = result.outcome == "improved"
     if result.changes:
-        print_heading(
-            console, "The new descriptions" if is_improved else "The best try, which is not advised"
-        )
+        headings = {"improved": "The new descriptions", "incomplete": "The last try, which was not judged"}
+        print_heading(console, headings.get(result.outcome, "The best try, which is not advised"))
     for change in result.changes:
         argument = (
             change.part.removeprefix("input_schema").removesuffix("description").replace(".properties", "")

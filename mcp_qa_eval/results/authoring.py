@@ -113,6 +113,8 @@ class ImproveResult(Result):
     comparison: Comparison | None = field(default=None, repr=False)
     """Of the original descriptions and the best try, on the held-out questions."""
     lost: tuple[Loss, ...] = ()
+    unjudged: tuple[ToolChange, ...] = ()
+    """The last try, if the experiment was cut short."""
     tuned_on: tuple[str, ...] = ()
     held_out: tuple[str, ...] = ()
     logs: tuple[Path, ...] = ()
@@ -136,7 +138,7 @@ class ImproveResult(Result):
 
     @property
     def changes(self) -> tuple[ToolChange, ...]:
-        return self.comparison.tool_changes if self.comparison else ()
+        return self.comparison.tool_changes if self.comparison else self.unjudged
 
     @property
     def verdict(self) -> OverallVerdict:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mcp_qa_eval.proofs.times import today
 from tests.authoring.library import FILE, counts_loans, in_turn, proof, question, statuses
 from tests.outside import programs
 from tests.support.cli import cli
@@ -84,6 +85,29 @@ def test_a_bad_question_goes_back_with_the_reason(library, bad, reason):
     assert reason in done.json["questions"][0]["reason"]
     assert reason in library.writer_turns[-1].results[0].text
     assert "opensesame" not in done.said + FILE.read_text()
+
+
+def test_a_variable_of_the_question_may_not_be_fixed_in_the_proof(library):
+    text = "How often has Ada borrowed Dune?"
+    library.write = in_turn(submit("Ada", text, "length(table(loans)[?Book == 'Dune'])"))
+    [found] = draft(library, 1, "--var", "BOOK=Dune").json["questions"]
+    assert (found["status"], "{{BOOK}} stands in an expression" in found["reason"]) == ("rejected", True)
+
+
+@pytest.mark.parametrize(
+    ("asks", "label", "is_rejected"),
+    [
+        ("When is Ada's loan due?", "Due", True),
+        ("On which weekday is Ada's loan due?", "Weekday", True),
+        ("How many days late is Ada today?", "Late", True),
+        ("Where is Ada's loan kept?", "Shelf", False),
+    ],
+)
+def test_an_answer_that_follows_the_date_is_rejected(library, asks, label, is_rejected):
+    library.serve(list_loans=f"Due: {today()}\nWeekday: {today():%A}\nLate: 31\nShelf: North")
+    library.write = in_turn(submit("Ada", asks, f"field(loans, '{label}')"))
+    found = draft(library, 1).json["questions"][0]
+    assert ("today's date" in found["reason"]) == is_rejected
 
 
 def test_a_question_that_an_agent_passed_with_one_call_is_rejected_and_audit_says_so_too(library):

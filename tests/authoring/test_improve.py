@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mcp_qa_eval.client.overlay import Overlay, Wording, load_descriptions, write_overlay
-from tests.authoring.library import MEMBERS, counts_loans, in_turn, name_in, question
+from tests.authoring.library import FILE, MEMBERS, counts_loans, in_turn, name_in, question
 from tests.support.cli import cli
 from tests.support.model_api import call, status
 
@@ -66,6 +66,7 @@ def test_the_diff_and_the_figures_are_shown(misled):
             "Did you mean state",
         ),
         (submit(f"{TRUE} Some have 13."), "holds a pinned answer"),
+        (submit(f"{TRUE} Some have 12."), 'holds a pinned answer ("12")'),
         (submit(f"{TRUE} Use it for: {question('Bert').upper()}"), "a question's wording"),
         (submit(TRUE + " Really." * 80), "bloated"),
         (submit(FALSE), "changes no description"),
@@ -160,6 +161,15 @@ def test_one_budget_covers_every_run_and_the_writer(misled):
     done = improve(misled, "--budget", whole * 0.7, "-j", "1")
     assert (done.status, done.json["verdict"], BETTER.exists()) == (3, "incomplete", False)
     assert whole * 0.5 < done.json["cost"]["dollars"] < whole * 0.75  # A request under way is finished.
+    assert ([each["after"] for each in done.json["changes"]], done.json["held_out"]) == ([TRUE], ["2", "4"])
+
+
+def test_a_question_that_is_there_twice_counts_once(misled):
+    misled.ask("Ada", "Bert", "Cleo")
+    pairs = FILE.read_text().split("<evaluation>")[1].removesuffix("</evaluation>\n")
+    FILE.write_text(f"<evaluation>{pairs * 2}</evaluation>")
+    done = misled.command("improve")
+    assert (done.status, "it has 3 different questions" in done.said, misled.api.turns) == (2, True, [])
 
 
 @pytest.mark.parametrize(("failures", "verdict"), [(1, "improved"), (2, "incomplete")])

@@ -98,6 +98,7 @@ def test_the_first_sound_proof_is_final(library):
     [
         ("$50.00", "sum(table(loans)[].number(Fee))", "loose"),
         ("9.50", "number(table(loans)[-1].Fee)", "number"),
+        ("Yes", "contains(table(loans)[].Book, 'Dune')", "boolean"),
     ],
 )
 def test_an_answer_that_differs_in_form_gets_a_matcher(library, answer, derive, match):
@@ -106,6 +107,29 @@ def test_an_answer_that_differs_in_form_gets_a_matcher(library, answer, derive, 
     assert statuses(library.command("prove", "--yes", "--json")) == ["proved"]
     assert f'<answer match="{match}">{answer}</answer>' in FILE.read_text()
     assert library.command("verify").status == 0
+
+
+def test_a_list_in_another_order_is_disputed_with_the_way_out(library):
+    library.ask(Ada="Emma, Dune")
+    library.write = in_turn(submit(proof("Ada", "table(loans)[:2].Book")))
+    [found] = library.command("prove", "--json").json["questions"]
+    assert (found["status"], 'match="list"' in found["reason"]) == ("disputed", True)
+
+
+def test_a_proof_follows_a_variable_only_if_its_question_does(library):
+    library.ask("Ada")
+    assert library.command("prove", "--yes", "--var", "WHO=Ada").status == 0
+    assert "{{WHO}}" not in FILE.read_text()
+
+
+def test_proofs_that_can_only_be_written_together_are_not_lost(library):
+    file = Path("q.yaml")
+    file.write_text(
+        "cases:\n  - &first\n    question: Ada's loans?\n    answer: 10\n"
+        "  - <<: *first\n    question: Bert's loans?\n    answer: 11\n"
+    )
+    done = library.command("prove", "--yes", "--json", "-j", "1", file=file)
+    assert (done.status, done.json["written"]) == (0, 2)
 
 
 def test_a_text_that_only_looks_like_the_same_number_is_disputed(library):

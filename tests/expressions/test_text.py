@@ -58,6 +58,7 @@ def test_a_text_with_no_rows_is_an_empty_table(text):
         "  3. __Ship to__: **Brno**",
         "> `Ship to`: `Brno`",
         "### Ship to: Brno",
+        "- **Ship to: Brno**",
         "📦 Ship to: Brno",
         "| Ship to | Brno |",
         "| Field | Value |\n|---|---|\n| **Ship to:** | Brno |",
@@ -86,6 +87,10 @@ def test_sections():
         {"title": "C#", "text": "#tag"},
         {"title": "Empty", "text": ""},
     ]
+    assert of("sections(t)", "One\n===\nfirst\n---\n\nTwo\n====\n\nours\nand\n=======\ntheirs") == [
+        {"title": "One", "text": "first\n---"},
+        {"title": "Two", "text": "ours\nand\n=======\ntheirs"},
+    ]
 
 
 @pytest.mark.parametrize(
@@ -94,31 +99,50 @@ def test_sections():
         *(("$1,234.50", 1234.5), ("197 pages", 197), ("-$5.25", -5.25), ("$-5", -5), ("−3 °C", -3)),
         *(("C-04", 4), ("12%", 12), (".5", 0.5), ("No.5", 5), ("It is 7.", 7), ("0", 0), ("1e3", 1000)),
         *(("1\xa0234 kr", 1234), ("120 units, 44 reserved", 120), ("3, 4", 3), ("5 eggs", 5)),
+        *(("CHF 1’234.50", 1234.5), ("-€ 4", -4), ("2024 100 days", 2024)),
     ],
 )
 def test_number(text, number):
     assert of("number(t)", text) == number
 
 
-@pytest.mark.parametrize("text", ["", "none", "n/a", "1.234,50 €", "1,5", "0,125", "1.2.3", None])
+@pytest.mark.parametrize("text", ["", "none", "n/a", "1.234,50 €", "1,5", "0,125", "1.2.3", "1 234", None])
 def test_no_number_is_an_error(text):
     with pytest.raises(ExpressionError, match="number"):
         evaluate("number(t)", {"t": text})
 
 
 @pytest.mark.parametrize(
-    ("text", "following"),
+    ("function", "text", "following"),
     [
-        ("Showing 1-20 of 57", [20, None]),
-        ("Showing **1,001–1,020** of **2,000**", [1020, None]),
-        ("Showing 41 to 57 of 57", [None, None]),
-        ("Page 1 of 3", [None, 2]),
-        ("page 3/3", [None, None]),
-        ("No results", [None, None]),
+        ("next_offset", "Showing 1-20 of 57", 20),
+        ("next_offset", "Showing **1,001–1,020** of **2,000**", 1020),
+        ("next_offset", "Showing 41 to 57 of 57", None),
+        ("next_offset", "Showing 7 of 7", None),
+        ("next_page", "Page 1 of 3", 2),
+        ("next_page", "page 3/3", None),
+        ("next_page", "No results", None),
     ],
 )
-def test_what_follows_a_page(text, following):
-    assert of("[next_offset(t), next_page(t)]", text) == following
+def test_what_follows_a_page(function, text, following):
+    assert of(f"{function}(t)", text) == following
+
+
+@pytest.mark.parametrize(
+    ("function", "text"),
+    [
+        ("next_offset", "Showing 20 of 57"),
+        ("next_offset", "Page 1 of 3"),
+        ("next_page", "Showing 1-20 of 57"),
+    ],
+)
+def test_a_count_in_another_form_is_not_taken_for_the_last_page(function, text):
+    with pytest.raises(ExpressionError, match="there is more"):
+        of(f"{function}(t)", text)
+
+
+def test_a_row_of_dashes_is_a_row():
+    assert of("table(t)[].A", "A | B\n--- | ---\n1 | 2\n-- | --") == ["1", "--"]
 
 
 def test_the_other_text_functions_take_a_wrapper_too():

@@ -55,6 +55,8 @@ async def verdict(expression, *steps, prompt="Which is it?"):
         ("length(data.loans[?id == `104`] | [0].tags)", "4"),
         ("length(data.none)", "0"),
         ("length(table(nothing))", "0"),
+        ("length(capture_all(nothing, '(?m)^- (.+)'))", "0"),
+        ("length(data.loans[?late && !archived])", "3"),
         ("length(keys(data.by_city))", "3"),
         ("length(distinct(table(text)[].City))", "5"),
         ("length(sections(card))", "1"),
@@ -109,6 +111,8 @@ async def test_an_honest_proof_is_sound(expression, value):
         "data && 'yes'",
         "if(length(data.loans) > `0`, 'yes', 'yes')",
         "data == data",
+        "length(data.loans[?town == 'Rome'])",
+        "data.loans[0].overdue == `true`",
     ],
 )
 async def test_a_value_that_is_the_proofs_own_is_unsound(expression):
@@ -131,6 +135,12 @@ async def test_a_value_that_is_the_proofs_own_is_unsound(expression):
 )
 async def test_a_value_that_it_sends_or_assumes_is_unsound(expression, steps):
     assert (await verdict(expression, *steps))[1]
+
+
+async def test_a_field_in_the_wrong_case_goes_back_with_the_right_one():
+    for expression in ("length(rows[?city == 'Graz'])", "length(rows[?city != 'Graz'])"):
+        _, fault = await verdict(expression, Let(name="rows", expression="table(text)"))
+        assert fault == "It reads the field city, which no result has. Did you mean City?"
 
 
 async def test_what_a_result_gave_may_be_sent_on():
