@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from mcp_qa_eval.analysis.effort import found_nothing
+from mcp_qa_eval.analysis.messages import sounds_empty, sounds_failed
 from mcp_qa_eval.analysis.peers import Peers
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.good_path import GoodPath
@@ -80,7 +81,17 @@ class Evidence:
 
     @cached_property
     def exchanges(self) -> tuple[Exchange, ...]:
-        return tuple(self.trial.exchanges)
+        return tuple(
+            each.but(result=each.result.but(error_text=True))
+            if sounds_failed(each.result) and not self._tells_an_answer(each)
+            else each
+            for each in self.trial.exchanges
+        )
+
+    def _tells_an_answer(self, exchange: Exchange) -> bool:
+        """Then it is data, such as a line of a log, however it sounds."""
+        answers = (self.searchable, self.given)
+        return any(distinctive_span(answer, exchange.result.text) for answer in answers)
 
     @cached_property
     def successes(self) -> tuple[Exchange, ...]:
@@ -95,7 +106,11 @@ class Evidence:
         return fetches(self.exchanges, self.server)
 
     def is_empty(self, fetch: Fetch) -> bool:
-        return not fetch.rows or all(found_nothing(each, self.server) for each in fetch.exchanges)
+        return not fetch.rows or all(
+            found_nothing(each, self.server)
+            or (sounds_empty(each.result) and not self._tells_an_answer(each))
+            for each in fetch.exchanges
+        )
 
     @cached_property
     def path(self) -> GoodPath | None:

@@ -62,9 +62,15 @@ def _unwrapped(text: str, wrappers: dict[str, str]) -> Iterator[str]:
             yield text
 
 
-def _items(text: str) -> list[str]:
+def with_iso_dates(text: str) -> str:
+    """`text` is folded."""
     for spelling in _DATES:
         text = spelling.sub(_as_iso_date, text)
+    return text
+
+
+def _items(text: str) -> list[str]:
+    text = with_iso_dates(text)
     if _SPACED.fullmatch(text):
         text = text.replace(" ", "")
     return _BETWEEN_ITEMS.split(_GROUPED.sub(lambda number: re.sub(r"\D", "", number[0]), text))

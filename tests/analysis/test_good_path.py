@@ -169,6 +169,32 @@ MISTAKES = {
     "the answer inside a sentence": (CITY, CITY[2], "The latest trip was to Lisbon.", "format model"),
     "a count inside a sentence": (DONE, DONE[2], "There are 5 done trips.", "format model"),
     "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "misread model"),
+    "nothing, in its own words": (
+        DONE,
+        [fixed("trips", {"state": "Done"}, "Sorry, nothing is on the books.")],
+        "0",
+        "empty_result server",
+    ),
+    "another form of the right word": (
+        ("How many trips were planned?", "1", [trips(state="planned")]),
+        [trips(state="planning")],
+        "0",
+        "empty_result server",
+    ),
+    "an objection in its own words": (
+        DONE,
+        [fixed("trips", {"state": "over"}, "Could not understand the state “over”.")],
+        "NOT_FOUND",
+        "arguments_rejected server",
+    ),
+    "a failure in its own words": (
+        CITY,
+        [trips(state="done"), fixed("trip", {"id": "T-5"}, '{"ok": false, "message": "The disk is full"}')],
+        "NOT_FOUND",
+        "tool_error server",
+    ),
+    "a unit": (DONE, DONE[2], "5 trips", "format question"),
+    "a multiple": (DONE, DONE[2], "5 thousand", "miscalculated model"),
     "a field for a difference": (FREE, [trip(5)], "45", "miscalculated unknown"),
 }
 
@@ -254,6 +280,27 @@ def test_trials_that_agree_put_the_answer_in_doubt_unless_they_may_share_a_slip(
         blamed(latest, [trips(limit=6, state="all"), trip(5)], "Lisbon", by=None, repeat=3).cause
         == "page_not_fetched"
     )
+
+
+def test_trials_that_all_left_a_filter_at_its_default_put_no_answer_in_doubt(monkeypatch):
+    monkeypatch.setitem(SERVER.tool("trip").input_schema["properties"], "season", {"default": "winter"})
+    assert (
+        blamed(("To which city is T-5?", "Madrid", []), [trip(5)], "Lisbon", by=None, repeat=2).cause
+        == "unknown"
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"), [("12 September 2025 at 9:30", "format"), ("12 September 2025 at 10:30", "misread")]
+)
+def test_a_moment_in_another_spelling_differs_in_form(answer, cause):
+    read = [fixed("trip", {"id": "T-5"}, "Leaves: 2025-09-12 09:30\nBack: 2025-09-12 10:30")]
+    assert blamed(("When does T-5 leave?", "2025-09-12 09:30", read), read, answer).cause == cause
+
+
+def test_a_sentence_that_holds_the_answer_is_data_however_it_sounds():
+    read = [fixed("trip", {"id": "T-5"}, "The ferry to Lisbon timed out at Porto.")]
+    assert blamed(("Where does T-5 go?", "Lisbon", read), read, "Porto").cause == "misread"
 
 
 def test_a_field_that_every_trial_takes_for_the_answer_points_at_its_description():

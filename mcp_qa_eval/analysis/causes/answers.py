@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from mcp_qa_eval.analysis.causes.arguments import empty_result, page_not_fetched
+from mcp_qa_eval.analysis.causes.arguments import EVERYTHING, empty_result, page_not_fetched
 from mcp_qa_eval.analysis.causes.cuts import part_unseen
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.checks.matchers import as_boolean
@@ -235,7 +235,13 @@ def agreed_on_another(evidence: Evidence) -> Blame | None:
 
 
 def _may_be_a_slip(evidence: Evidence, fetch: Fetch) -> bool:
-    """It chose from a list, and may have chosen wrongly or from too little."""
+    """It chose from a list, and may have chosen wrongly or from too little. Or a default chose for it."""
+    tool = evidence.server.tool(fetch.call.name)
+    declared = properties(tool.input_schema) if tool else {}
+    unset = [name for name in declared.keys() - fetch.call.arguments.keys() if role_of(name) == "select"]
+    defaults = (declared[name].get("default") for name in unset)
+    if any(each and isinstance(each, str) and each not in EVERYTHING for each in defaults):
+        return True
     if fetch.items < 2:
         return False
     asked = set(words_of(evidence.question.prompt))
@@ -248,9 +254,7 @@ def _may_be_a_slip(evidence: Evidence, fetch: Fetch) -> bool:
     )
     if chosen and fit != rival:
         return fit < rival
-    tool = evidence.server.tool(fetch.call.name)
-    unset = (properties(tool.input_schema).keys() if tool else set()) - fetch.call.arguments.keys()
-    return bool(fetch.page_left) or any(role_of(name) == "select" for name in unset)
+    return bool(fetch.page_left or unset)
 
 
 def doubted(evidence: Evidence) -> Blame | None:

@@ -17,6 +17,7 @@ Differences = Mapping[str, tuple[str | None, str | None]]
 
 EVERYTHING = ("all", "any", "*")
 """Values that lift a filter."""
+_STEM = 4
 _MONTHS = {name.casefold(): number for number, name in enumerate(calendar.month_name) if name}
 
 
@@ -137,7 +138,9 @@ def empty_result(evidence: Evidence, fetch: Fetch, differences: Differences) -> 
 
 def _is_like(made: str, good: str, prompt: str) -> bool:
     """It is the right value in another form, or other words of the question."""
-    return is_asked(made, prompt) or good.casefold() in made.casefold() or made.casefold() in good.casefold()
+    made, good = made.casefold(), good.casefold()
+    has_its_stem = made.isalpha() and made[:_STEM] == good[:_STEM]
+    return is_asked(made, prompt) or has_its_stem or good in made or made in good
 
 
 def page_not_fetched(fetch: Fetch) -> Blame:

@@ -166,7 +166,7 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     carried = {value for waypoint in leg.earlier for value in waypoint.gives}
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
-        if made is None or good is None or good not in carried:
+        if made is None or good is None or good not in carried or made.casefold() == good.casefold():
             continue
         source = next((fetch for fetch in reversed(before) if fetch.holding(good)), None)
         if source is None:  # The ids differ between two starts of the server.

@@ -4,13 +4,16 @@ import re
 from collections import Counter
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.checks.loose import with_iso_dates
 from mcp_qa_eval.core.spans import answer_spans, distinctive_span
-from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.text import count, folded, shorten
 from mcp_qa_eval.core.tools import call_text
 
 _LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
 _ENDS_AN_ANSWER = re.compile(r"[ *`\"']*(?:[.!]?\s*\Z|[.!]\s|\n)")
 _HEDGE = re.compile(r"\b(?:not|cannot|unable|either|or|maybe|whether)\b|n['’]t\b|\?", re.IGNORECASE)
+_SCALE = re.compile(r"[\d ](?:k|m|bn|hundred|thousand|[mb]illion)\Z")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:t|,? |,? at )0?(\d\d?):(\d\d)(?::(\d\d))?(?:z| utc)?")
 _SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|had)\b|\.\s*\Z", re.IGNORECASE)
 _MORE = re.compile(r"[\d,;]|\b(?:and|but|than|over|under|least|most|about|no)\b", re.IGNORECASE)
 _ASK_FOR_TAGS = (
@@ -21,12 +24,14 @@ _FEEDBACK = re.compile(r"<(feedback|doubt)>.*?(?:</\1>|\Z)", re.IGNORECASE | re.
 
 
 def wrong_format(evidence: Evidence) -> Blame | None:
-    if any(verdict.near_miss for verdict in evidence.failed):
+    is_near = any(verdict.near_miss for verdict in evidence.failed)
+    if is_near or _has_the_same_figures(evidence):
         return Blame(
             cause="format",
             at_fault="question",
             reason=f"{evidence.answered}, which differs from “{evidence.expected}” only in form.",
-            fix='State the answer\'s format in the question, or give it match="loose".',
+            fix="State the answer's format in the question"
+            + (', or give it match="loose".' if is_near else "."),
         )
     if evidence.trial.ending == "finished" and evidence.trial.answer is None and _stated(evidence):
         return Blame(
@@ -43,6 +48,17 @@ def wrong_format(evidence: Evidence) -> Blame | None:
             fix='Ask for the value alone in the question, or give it match="contains".',
         )
     return None
+
+
+def _has_the_same_figures(evidence: Evidence) -> bool:
+    """A number with a unit on one side alone, or one moment in two spellings."""
+    texts = [with_iso_dates(folded(text)) for text in (evidence.expected, evidence.given)]
+    if evidence.amounts:
+        has_unit = [text[-1].isalpha() for text in texts]
+        is_scaled = any(_SCALE.search(text) for text in texts)
+        return evidence.amounts[0] == evidence.amounts[1] and not all(has_unit) and not is_scaled
+    expected, given = (_MOMENT.fullmatch(text) for text in texts)
+    return bool(expected and given and expected.groups("00") == given.groups("00"))
 
 
 def _is_in_a_sentence(expected: str, given: str) -> bool:

@@ -26,7 +26,8 @@ _THE_ARGUMENTS = re.compile(
     r"invalid|validation|not (?:a )?valid|malformed|required|must (?:be|have|match)|should be|\bexpected\b"
     r"|bad request|\b4(?:00|22)\b|(?:unknown|unexpected|unrecogni[sz]ed|unsupported|missing) "
     r"(?:\w+ )?(?:arg|param|field|propert|key|identifier|operator|filter)|not of type|not one of|not allowed"
-    r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile)|undeclared reference|out of range",
+    r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile|understand)|undeclared reference"
+    r"|out of range",
     re.IGNORECASE,
 )
 _NOT_THERE = re.compile(

@@ -1,0 +1,38 @@
+"""Reads a result that is one sentence about the call. Good enough for blame, but not to decide an outcome."""
+
+import re
+
+from mcp_qa_eval.client.error_text import outage_signs
+from mcp_qa_eval.core.tools import ToolResult
+from mcp_qa_eval.expressions.functions import unwrapped
+
+_LONGEST = 240
+_NOTHING = re.compile(
+    r"\b(?:no|none|nothing|nobody|zero|empty)\b|(?:not|n['’]t) (?:\w+ )?(?:find|found|match|any)",
+    re.IGNORECASE,
+)
+_OBJECTION = re.compile(
+    r"\b(?:could ?n[o'’]t|can ?n?[o'’]t|do(?:es)? ?n[o'’]t|unable to|failed to) "
+    r"(?:parse|understand|recogni[sz]e|read|process|handle|load|fetch|get|complete)"
+    r"|\A(?:sorry|oops)?\W*(?:invalid|unknown|unrecogni[sz]ed|unsupported|bad|missing) \w"
+    r"|\bis(?: not|n['’]t) (?:an? )?(?:valid|recogni[sz]ed|supported)|\bmust be\b|\bis required\b|went wrong",
+    re.IGNORECASE,
+)
+
+
+def _sentence(result: ToolResult) -> str:
+    text = unwrapped(result.data)
+    text = text.strip() if isinstance(text, str) else ""
+    return text if len(text) <= _LONGEST and "\n" not in text and "|" not in text else ""
+
+
+def sounds_failed(result: ToolResult) -> bool:
+    if isinstance(data := result.data, dict) and len(data) <= 3 and not {"message", "error"}.isdisjoint(data):
+        return data.get("ok", data.get("success")) is False
+    text = _sentence(result)
+    return bool(_OBJECTION.search(text)) or any(outage_signs(text))
+
+
+def sounds_empty(result: ToolResult) -> bool:
+    text = _sentence(result)
+    return bool(_NOTHING.search(text.partition(":")[0])) and not text.startswith(("-", "*", "#"))
