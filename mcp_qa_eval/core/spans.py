@@ -17,6 +17,7 @@ _JOINED_AFTER = re.compile(rf"(?!T\d\d:)[{_WORD}]")
 _ESCAPE_BEFORE = re.compile(r"\\(?:[nrt]|u00[0-3][0-9a-fA-F])\Z")
 _NUMBER_BEFORE = re.compile(r"\d[.:-]\Z")
 _NUMBER_AFTER = re.compile(r"[.:-]\d|,\d{3}(?!\d)")
+_LONG_NUMBER = re.compile(r"([1-9][0-9]{3,17})(\.[0-9]+)?")
 _KEY_AFTER = re.compile(r'\\*"\s*:')
 _EVERYWHERE = re.compile(r"false|unknown|empty|error|(?:19|20)\d\d|10+", re.IGNORECASE)
 _SHORTEST_WORD = 5
@@ -26,7 +27,7 @@ _CONTEXT = 30
 
 
 def answer_spans(expected: str, text: str) -> tuple[Span, ...]:
-    """Each place where `expected` stands whole in `text`, in any case, plain or with JSON's escapes."""
+    """Each place where `expected` stands whole in `text`, in any case, with JSON's escapes or a number's commas."""
     return tuple(_spans(expected, text))
 
 
@@ -64,6 +65,9 @@ def _spans(expected: str, text: str) -> Iterator[Span]:
 @lru_cache(maxsize=4096)
 def _search_for(expected: str) -> tuple[str, re.Pattern[str] | None]:
     """A piece that no escaping changes, to rule most texts out quickly, and the full pattern."""
+    if long := _LONG_NUMBER.fullmatch(expected):
+        grouped = f"{int(long[1]):,}".replace(",", ",?")
+        return long[1][-3:], re.compile(grouped + re.escape(long[2] or ""))
     source = _SPACE.join("".join(map(_spellings, word)) for word in expected.split())
     anchor = max(re.findall("[0-9A-Za-z]+", expected), key=len, default="")
     return anchor.lower(), re.compile(source, re.IGNORECASE) if source else None
@@ -87,5 +91,7 @@ def _stands_whole(found: re.Match[str]) -> bool:
     if _JOINED_BEFORE.match(last) and _JOINED_AFTER.match(text, end):
         return False
     if first.isdigit() and _NUMBER_BEFORE.search(before):
+        return False
+    if "," in found[0][:4] and re.search(r"\d,\Z", before):
         return False
     return not (last.isdigit() and _NUMBER_AFTER.match(text, end))

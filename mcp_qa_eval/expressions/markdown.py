@@ -46,7 +46,7 @@ def _values(line: str) -> list[str]:
     return [_undressed(cell).replace("\\|", "|") for cell in cells(line)]
 
 
-def _is_rule(line: str) -> bool:
+def is_rule(line: str) -> bool:
     return "|" in line and all(map(TABLE_RULE.fullmatch, cells(line)))
 
 
@@ -59,7 +59,7 @@ def table_lines(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
             continue
         # Inside a table, `| - | - |` is a row with no values.
         may_begin = not is_inside or "---" in following or _values(line) == columns
-        if "|" in line and _is_rule(following) and may_begin:
+        if "|" in line and is_rule(following) and may_begin:
             columns, is_inside, rule = _values(line), True, position + 1
             continue
         is_whole = "|" in line and len(cells(line)) == len(columns)
@@ -84,7 +84,7 @@ def field(text: str, label: str) -> str | None:
     lines = text.splitlines()
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if len(pair := _values(line)) == 2 and pair[0].removesuffix(":").casefold() == label.casefold():
-            if not _is_rule(following):  # Otherwise they are two columns' names.
+            if not is_rule(following):  # Otherwise they are two columns' names.
                 return pair[1]
             continue
         parts = _BESIDE.split(line)

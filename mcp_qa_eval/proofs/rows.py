@@ -19,7 +19,7 @@ from mcp_qa_eval.core.spans import answer_spans, excerpt
 from mcp_qa_eval.core.text import shorten, words_of
 from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, ToolResult
 from mcp_qa_eval.expressions.functions import unwrapped
-from mcp_qa_eval.expressions.markdown import page_of, shown_of, table_lines
+from mcp_qa_eval.expressions.markdown import is_rule, page_of, shown_of, table_lines
 
 _PRINT_LENGTH = 4
 _ITEM = "item "
@@ -249,6 +249,7 @@ def _values(data: Any) -> str:
 def _lines(text: str) -> Iterator[Row]:
     lines = text.splitlines()
     in_table = dict(table_lines(lines)) if "|" in text else {}
+    has_table = any(map(is_rule, lines))
     filled = [number for number, line in enumerate(lines) if line.strip()]
     for number in filled:
         line = lines[number]
@@ -256,7 +257,7 @@ def _lines(text: str) -> Iterator[Row]:
             yield Row(_ITEM + "|".join(in_table[number]), line)
         elif not (
             line.rstrip().endswith(":")
-            or (in_table and line.lstrip().startswith(("|", "#")))
+            or (has_table and line.lstrip().startswith(("|", "#")))
             or (len(filled) > 1 and number in (filled[0], *filled[-2:]) and _is_about_the_list(line))
         ):
             yield _line(line)

@@ -95,6 +95,7 @@ ANA = fixed("people", {"name": "Ana"}, "P-0 Ana Silva")
 REFUSED = fixed("book", {}, "book was not run", is_error=True, refused=True)
 BY_CHANCE = fixed("people", {"name": "Bo"}, "P-1 Bo Lind, of Lisbon")
 FOUND = fixed("search", {"text": "last"}, "T-5 (Tour f) by P-1, cost 185\nT-4 (Tour e) by P-0, cost 168")
+CROWD = fixed("trip", {"id": "T-5"}, "Booked: 8,326\nCame: 4,995")
 
 COUNT = ("How many trips did Ana ever book?", "4", [ANA, trips(who="P-0", state="all")])
 DONE = ("How many trips are done?", "5", [trips(state="done")])
@@ -192,6 +193,26 @@ MISTAKES = {
         [trips(state="done"), fixed("trip", {"id": "T-5"}, '{"ok": false, "message": "The disk is full"}')],
         "NOT_FOUND",
         "tool_error server",
+    ),
+    "an argument that the error names": (
+        DONE,
+        [fixed("trips", {"state": "over"}, "unsupported state", is_error=True)],
+        "NOT_FOUND",
+        "arguments_rejected server",
+    ),
+    "a table with no rows": (
+        DONE,
+        [fixed("trips", {"state": "Done"}, "# Trips\n\n| id | who |\n|---|---|")],
+        "0",
+        "empty_result server",
+    ),
+    "a remark in brackets": (CITY, CITY[2], "Lisbon (Portugal)", "format question"),
+    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "misread model"),
+    "a field beside one with a comma": (
+        ("How many booked T-5?", "8326", [CROWD]),
+        [CROWD],
+        "4995",
+        "misread model",
     ),
     "a unit": (DONE, DONE[2], "5 trips", "format question"),
     "a multiple": (DONE, DONE[2], "5 thousand", "miscalculated model"),

@@ -12,6 +12,7 @@ from mcp_qa_eval.core.tools import call_text
 _LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
 _ENDS_AN_ANSWER = re.compile(r"[ *`\"']*(?:[.!]?\s*\Z|[.!]\s|\n)")
 _HEDGE = re.compile(r"\b(?:not|cannot|unable|either|or|maybe|whether)\b|n['’]t\b|\?", re.IGNORECASE)
+_GLOSS = re.compile(r"\Athe | \([^()]*\)\.?\Z")
 _SCALE = re.compile(r"[\d ](?:k|m|bn|hundred|thousand|[mb]illion)\Z")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:t|,? |,? at )0?(\d\d?):(\d\d)(?::(\d\d))?(?:z| utc)?")
 _SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|had)\b|\.\s*\Z", re.IGNORECASE)
@@ -25,7 +26,7 @@ _FEEDBACK = re.compile(r"<(feedback|doubt)>.*?(?:</\1>|\Z)", re.IGNORECASE | re.
 
 def wrong_format(evidence: Evidence) -> Blame | None:
     is_near = any(verdict.near_miss for verdict in evidence.failed)
-    if is_near or _has_the_same_figures(evidence):
+    if is_near or _has_the_same_figures(evidence) or _is_only_glossed(evidence):
         return Blame(
             cause="format",
             at_fault="question",
@@ -59,6 +60,13 @@ def _has_the_same_figures(evidence: Evidence) -> bool:
         return evidence.amounts[0] == evidence.amounts[1] and not all(has_unit) and not is_scaled
     expected, given = (_MOMENT.fullmatch(text) for text in texts)
     return bool(expected and given and expected.groups("00") == given.groups("00"))
+
+
+def _is_only_glossed(evidence: Evidence) -> bool:
+    """With an article before it, or a remark in brackets after it."""
+    expected, given = (_GLOSS.sub("", folded(text)) for text in (evidence.expected, evidence.given))
+    has_a_remark = evidence.expected.endswith(")")  # Which may be what tells it from another.
+    return bool(given) and given == expected and not (has_a_remark or _HEDGE.search(evidence.given))
 
 
 def _is_in_a_sentence(expected: str, given: str) -> bool:

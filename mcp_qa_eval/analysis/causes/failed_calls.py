@@ -24,12 +24,13 @@ _NOT_THE_ARGUMENTS = re.compile(
 )
 _THE_ARGUMENTS = re.compile(
     r"invalid|validation|not (?:a )?valid|malformed|required|must (?:be|have|match)|should be|\bexpected\b"
-    r"|bad request|\b4(?:00|22)\b|(?:unknown|unexpected|unrecogni[sz]ed|unsupported|missing) "
+    r"|bad[ _]?request|\b4(?:00|22)\b|(?:unknown|unexpected|unrecogni[sz]ed|unsupported|missing) "
     r"(?:\w+ )?(?:arg|param|field|propert|key|identifier|operator|filter)|not of type|not one of|not allowed"
     r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile|understand)|undeclared reference"
     r"|out of range",
     re.IGNORECASE,
 )
+_OBJECTED_TO = re.compile(r"\b(?:unsupported|unrecogni[sz]ed|illegal|bad|wrong) \W?(\w+)", re.IGNORECASE)
 _NOT_THERE = re.compile(
     r"not found|not exist|\bno such\b|^no |(?:cannot|could not) find|unavailable|locked|connect|denied",
     re.IGNORECASE,
@@ -54,10 +55,11 @@ def fault_of(exchange: Exchange, server: Server) -> Fault:
 
 
 def _objects_to_a_value(call: ToolCall, message: str) -> bool:
-    """Servers word their objections in many ways, but most quote the value that they object to."""
+    """Servers word their objections in many ways, but most quote the value, or name the argument."""
     values = (value for value in call.arguments.values() if isinstance(value, str) and value)
     quoted = any(repr(value) in message or json.dumps(value) in message for value in values)
-    return quoted and not _NOT_THERE.search(message)
+    named = {_plain(name) for name in _OBJECTED_TO.findall(message)} & set(map(_plain, call.arguments))
+    return (quoted or bool(named)) and not _NOT_THERE.search(message)
 
 
 def rejected_arguments(exchange: Exchange, server: Server) -> tuple[str, ...]:
