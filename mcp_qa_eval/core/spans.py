@@ -27,7 +27,7 @@ _CONTEXT = 30
 
 
 def answer_spans(expected: str, text: str) -> tuple[Span, ...]:
-    """Each place where `expected` stands whole in `text`, in any case, with JSON's escapes or a number's commas."""
+    """Where `expected` stands whole in `text`: in any case, with JSON's escapes, with a number's commas."""
     return tuple(_spans(expected, text))
 
 
