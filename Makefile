@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet --no-compile
 PYTEST_FLAGS ?= -n auto --dist worksteal
 # Bytecode is written on first use, which is quicker than compiling every package when it is installed.
 unexport PYTHONDONTWRITEBYTECODE
@@ -59,9 +60,9 @@ bench: .venv/installed
 .venv/runnable: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint requirements-dev.txt --editable .
+	$(INSTALL) --constraint requirements-dev.txt --editable .
 	touch $@
 
 .venv/installed: .venv/runnable
-	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements-dev.txt
+	$(INSTALL) --requirement requirements-dev.txt
 	touch $@
