@@ -15,6 +15,7 @@ _OBJECTION = re.compile(
     r"\b(?:could ?n[o'’]t|can ?n?[o'’]t|do(?:es)? ?n[o'’]t|unable to|failed to) "
     r"(?:parse|understand|recogni[sz]e|read|process|handle|load|fetch|get|complete)"
     r"|\A(?:sorry|oops)?\W*(?:invalid|unknown|unrecogni[sz]ed|unsupported|bad|missing) \w"
+    r"|(?:\bnot|n['’]t) (?:be )?(?:understood|recogni[sz]ed|parsed)"
     r"|\bis(?: not|n['’]t) (?:an? )?(?:valid|recogni[sz]ed|supported)|\bmust be\b|\bis required\b|went wrong",
     re.IGNORECASE,
 )
@@ -24,6 +25,10 @@ def _sentence(result: ToolResult) -> str:
     text = unwrapped(result.data)
     text = text.strip() if isinstance(text, str) else ""
     return text if len(text) <= _LONGEST and "\n" not in text and "|" not in text else ""
+
+
+def is_a_message(result: ToolResult) -> bool:
+    return _sentence(result).endswith((".", "!", "?"))
 
 
 def sounds_failed(result: ToolResult) -> bool:

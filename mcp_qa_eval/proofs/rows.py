@@ -52,9 +52,14 @@ _MORE = re.compile(
     r'(?:\\?"[^"\\]+\\?"|`?(?!(?:null|none|nil|false|0)\b)\w[\w=-]*)'
     r'|"?\bhas[_ ]?(?:more|next(?:_?page)?)\\?"?\**\s*[:=]\**\s*(?:true|yes)'
     r"|(?<![a-z])(?:use|pass|set|with) `?(?:offset|cursor|page)`?[=:] ?[\"`]?[\w-]+"
-    r"|(?<!no )\bmore (?:\w+ )?(?:are )?available|\b[1-9]\d* more (?:results|items|rows|pages?)\b",
+    r"|(?<!no )\bmore (?:\w+ )?(?:are )?available|\b[1-9]\d* more (?:results|items|rows|pages?)\b"
+    r"|(?:\.\.\.|…) ?and [1-9]\d* more\b",
     re.IGNORECASE,
 )
+_PAGE_FIELDS = [
+    re.compile(rf'"(?:{name})\\?": ?(\d{{1,9}})\b', re.IGNORECASE)
+    for name in ("page|current_?page", "pages|last_?page|total_?pages|page_?count")
+]
 
 
 class Row(NamedTuple):
@@ -106,6 +111,10 @@ class Fetch:
         """What says that there is more, if no page was the last."""
         markers = [says_more(exchange.result.text) for exchange in self.exchanges]
         return markers[-1] if all(markers) else None
+
+    @property
+    def has_a_later_page(self) -> bool:
+        return any(_is_a_later_page(each.call) for each in self.exchanges)
 
     def holding(self, value: str) -> list[Row]:
         """A result that only repeats what was sent has told nothing."""
@@ -161,6 +170,9 @@ def says_more(text: str) -> str | None:
     ends = f"{text[:_LONGEST_FOOTER]}\n{text[-_LONGEST_FOOTER:]}"
     if (page := page_of(ends)) and page[0] < page[1]:
         return f"page {page[0]} of {page[1]}"
+    at, last = (pattern.search(ends) for pattern in _PAGE_FIELDS)
+    if at and last and 0 < int(at[1]) < int(last[1]):
+        return f"page {at[1]} of {last[1]}"
     if (shown := shown_of(ends)) and shown[0] < shown[1]:
         return f"up to {shown[0]} of {shown[1]}"
     return None

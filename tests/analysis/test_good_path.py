@@ -214,6 +214,18 @@ MISTAKES = {
         "4995",
         "misread model",
     ),
+    "a fair search, and then a wild one": (
+        DONE,
+        [trips(state="Done"), trips(state="over")],
+        "0",
+        "empty_result server",
+    ),
+    "a message that says neither": (
+        DONE,
+        [fixed("trips", {"state": "over"}, "Please ask the desk.")],
+        "NOT_FOUND",
+        "unknown unknown",
+    ),
     "a unit": (DONE, DONE[2], "5 trips", "format question"),
     "a multiple": (DONE, DONE[2], "5 thousand", "miscalculated model"),
     "a field for a difference": (FREE, [trip(5)], "45", "miscalculated unknown"),
@@ -324,6 +336,27 @@ def test_a_sentence_that_holds_the_answer_is_data_however_it_sounds():
     assert blamed(("Where does T-5 go?", "Lisbon", read), read, "Porto").cause == "misread"
 
 
+def test_a_page_is_missed_though_the_id_that_leads_on_stands_on_the_first_too():
+    def page(start):
+        return fixed("trips", {"offset": start}, json.dumps(TRIPS[start : start + 4]))
+
+    def person(id_, city):
+        return fixed("people", {"name": id_}, f"Home: {city}")
+
+    case = (
+        "Where does the booker of the dearest trip live?",
+        "Ghent",
+        [page(0), page(4), person("P-0", "Ghent")],
+    )
+    assert blamed(case, [page(0), person("P-1", "Tartu")], "Tartu").cause == "page_not_fetched"
+
+
+def test_a_default_that_selects_other_rows_is_a_wrong_argument():
+    case = ("What is the title of the trip that fell through?", "Tour g", [trips(state="dropped")])
+    found = blamed(case, [trips()], "NOT_FOUND")
+    assert (found.cause, found.at_fault) == ("wrong_arguments", "server")
+
+
 def test_a_field_that_every_trial_takes_for_the_answer_points_at_its_description():
     assert blamed(FREE, [trip(5)], "45", repeat=2).at_fault == "server"
 
@@ -368,6 +401,8 @@ def test_a_tool_that_only_checks_a_premise_is_not_needed():
         ("**has_more:** True", "has_more: no"),
         ("next_cursor: abc", "next_cursor: null"),
         ('{"nextPageToken": "p2"}', '{"nextPageToken": ""}'),
+        ('{"meta": {"page": 1, "lastPage": 3}}', '{"meta": {"page": 3, "lastPage": 3}}'),
+        ("...and 8 more (start=24)", "Ana, Bo and 8 more"),
         ("More results are available.", "No more results available."),
     ],
 )

@@ -155,5 +155,4 @@ def page_not_fetched(fetch: Fetch) -> Blame:
         tools=(tool,),
     )
     # A model that has turned a page knows how to.
-    has_turned = fetch.page_left and len({call_text(each.call, 1000) for each in fetch.exchanges}) > 1
-    return found.but(at_fault="model", fix=None) if has_turned else found
+    return found.but(at_fault="model", fix=None) if fetch.has_a_later_page else found

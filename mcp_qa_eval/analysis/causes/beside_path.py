@@ -15,12 +15,13 @@ from mcp_qa_eval.analysis.causes.cuts import cut_off, part_unseen
 from mcp_qa_eval.analysis.causes.failed_calls import blame_failure, rejected_arguments
 from mcp_qa_eval.analysis.departure import Leg, legs
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.analysis.messages import is_a_message
 from mcp_qa_eval.core.arguments import role_of
 from mcp_qa_eval.core.good_path import GoodPath
-from mcp_qa_eval.core.json_values import properties
+from mcp_qa_eval.core.json_values import JsonObject, properties
 from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import count, shorten, words_of
-from mcp_qa_eval.core.tools import ToolCall
+from mcp_qa_eval.core.tools import ToolCall, call_text
 from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, print_of, says_more
 
 _SOURCES = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"}
@@ -131,6 +132,9 @@ def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
     if best.page_left and (has_less or window):
         return _unfetched(leg, best)
     is_lacking = not all(map(best.holding, leg.sought)) if leg.sought else has_less
+    has_pages = any(role_of(name) == "page" for name in _declared(leg))
+    if has_less and has_pages and not is_lacking:  # What is sought stands on its pages too, in another row.
+        return _unfetched(leg, best)
     if not is_lacking and not (window and leg.sought and not leg.differences(best, "format")):
         return None
     is_paged = any(says_more(exchange.result.text) for exchange in best.exchanges)
@@ -139,15 +143,15 @@ def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
     form = (has_less and leg.differences(best, "size")) or leg.differences(best, "order", "format", "page")
     if form:
         return _at(leg, best.call, wrong_arguments(evidence, best, form, _effect(leg, best)))
-    if has_less and any(role_of(name) == "page" for name in _declared(leg)):
+    if has_less and has_pages:
         return _unfetched(leg, best)
     # The same call gave other data: ids differ between two starts, or the data is live.
     return unknown(evidence) if has_less or leg.good.has_answer else None
 
 
-def _declared(leg: Leg) -> list[str]:
+def _declared(leg: Leg) -> dict[str, JsonObject]:
     tool = leg.evidence.server.tool(leg.good.tool)
-    return list(properties(tool.input_schema)) if tool else []
+    return properties(tool.input_schema) if tool else {}
 
 
 def _unfetched(leg: Leg, best: Fetch) -> Blame:
@@ -191,7 +195,16 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
 def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
     evidence, differences = leg.evidence, leg.differences(best, "select")
     if evidence.is_empty(best):
-        return empty_result(evidence, best, differences)
+        # One fair search that found nothing is enough, whatever it tried next.
+        empties = (
+            empty_result(evidence, each, leg.differences(each, "select"))
+            for each in (best, *leg.tries)
+            if evidence.is_empty(each)
+        )
+        return min(empties, key=lambda found: found.at_fault != "server")
+    if len(leg.rows) > 1 and not best.prints & leg.rows and is_a_message(best.exchanges[-1].result):
+        said = f"{call_text(best.call, 100)} gave no data, but: {shorten(best.text, 200)}"
+        return Blame(cause="unknown", reason=said, tools=(best.call.name,))
     if best.page_left and (_only_lifts(differences) or _is_part(leg, best)):
         return page_not_fetched(best)
     # A call that only lifts a filter must give some of the same rows, unless they are written otherwise.
@@ -224,6 +237,9 @@ def _in_another_format(leg: Leg, best: Fetch, differences: Differences) -> Blame
     """Its rows can't be compared, so only their number and the values that are sought can tell."""
     if leg.sought and all(map(best.holding, leg.sought)):
         return None
+    has_a_default = any(_declared(leg).get(name, {}).get("default") for name in differences)
+    if leg.sought and not leg.differences(best, "format") and (has_a_default or leg.good.has_answer):
+        return wrong_arguments(leg.evidence, best, differences, _effect(leg, best))
     if len(leg.tries) == 1 and _only_lifts(differences) and best.items != leg.good.items:
         is_counted = leg.evidence.amounts and adds_up_to(leg.evidence.amounts[1], [best])
         if best.items < leg.good.items or is_counted:

@@ -27,7 +27,7 @@ _THE_ARGUMENTS = re.compile(
     r"|bad[ _]?request|\b4(?:00|22)\b|(?:unknown|unexpected|unrecogni[sz]ed|unsupported|missing) "
     r"(?:\w+ )?(?:arg|param|field|propert|key|identifier|operator|filter)|not of type|not one of|not allowed"
     r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile|understand)|undeclared reference"
-    r"|out of range",
+    r"|out of range|understood|recogni[sz]ed",
     re.IGNORECASE,
 )
 _OBJECTED_TO = re.compile(r"\b(?:unsupported|unrecogni[sz]ed|illegal|bad|wrong) \W?(\w+)", re.IGNORECASE)
