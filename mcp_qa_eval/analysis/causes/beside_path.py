@@ -68,7 +68,7 @@ def _missed(leg: Leg) -> Blame | None:
         is_the_good_call = failure.call.arguments == leg.good.arguments
         if is_the_good_call or any(differences.get(name, ("", ""))[0] is None for name in rejected):
             return _at(leg, failure.call, blame_failure(failure, evidence))
-    found = _wrong_pick(leg, best) or _other_selection(leg, best)
+    found = _wrong_pick(leg, best) or _no_data(leg, best) or _other_selection(leg, best)
     return found and _at(leg, best.call, found)
 
 
@@ -170,7 +170,12 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     carried = {value for waypoint in leg.earlier for value in waypoint.gives}
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
-        if made is None or good is None or good not in carried or made.casefold() == good.casefold():
+        if (
+            made is None
+            or good is None
+            or good not in carried
+            or words_of(made.lower()) == words_of(good.lower())
+        ):
             continue
         source = next((fetch for fetch in reversed(before) if fetch.holding(good)), None)
         if source is None:  # The ids differ between two starts of the server.
@@ -192,19 +197,21 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     return None
 
 
-def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
-    evidence, differences = leg.evidence, leg.differences(best, "select")
+def _no_data(leg: Leg, best: Fetch) -> Blame | None:
+    evidence = leg.evidence
     if evidence.is_empty(best):
+        empties = filter(evidence.is_empty, (best, *leg.tries))
+        found = (empty_result(evidence, each, leg.differences(each, "select")) for each in empties)
         # One fair search that found nothing is enough, whatever it tried next.
-        empties = (
-            empty_result(evidence, each, leg.differences(each, "select"))
-            for each in (best, *leg.tries)
-            if evidence.is_empty(each)
-        )
-        return min(empties, key=lambda found: found.at_fault != "server")
+        return min(found, key=lambda each: each.at_fault != "server")
     if len(leg.rows) > 1 and not best.prints & leg.rows and is_a_message(best.exchanges[-1].result):
         said = f"{call_text(best.call, 100)} gave no data, but: {shorten(best.text, 200)}"
         return Blame(cause="unknown", reason=said, tools=(best.call.name,))
+    return None
+
+
+def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
+    evidence, differences = leg.evidence, leg.differences(best, "select")
     if best.page_left and (_only_lifts(differences) or _is_part(leg, best)):
         return page_not_fetched(best)
     # A call that only lifts a filter must give some of the same rows, unless they are written otherwise.
