@@ -40,10 +40,6 @@ class Leg:
     def needed_rows(self) -> set[str]:
         return prints_in(self.good.keys) or self.rows
 
-    @cached_property
-    def seen(self) -> set[str]:
-        return {row for fetch in self.evidence.fetches for row in fetch.prints}
-
     @property
     def sought(self) -> tuple[str, ...]:
         return (*self.good.gives, *[self.evidence.searchable] * self.good.has_answer)
@@ -101,7 +97,7 @@ class Leg:
     @cached_property
     def is_met(self) -> bool:
         """The trial got what this step gives, by whatever calls."""
-        if self.needed_rows and self.needed_rows <= self.seen:
+        if self.needed_rows and self.needed_rows <= self.evidence.prints:
             return True
         if self.good.gives and not self.good.has_answer and all(map(self._was_used, self.good.gives)):
             return True

@@ -105,6 +105,11 @@ class Evidence:
     def fetches(self) -> list[Fetch]:
         return fetches(self.exchanges, self.server)
 
+    @cached_property
+    def prints(self) -> set[str]:
+        """Of every row that the trial saw."""
+        return {row for fetch in self.fetches for row in fetch.prints}
+
     def is_empty(self, fetch: Fetch) -> bool:
         return not fetch.rows or all(
             found_nothing(each, self.server)

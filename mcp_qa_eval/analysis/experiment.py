@@ -26,9 +26,9 @@ class Split(NamedTuple):
 
 def without_twins(questions: Sequence[Question]) -> list[Question]:
     """A question is not held out if the writer has seen its twin."""
-    first: dict[tuple[str, ...], Question] = {}
+    first: dict[str, Question] = {}
     for question in questions:
-        first.setdefault(tuple(folded(question.prompt).split()), question)
+        first.setdefault(folded(question.prompt), question)
     return list(first.values())
 
 

@@ -110,7 +110,6 @@ def about_variables(server: Server) -> str:
     )
     return (
         f"\n\nThese values differ from one user or start to the next: {values}. Send the value in your own "
-        "calls. In what you submit, "
-        "write the name with its braces. It works in a question and in a proof's JSON "
-        "arguments, but not in an expression."
+        "calls. In what you submit, write the name with its braces. It works in a question and in a proof's "
+        "JSON arguments, but not in an expression."
     ) * bool(values)

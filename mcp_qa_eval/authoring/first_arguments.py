@@ -15,7 +15,7 @@ from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Tool
 from mcp_qa_eval.core.variables import unfilled
 from mcp_qa_eval.expressions import markdown
-from mcp_qa_eval.lint.arguments import described_values, is_address, noun_of, offered
+from mcp_qa_eval.lint.arguments import NAMELESS, described_values, is_address, noun_of, offered
 from mcp_qa_eval.proofs.times import TIMES
 from mcp_qa_eval.targets.spec import SCRATCH, Choice
 
@@ -114,7 +114,7 @@ def _labelled(noun: str, data: Any) -> Iterator[tuple[str, str, Any]]:
     for record in objects_in({"": data}):
         for key, value in record.items():
             first = value[0] if isinstance(value, list) and value else value
-            own = noun if key in ("", "items", "results", "result", "data") else noun_of(key)
+            own = noun if key in NAMELESS else noun_of(key)
             if isinstance(first, dict):
                 yield from ((own, label, inner) for label, inner in first.items())
             else:

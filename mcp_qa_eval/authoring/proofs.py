@@ -52,10 +52,10 @@ class ProofChecker:
     async def sound(self, arguments: JsonObject, prompt: str) -> SoundProof:
         """`prompt` is not filled. Raises `SetupError` with the reason, or `ServerError`."""
         proof, variables = self._read(arguments, prompt), without_secrets(self.server.server.variables)
-        for name in set(names_in(prompt)) & set(names_in(with_names(expression_texts(proof), self.server))):
+        if fixed := set(names_in(prompt)) & set(names_in(with_names(expression_texts(proof), self.server))):
             raise RejectedError(
-                f"The value of {{{{{name}}}}} stands in an expression, where it would stay when the question "
-                "changes. Send it as a call's argument."
+                f"The value of {{{{{min(fixed)}}}}} stands in an expression, where it would stay when the "
+                "question changes. Send it as a call's argument."
             )
         derived = await _derived(proof, self.server)
         if not (value := (derived.value or "").strip()):

@@ -8,11 +8,11 @@ from datetime import date
 
 from mcp_qa_eval.core.text import folded
 
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_MONTH = rf"(?P<month>{'|'.join([*_MONTHS, 'sept', *(name[:3] for name in _MONTHS)])})\.?"
+_MONTH = rf"(?P<month>{'|'.join([*MONTHS, 'sept', *(name[:3] for name in MONTHS)])})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day,? )?"
 _DATES = [
@@ -80,10 +80,10 @@ def _as_iso_date(found: re.Match[str]) -> str:
     parts = found.groupdict()
     if "first" in parts:
         month, day = sorted([int(parts["first"]), int(parts["second"])])
-        if month != day <= len(_MONTHS):
+        if month != day <= len(MONTHS):
             return found[0]  # It reads two ways.
     else:
-        names = [name[:3] for name in _MONTHS]
+        names = [name[:3] for name in MONTHS]
         month = int(parts["month"]) if parts["month"].isdigit() else names.index(parts["month"][:3]) + 1
         day = int(parts["day"])
     with suppress(ValueError):

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from mcp_qa_eval.core.json_values import JsonObject
 
 PathSource = Literal["proof", "lock", "trial"]
+SOURCE_NAMES: dict[PathSource, str] = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"}
 
 
 class Waypoint(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol
 from pydantic import Field, model_serializer, model_validator
 
 from mcp_qa_eval.core.errors import ServerError
-from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep
+from mcp_qa_eval.core.json_values import JsonObject, nests_too_deep, properties
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.core.validation import Frozen
 
@@ -70,6 +70,10 @@ class Server(Frozen):
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in chain(self.tools, self.hidden_tools) if tool.name == name), None)
+
+    def arguments_of(self, name: str) -> dict[str, JsonObject]:
+        """The schema of each that the tool declares. None, of a tool that it lacks."""
+        return properties(tool.input_schema) if (tool := self.tool(name)) else {}
 
     def named_in(self, text: str) -> list[str]:
         """The tools that it names. One such as `search` is a word too, and counts only where it is marked."""

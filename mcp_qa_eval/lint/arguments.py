@@ -52,6 +52,8 @@ _SPELT_FORMATS = {
     "HH:MM:SS": "12:00:00",
     "HH:MM": "12:00",
 }
+NAMELESS = ("", "items", "results", "result", "data")
+"""Keys that do not say what they hold."""
 _IDENTIFIER = re.compile(r"[\w/-]{1,80}", re.ASCII)
 
 
@@ -87,7 +89,7 @@ class Identifiers:
             item = value[0] if isinstance(value, list) and value else value
             found = item.get("id", item.get("name")) if isinstance(item, dict) else None
             if isinstance(found, int | str) and _IDENTIFIER.fullmatch(str(found)):
-                noun = noun_of(tool.name if key in ("", "items", "results", "result", "data") else key)
+                noun = noun_of(tool.name if key in NAMELESS else key)
                 self._by_noun.setdefault(noun, found.rpartition("/")[2] if isinstance(found, str) else found)
 
     def recall(self, tool: Tool, argument: str) -> str | int | None:

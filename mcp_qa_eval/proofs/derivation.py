@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp_qa_eval.client.error_text import says_nothing_found
 from mcp_qa_eval.client.wrappers import Recorder
-from mcp_qa_eval.core.json_values import JsonObject, properties, resolve_ref
+from mcp_qa_eval.core.json_values import JsonObject, resolve_ref
 from mcp_qa_eval.core.question import Assume, Call, Paging, Proof
 from mcp_qa_eval.core.text import did_you_mean, shorten
 from mcp_qa_eval.core.tools import Toolbox, ToolCall, ToolResult, call_text
@@ -142,8 +142,7 @@ class _Prover:
 
     def _as_declared(self, cursor: Any, name: str, argument: str) -> Any:
         """An offset that was cut out of a text is text, and the tool may want a number."""
-        tool = self._server.tool(name)
-        kind = properties(tool.input_schema).get(argument, {}).get("type") if tool else None
+        kind = self._server.arguments_of(name).get(argument, {}).get("type")
         is_digits = isinstance(cursor, str) and re.fullmatch("[0-9]{1,18}", cursor)
         return int(cursor) if is_digits and kind in ("integer", "number") else cursor
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mcp_qa_eval.checks.intent import right_options
+from mcp_qa_eval.core.good_path import SOURCE_NAMES
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import call_text
@@ -160,10 +161,8 @@ def trial_findings(trial: TrialResult, how_often: str = "") -> Iterator[Fact]:
 
 def sides_of(parting: Parting) -> tuple[Fact, Fact]:
     """For two columns, which have room for a heading."""
-    source = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"}[parting.source]
-    return Fact("This trial", parting.made or NO_CALL), Fact(
-        f"{source}, at step {parting.step}", parting.good
-    )
+    good = Fact(f"{SOURCE_NAMES[parting.source]}, at step {parting.step}", parting.good)
+    return Fact("This trial", parting.made or NO_CALL), good
 
 
 def check_fact(check: CheckResult) -> Fact:

@@ -10,7 +10,6 @@ from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.checks.matchers import as_boolean
 from mcp_qa_eval.core.arguments import in_effect, role_of
 from mcp_qa_eval.core.good_path import GoodPath
-from mcp_qa_eval.core.json_values import properties
 from mcp_qa_eval.core.question import Call
 from mcp_qa_eval.core.spans import answer_spans, distinctive_span
 from mcp_qa_eval.core.text import count, shorten, words_of
@@ -159,20 +158,15 @@ def page_left(evidence: Evidence) -> Blame | None:
     if evidence.sighting and not (needs_all and evidence.amounts is None and _is_common(evidence)):
         return None
     for fetch in evidence.fetches:
-        tool, later = (
-            evidence.server.tool(fetch.call.name),
-            [e for e in evidence.fetches if e.position > fetch.position],
-        )
+        later = [each for each in evidence.fetches if each.position > fetch.position]
         if not fetch.page_left or any(each.call.name == fetch.call.name for each in later):
             continue
-        is_sorted = in_effect(fetch.call.arguments, tool, "order")
+        is_sorted = in_effect(fetch.call.arguments, evidence.server.tool(fetch.call.name), "order")
         # It may have asked for one page only to read the total.
         read_the_total = (
             evidence.amounts and evidence.amounts[1] > fetch.items and _in_envelope(evidence, fetch)
         )
-        if not read_the_total and (
-            (needs_all and not is_sorted) or (not later and not is_sorted) or evidence.stuck
-        ):
+        if not read_the_total and (evidence.stuck or (not is_sorted and (needs_all or not later))):
             return page_not_fetched(fetch)
     return None
 
@@ -236,8 +230,7 @@ def agreed_on_another(evidence: Evidence) -> Blame | None:
 
 def _may_be_a_slip(evidence: Evidence, fetch: Fetch) -> bool:
     """It chose from a list, and may have chosen wrongly or from too little. Or a default chose for it."""
-    tool = evidence.server.tool(fetch.call.name)
-    declared = properties(tool.input_schema) if tool else {}
+    declared = evidence.server.arguments_of(fetch.call.name)
     unset = [name for name in declared.keys() - fetch.call.arguments.keys() if role_of(name) == "select"]
     defaults = (declared[name].get("default") for name in unset)
     if any(each and isinstance(each, str) and each not in EVERYTHING for each in defaults):

@@ -1,11 +1,11 @@
 """Causes in a call that worked, but gave other data than it should have, and whose fault that is."""
 
-import calendar
 import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.checks.loose import MONTHS
 from mcp_qa_eval.core.arguments import role_of
 from mcp_qa_eval.core.text import shorten, words_of
 from mcp_qa_eval.core.tools import call_text
@@ -18,7 +18,7 @@ Differences = Mapping[str, tuple[str | None, str | None]]
 EVERYTHING = ("all", "any", "*")
 """Values that lift a filter."""
 _STEM = 4
-_MONTHS = {name.casefold(): number for number, name in enumerate(calendar.month_name) if name}
+_MONTHS = {name: number for number, name in enumerate(MONTHS, 1)}
 
 
 def is_asked(value: str | None, prompt: str) -> bool:
@@ -31,6 +31,10 @@ def is_asked(value: str | None, prompt: str) -> bool:
     return bool(wanted) and all({word, word.lstrip("0"), f"{word}s"} & words for word in wanted)
 
 
+def has_same_words(first: str, second: str) -> bool:
+    return words_of(first.lower()) == words_of(second.lower())
+
+
 def _is_a_condition(value: str | None, prompt: str) -> bool:
     return is_asked(value, prompt) and value not in EVERYTHING
 
@@ -41,9 +45,7 @@ def _fault_in(name: str, made: str | None, good: str | None, prompt: str) -> AtF
         return "model" if _is_a_condition(good, prompt) or _is_a_bound(good, prompt) else "server"
     if role_of(name, made) != "select":
         return "model"
-    if _is_a_condition(made, prompt) or (
-        good is not None and words_of(made.lower()) == words_of(good.lower())
-    ):
+    if _is_a_condition(made, prompt) or (good is not None and has_same_words(made, good)):
         return "server"
     if good is None:
         # A plain value is a condition that the model made up. An expression may not mean what it seems to.

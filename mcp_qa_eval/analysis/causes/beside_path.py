@@ -7,6 +7,7 @@ from mcp_qa_eval.analysis.causes.arguments import (
     EVERYTHING,
     Differences,
     empty_result,
+    has_same_words,
     is_asked,
     page_not_fetched,
     wrong_arguments,
@@ -17,14 +18,11 @@ from mcp_qa_eval.analysis.departure import Leg, legs
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.messages import is_a_message
 from mcp_qa_eval.core.arguments import role_of
-from mcp_qa_eval.core.good_path import GoodPath
-from mcp_qa_eval.core.json_values import JsonObject, properties
+from mcp_qa_eval.core.good_path import SOURCE_NAMES, GoodPath
 from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import count, shorten, words_of
 from mcp_qa_eval.core.tools import ToolCall, call_text
 from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, print_of, says_more
-
-_SOURCES = {"proof": "The proof", "lock": "The lock", "trial": "A passing trial"}
 
 
 def beside_path(evidence: Evidence, path: GoodPath) -> Blame:
@@ -80,7 +78,7 @@ def _not_called(leg: Leg) -> Blame:
     if not leg.good.gives and (reported := _in_a_report(leg)):
         return reported
     if tool not in evidence.called:
-        found = never_called(evidence, [tool], _SOURCES[leg.path.source])
+        found = never_called(evidence, [tool], SOURCE_NAMES[leg.path.source])
         return _at(leg, instead, found.but(at_fault="model", fix=None) if _was_ignored(leg) else found)
     # A proof may look at more items than a reader needs to.
     if not leg.good.has_answer and _could_be_spared(leg):
@@ -132,7 +130,7 @@ def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
     if best.page_left and (has_less or window):
         return _unfetched(leg, best)
     is_lacking = not all(map(best.holding, leg.sought)) if leg.sought else has_less
-    has_pages = any(role_of(name) == "page" for name in _declared(leg))
+    has_pages = any(role_of(name) == "page" for name in evidence.server.arguments_of(leg.good.tool))
     if has_less and has_pages and not is_lacking:  # What is sought stands on its pages too, in another row.
         return _unfetched(leg, best)
     if not is_lacking and not (window and leg.sought and not leg.differences(best, "format")):
@@ -142,16 +140,11 @@ def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
         return _unfetched(leg, best)
     form = (has_less and leg.differences(best, "size")) or leg.differences(best, "order", "format", "page")
     if form:
-        return _at(leg, best.call, wrong_arguments(evidence, best, form, _effect(leg, best)))
+        return _at(leg, best.call, _other_data(leg, best, form))
     if has_less and has_pages:
         return _unfetched(leg, best)
     # The same call gave other data: ids differ between two starts, or the data is live.
     return unknown(evidence) if has_less or leg.good.has_answer else None
-
-
-def _declared(leg: Leg) -> dict[str, JsonObject]:
-    tool = leg.evidence.server.tool(leg.good.tool)
-    return properties(tool.input_schema) if tool else {}
 
 
 def _unfetched(leg: Leg, best: Fetch) -> Blame:
@@ -170,12 +163,7 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     carried = {value for waypoint in leg.earlier for value in waypoint.gives}
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
-        if (
-            made is None
-            or good is None
-            or good not in carried
-            or words_of(made.lower()) == words_of(good.lower())
-        ):
+        if made is None or good is None or good not in carried or has_same_words(made, good):
             continue
         source = next((fetch for fetch in reversed(before) if fetch.holding(good)), None)
         if source is None:  # The ids differ between two starts of the server.
@@ -220,7 +208,7 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
     )
     if is_like and not best.prints & leg.rows:
         return _in_another_format(leg, best, differences)
-    found = wrong_arguments(evidence, best, differences, _effect(leg, best))
+    found = _other_data(leg, best, differences)
     chosen = [made for made, _ in differences.values() if made is not None]
     if not (chosen and _is_part(leg, best)):
         return found
@@ -244,13 +232,14 @@ def _in_another_format(leg: Leg, best: Fetch, differences: Differences) -> Blame
     """Its rows can't be compared, so only their number and the values that are sought can tell."""
     if leg.sought and all(map(best.holding, leg.sought)):
         return None
-    has_a_default = any(_declared(leg).get(name, {}).get("default") for name in differences)
+    declared = leg.evidence.server.arguments_of(leg.good.tool)
+    has_a_default = any(declared.get(name, {}).get("default") for name in differences)
     if leg.sought and not leg.differences(best, "format") and (has_a_default or leg.good.has_answer):
-        return wrong_arguments(leg.evidence, best, differences, _effect(leg, best))
+        return _other_data(leg, best, differences)
     if len(leg.tries) == 1 and _only_lifts(differences) and best.items != leg.good.items:
         is_counted = leg.evidence.amounts and adds_up_to(leg.evidence.amounts[1], [best])
         if best.items < leg.good.items or is_counted:
-            return wrong_arguments(leg.evidence, best, differences, _effect(leg, best))
+            return _other_data(leg, best, differences)
     return unknown(leg.evidence)
 
 
@@ -264,6 +253,10 @@ def _is_part(leg: Leg, fetch: Fetch) -> bool:
         last = max(leg.rows)
         return {row for row in fetch.prints if row <= last} <= leg.rows
     return fetch.prints <= leg.rows
+
+
+def _other_data(leg: Leg, fetch: Fetch, differences: Differences) -> Blame:
+    return wrong_arguments(leg.evidence, fetch, differences, _effect(leg, fetch))
 
 
 def _effect(leg: Leg, fetch: Fetch) -> str:
