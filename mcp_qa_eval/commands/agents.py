@@ -9,7 +9,7 @@ from mcp_qa_eval.agents.programs.base import Program
 from mcp_qa_eval.agents.programs.command import Command
 from mcp_qa_eval.config.dotenv import ENV_FILE, set_by_dotenv
 from mcp_qa_eval.config.loading import variable_of
-from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, Settings, flag_of
+from mcp_qa_eval.config.settings import CONFIG_FILE, DEFAULT_MODEL, OUTSIDE_CONCURRENCY, Settings, flag_of
 from mcp_qa_eval.core.credentials import hide_in_command
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
@@ -50,6 +50,12 @@ def models_for(agent: AgentKind, settings: Settings) -> Sequence[str | None]:
         log.info("The configured model is not passed to an agent that a flag names. To pass one, give -m.")
         return [None]
     return models or [None]
+
+
+def with_concurrency(settings: Settings, programs: Mapping[str, Program]) -> Settings:
+    """An outside agent has a lower default."""
+    is_default = "concurrency" not in settings.model_fields_set
+    return settings.but(concurrency=OUTSIDE_CONCURRENCY) if programs and is_default else settings
 
 
 def make_programs(

@@ -14,10 +14,17 @@ from mcp_qa_eval.authoring.author import Author
 from mcp_qa_eval.authoring.proofs import ProofChecker
 from mcp_qa_eval.client import connect
 from mcp_qa_eval.client.outages import WorkingReads
-from mcp_qa_eval.commands.agents import ADD_A_MODEL, check_programs, make_programs, models_for, named_agents
-from mcp_qa_eval.config.settings import OUTSIDE_CONCURRENCY, Settings
+from mcp_qa_eval.commands.agents import (
+    ADD_A_MODEL,
+    check_programs,
+    make_programs,
+    models_for,
+    named_agents,
+    with_concurrency,
+)
+from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.endpoint import Target
-from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.core.errors import ServerError, SetupError, SignedOutError
 from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.models.api_model import open_models, require_price
 from mcp_qa_eval.models.routes import has_credentials
@@ -35,11 +42,6 @@ class AuthorPlan:
     model: str | None
     programs: Mapping[str, Program]
     """Of the outside agent, if it is one."""
-
-    @property
-    def concurrency(self) -> int:
-        is_default = "concurrency" not in self.settings.model_fields_set
-        return OUTSIDE_CONCURRENCY if self.programs and is_default else self.settings.concurrency
 
     @asynccontextmanager
     async def open(self, budget: Budget) -> AsyncIterator[Author]:
@@ -76,11 +78,24 @@ def plan_author(settings: Settings, target: Target) -> AuthorPlan:
     programs = make_programs([agent], settings, [target])
     if settings.budget and model and not programs:
         require_price(model, settings)
-    return AuthorPlan(settings, model, programs)
+    return AuthorPlan(with_concurrency(settings, programs), model, programs)
 
 
 @asynccontextmanager
-async def open_checker(target: Target, settings: Settings) -> AsyncIterator[ProofChecker]:
+async def open_with_checker(
+    plan: AuthorPlan, target: Target, budget: Budget
+) -> AsyncIterator[tuple[Author, ProofChecker]]:
+    try:
+        async with plan.open(budget) as author, _open_checker(target, plan.settings) as checker:
+            yield author, checker
+    except SignedOutError as error:
+        if budget.usage.tokens:  # It was signed in at first, so this is an outage.
+            raise
+        raise SetupError(str(error)) from None
+
+
+@asynccontextmanager
+async def _open_checker(target: Target, settings: Settings) -> AsyncIterator[ProofChecker]:
     async with AsyncExitStack() as stack:
         endpoint = await stack.enter_async_context(target.start())
         connected = await stack.enter_async_context(connect(endpoint, timeout=settings.tool_timeout))

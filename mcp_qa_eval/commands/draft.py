@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from mcp_qa_eval.authoring.drafting import Drafter
-from mcp_qa_eval.commands.authors import cost_of, open_checker, plan_author
+from mcp_qa_eval.commands.authors import cost_of, open_with_checker, plan_author
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.config.settings import Settings
-from mcp_qa_eval.core.errors import OutageError, SetupError, SignedOutError
+from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.files import user_path
 from mcp_qa_eval.core.question import Question
 from mcp_qa_eval.core.text import count, shorten
@@ -45,10 +45,7 @@ class Drafting:
     async def run(self) -> None:
         plan, wanted = plan_author(self._settings, self._target), self._result.wanted
         try:
-            async with (
-                plan.open(self._budget) as author,
-                open_checker(self._target, self._settings) as checker,
-            ):
+            async with open_with_checker(plan, self._target, self._budget) as (author, checker):
                 log.info(
                     "Drafting %s on %s, with %s.", count(wanted, "question"), self._target.name, author.name
                 )
@@ -56,8 +53,6 @@ class Drafting:
                 stopped = await Drafter(author, checker, self._existing, wanted, fits, self._record).draft()
                 self._result = replace(self._result, stopped=stopped or None)
         except OutageError as error:
-            if isinstance(error, SignedOutError) and not self._budget.usage.tokens:
-                raise SetupError(str(error)) from None
             self._result = replace(self._result, outage=str(error))
 
     def keep(self, disputed: DraftedQuestion) -> None:

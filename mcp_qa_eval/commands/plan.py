@@ -16,11 +16,11 @@ from mcp_qa_eval.agents.programs.base import Program
 from mcp_qa_eval.agents.skills import offers_skills
 from mcp_qa_eval.analysis.baselines import check_baseline
 from mcp_qa_eval.client.overlay import Overlay, load_descriptions
-from mcp_qa_eval.commands.agents import ADD_A_MODEL, make_programs, models_for, named_agents
+from mcp_qa_eval.commands.agents import ADD_A_MODEL, make_programs, models_for, named_agents, with_concurrency
 from mcp_qa_eval.commands.gating import check_first, gate_for, without_model
 from mcp_qa_eval.commands.validate import fingerprint, mark_unfilled, select_questions
 from mcp_qa_eval.commands.verify import Locks, load_locks
-from mcp_qa_eval.config.settings import OUTSIDE_CONCURRENCY, GateSettings, Settings
+from mcp_qa_eval.config.settings import GateSettings, Settings
 from mcp_qa_eval.core.baseline import Baseline
 from mcp_qa_eval.core.endpoint import Target
 from mcp_qa_eval.core.errors import SetupError
@@ -83,8 +83,7 @@ def plan_run(files: Sequence[QuestionFile], settings: Settings) -> Plan:
     limits: GateSettings = settings
     answerers = _choose_answerers(questions, settings)
     programs = make_programs([agent for agent, _ in answerers], settings, targets) if answerers else {}
-    if programs and "concurrency" not in settings.model_fields_set:
-        settings = settings.but(concurrency=OUTSIDE_CONCURRENCY)
+    settings = with_concurrency(settings, programs)
     if answerers:
         questions = among_skills(questions, files)
         conditions = _conditions(settings, questions, files)

@@ -8,12 +8,12 @@ from pathlib import Path
 from mcp_qa_eval.authoring.author import Author
 from mcp_qa_eval.authoring.proofs import ProofChecker
 from mcp_qa_eval.authoring.proving import prove
-from mcp_qa_eval.commands.authors import cost_of, open_checker, plan_author
+from mcp_qa_eval.commands.authors import cost_of, open_with_checker, plan_author
 from mcp_qa_eval.commands.tools import one_target
 from mcp_qa_eval.commands.validate import read_one_file, select_questions
 from mcp_qa_eval.config.settings import Settings
 from mcp_qa_eval.core.concurrency import for_each
-from mcp_qa_eval.core.errors import OutageError, SetupError, SignedOutError
+from mcp_qa_eval.core.errors import OutageError, SetupError
 from mcp_qa_eval.core.question import Call, Match, Proof, Question
 from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.reports.authoring import spent
@@ -71,14 +71,12 @@ class Proving:
         trial_run = [each.but(proof=_ANY_PROOF, match=each.match or Match(kind="loose")) for each in waiting]
         add_proofs(self._file.path, trial_run, dry_run=True)
         try:
-            async with plan.open(self._budget) as author, open_checker(target, self._settings) as checker:
+            async with open_with_checker(plan, target, self._budget) as (author, checker):
                 log.info(
                     "Proving %s on %s, with %s.", count(len(waiting), "question"), target.name, author.name
                 )
-                await self._prove_all(waiting, author, checker, plan.concurrency)
+                await self._prove_all(waiting, author, checker, plan.settings.concurrency)
         except OutageError as error:
-            if isinstance(error, SignedOutError) and not self._budget.usage.tokens:
-                raise SetupError(str(error)) from None
             self._outage = str(error)
 
     async def _prove_all(

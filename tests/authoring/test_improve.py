@@ -4,6 +4,7 @@ import pytest
 
 from mcp_qa_eval.client.overlay import Overlay, Wording, load_descriptions, write_overlay
 from tests.authoring.library import FILE, MEMBERS, counts_loans, in_turn, name_in, question
+from tests.outside import programs
 from tests.support.cli import cli
 from tests.support.model_api import call, status
 
@@ -49,6 +50,23 @@ def test_a_real_gain_is_written_and_its_runs_are_ordinary(misled):
     [turn] = misled.writer_turns
     assert [name for name in MEMBERS if name in turn.prompt] == ["Ada", "Cleo"]
     assert 'list_loans {"card": "K-1", "state": "open"}' in turn.prompt
+
+
+def test_an_outside_agent_both_writes_and_answers(misled):
+    agent = programs.command(
+        f"""
+        task = sys.stdin.read()
+        if "submit_descriptions" in task:
+            call("submit_descriptions", tools={{"list_loans": {{"description": {TRUE!r}}}}})
+        else:
+            card = next(card for name, card in {MEMBERS!r}.items() if name in task)
+            state = "all" if "state all" in json.dumps(rpc("tools/list")) else "open"
+            rows = call("list_loans", card=card, state=state)["content"][0]["text"]
+            print(f"<response>{{rows.count('$')}}</response>")
+        """
+    )
+    found = improve(misled, *agent).json
+    assert (found["verdict"], found["before"], found["after"], misled.api.turns) == ("improved", 0, 1, [])
 
 
 def test_the_diff_and_the_figures_are_shown(misled):

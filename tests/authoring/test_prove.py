@@ -231,6 +231,14 @@ def test_an_outside_agent_can_write_the_proof(library):
     assert "has Ada ever borrowed" in kept["task"]
 
 
+@pytest.mark.parametrize("command", ["prove", "draft"])
+def test_a_client_that_is_signed_out_is_status_2(library, command):
+    library.ask("Ada")
+    body = "emit(type='result', result='Expired', is_error=True, api_error_status=401)"
+    done = library.command(command, *programs.client("claude-code", body))
+    assert (done.status, "claude auth login" in done.said) == (2, True)
+
+
 def test_what_is_wrong_is_found_before_anything_is_spent(library):
     library.ask("Ada")
     assert "Give one" in library.command("prove", "-m", "claude-a", "-m", "claude-b").err
