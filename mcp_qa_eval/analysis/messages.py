@@ -1,6 +1,7 @@
 """Reads a result that is one sentence about the call. Good enough for blame, but not to decide an outcome."""
 
 import re
+from typing import Any
 
 from mcp_qa_eval.client.error_text import outage_signs
 from mcp_qa_eval.core.tools import ToolResult
@@ -21,23 +22,23 @@ _OBJECTION = re.compile(
 )
 
 
-def _sentence(result: ToolResult) -> str:
-    text = unwrapped(result.data)
+def _sentence(data: Any) -> str:
+    text = unwrapped(data)
     text = text.strip() if isinstance(text, str) else ""
     return text if len(text) <= _LONGEST and "\n" not in text and "|" not in text else ""
 
 
 def is_a_message(result: ToolResult) -> bool:
-    return _sentence(result).endswith((".", "!", "?"))
+    return _sentence(result.data).endswith((".", "!", "?"))
 
 
 def sounds_failed(result: ToolResult) -> bool:
     if isinstance(data := result.data, dict) and len(data) <= 3 and not {"message", "error"}.isdisjoint(data):
         return data.get("ok", data.get("success")) is False
-    text = _sentence(result)
+    text = _sentence(data)
     return bool(_OBJECTION.search(text)) or any(outage_signs(text))
 
 
 def sounds_empty(result: ToolResult) -> bool:
-    text = _sentence(result)
+    text = _sentence(result.data)
     return bool(_NOTHING.search(text.partition(":")[0])) and not text.startswith(("-", "*", "#"))
