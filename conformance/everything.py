@@ -1,7 +1,6 @@
 """Checks our client against the reference server, server-everything, over each transport."""
 
 import os
-import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import anyio
 from mcp_qa_eval.client import connect
 from mcp_qa_eval.core.endpoint import HttpEndpoint, StdioEndpoint
 from mcp_qa_eval.core.tools import Elicitation, ToolCall
+from mcp_qa_eval.targets.process import free_port
 
 COMMAND = "mcp-server-everything"
 PATHS = {"streamableHttp": "/mcp", "sse": "/sse"}
@@ -52,13 +52,17 @@ def started(transport):
     if transport == "stdio":
         yield StdioEndpoint(command=COMMAND, args=("stdio",))
         return
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     # One of its tools returns its environment.
-    env = {"PATH": os.environ["PATH"], "NODE_OPTIONS": os.environ["NODE_OPTIONS"], "PORT": str(port)}
-    with subprocess.Popen(
-        [COMMAND, transport], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as server:
+    env = {"PATH": os.environ["PATH"], "NODE_OPTIONS": os.environ["NODE_OPTIONS"]}
+    with (
+        free_port() as port,
+        subprocess.Popen(
+            [COMMAND, transport],
+            env=env | {"PORT": str(port)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        ) as server,
+    ):
         try:
             next(line for line in server.stderr if str(port).encode() in line)
             yield HttpEndpoint(url=f"http://127.0.0.1:{port}{PATHS[transport]}")

@@ -20,7 +20,7 @@ from mcp_qa_eval.core.process import LOG_LINES, last_lines
 from mcp_qa_eval.core.text import did_you_mean
 from mcp_qa_eval.targets.containers import built_id, exposed_ports, only_port, pull_image, watch
 from mcp_qa_eval.targets.engine import OWNER, call
-from mcp_qa_eval.targets.process import Running, reserve_port, run_with_progress
+from mcp_qa_eval.targets.process import Running, free_port, run_with_progress
 from mcp_qa_eval.targets.spec import TargetSpec
 
 if TYPE_CHECKING:
@@ -226,7 +226,7 @@ async def start_project(
     api: "APIClient", project: Project, spec: TargetSpec, labels: dict[str, str]
 ) -> Running:
     # We pick the port: one that Docker picks changes when a service restarts until its database is up.
-    with reserve_port(None) as port:
+    with free_port() as port:
         container = await _up(api, project, spec, json.dumps(_isolate(project, spec, labels, port)))
     return watch(api, container, port)
 

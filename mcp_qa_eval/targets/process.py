@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import shlex
 import shutil
 import socket
@@ -22,7 +23,9 @@ from mcp_qa_eval.targets.spec import PORT
 
 log = logging.getLogger(__name__)
 
-_reserved_ports: set[int] = set()
+# The system hands out ports from 32768 up, and could give ours away before a slow server listens on it.
+_PORTS = range(20000, 30000)
+_fixed_ports: set[int] = set()
 
 
 def split_command(command: str | Sequence[str], folder: Path | None) -> tuple[str, ...]:
@@ -85,30 +88,38 @@ async def run_with_progress(what: str, words: Sequence[str], stdin: str = "", *,
 
 
 @contextmanager
-def reserve_port(fixed: int | None) -> Iterator[int]:
-    """The system may offer a port again before the server that we gave it to listens, so we keep a list."""
-    port = fixed
-    if fixed:
-        with socket.socket() as probe:
-            if fixed in _reserved_ports or probe.connect_ex(("127.0.0.1", fixed)) == 0:
-                raise SetupError(
-                    f"Port {fixed} is in use. Stop what is on it, or write {PORT} for a free one."
-                )
-    while not port or port in _reserved_ports:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-    _reserved_ports.add(port)
+def free_port() -> Iterator[int]:
+    """Kept from every other run by holding its number for UDP, which leaves it to the server for TCP."""
+    for port in random.sample(_PORTS, len(_PORTS)):
+        with socket.socket(type=socket.SOCK_DGRAM) as claim:
+            try:
+                claim.bind(("127.0.0.1", port))
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            yield port
+            return
+    raise SetupError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free. Give the target a fixed `port`.")
+
+
+@contextmanager
+def _fixed_port(port: int) -> Iterator[int]:
+    with socket.socket() as probe:
+        if port in _fixed_ports or probe.connect_ex(("127.0.0.1", port)) == 0:
+            raise SetupError(f"Port {port} is in use. Stop what is on it, or write {PORT} for a free one.")
+    _fixed_ports.add(port)
     try:
         yield port
     finally:
-        _reserved_ports.remove(port)
+        _fixed_ports.remove(port)
 
 
 @asynccontextmanager
 async def serve_command(
     words: Sequence[str], folder: Path | None, env: Mapping[str, str], fixed_port: int | None
 ) -> AsyncIterator[Running]:
-    with reserve_port(fixed_port) as port:
+    with _fixed_port(fixed_port) if fixed_port else free_port() as port:
         words = [word.replace(PORT, str(port)) for word in words]
         env = {"PYTHONUNBUFFERED": "1"} | {name: text.replace(PORT, str(port)) for name, text in env.items()}
         async with output_file() as output, child(words, folder, env, stdout=output) as process:

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, RedirectResponse
 from mcp_qa_eval.client import faults
 from mcp_qa_eval.core.endpoint import OAuth
 from mcp_qa_eval.core.errors import SetupError
-from mcp_qa_eval.targets.process import reserve_port
+from mcp_qa_eval.targets.process import free_port
 from tests.client.calling import ADD, SAVE, TOKEN, connected, refusal
 from tests.support.cli import cli
 from tests.support.mcp_servers import serving, status
@@ -130,7 +130,7 @@ def test_signing_out_needs_only_the_url(guarded, browser, flags):
 
 def test_a_redirect_uri_is_sent_as_given(guarded, browser):
     url, grants = guarded
-    with reserve_port(None) as port:
+    with free_port() as port:
         address = f"http://127.0.0.1:{port}/cb"
         assert cli("tools", "--url", url, "--oauth", "--redirect-uri", address).status == 0
     assert grants[0]["redirect_uri"] == address

@@ -3,6 +3,7 @@ import os
 import shlex
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import anyio
@@ -10,6 +11,7 @@ import pytest
 
 from mcp_qa_eval.core import secrets
 from mcp_qa_eval.core.errors import ServerError, SetupError
+from mcp_qa_eval.targets import process
 from tests.targets.helpers import PYTHON, SERVE, configured, endpoint, get, holder, refuses, target, until
 
 pytestmark = pytest.mark.anyio
@@ -62,6 +64,26 @@ async def test_an_unhealthy_server_shows_its_answer_and_last_lines():
 async def test_a_fixed_port_that_is_taken_is_not_mistaken_for_the_server():
     with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(SetupError, match="is in use"):
         await endpoint(command=shlex.join(SERVE), port=other.getsockname()[1])
+
+
+def test_a_free_port_is_not_one_that_the_system_hands_out():
+    with process.free_port() as port:
+        assert 1024 < port < 32768
+
+
+def test_another_run_gets_no_port_whose_server_is_yet_to_listen():
+    script = "from mcp_qa_eval.targets import process as p; p._PORTS = [{}]; p.free_port().__enter__()"
+    with process.free_port() as port:
+        other = subprocess.run([sys.executable, "-c", script.format(port)], capture_output=True, text=True)
+    assert f"No port from {port} to {port} is free" in other.stderr
+
+
+def test_a_port_that_a_program_listens_on_is_passed_over(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = taken.getsockname()[1]
+        monkeypatch.setattr(process, "_PORTS", [busy] * 10_000 + [*range(20000, 20050)])
+        with process.free_port() as port:
+            assert port != busy
 
 
 async def test_seeding_requests_pass_the_token_on():
