@@ -3,6 +3,7 @@
 from mcp_qa_eval.authoring.author import STOP, Author, OnlyReads, OwnTool, about_variables
 from mcp_qa_eval.authoring.guide import GUIDE
 from mcp_qa_eval.authoring.proofs import PROOF_ARGUMENT, ProofChecker, SoundProof
+from mcp_qa_eval.checks.grading import leaked_answer
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.errors import SetupError
 from mcp_qa_eval.core.json_values import JsonObject
@@ -62,6 +63,8 @@ async def prove(question: Question, author: Author, checker: ProofChecker, match
         is_done=lambda: submission.accepted is not None,
     )
     if sound := submission.accepted:
+        if leak := leaked_answer(question, (*trial.exchanges, *sound.derivation.exchanges)):
+            return ProvedQuestion(question, "error", leak)
         return _compared(question, asked, sound, match)
     if trial.ending in ERROR_ENDINGS or trial.withheld:
         return ProvedQuestion(question, "error", trial.detail or trial.withheld)

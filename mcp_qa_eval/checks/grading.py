@@ -1,7 +1,8 @@
 """All the verdicts on one trial."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import zip_longest
+from pathlib import PurePath
 
 from mcp_qa_eval.checks.behaviour import apply_check, not_reached
 from mcp_qa_eval.checks.intent import intent_verdicts
@@ -9,12 +10,15 @@ from mcp_qa_eval.checks.judge import ask_judge, material_of
 from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.json_values import JsonObject, as_json, same
 from mcp_qa_eval.core.question import Match, Question, Rubric, ScriptedCall
+from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import shorten
-from mcp_qa_eval.core.tools import Server, ToolResult
+from mcp_qa_eval.core.tools import Exchange, Server, ToolResult, call_text
 from mcp_qa_eval.core.trial import ERROR_ENDINGS, GradedTrial, Model, Trial, Verdict
 from mcp_qa_eval.core.variables import fill
 from mcp_qa_eval.expressions.interpreter import evaluate
 from mcp_qa_eval.expressions.patterns import ExpressionError
+
+_OPENING_WORDS = 6
 
 
 def _answer_verdicts(question: Question, trial: Trial, match: Match) -> list[Verdict]:
@@ -26,7 +30,24 @@ def _answer_verdicts(question: Question, trial: Trial, match: Match) -> list[Ver
     verdict = match_answer(expected, trial.answer, question.match or match)
     if verdict.outcome == "fail" and (doubt := _live_doubt(trial)):
         return [Verdict(check="answer", outcome="error", reason=doubt)]
+    if verdict.outcome == "pass" and (leak := leaked_answer(question, trial.exchanges)):
+        return [Verdict(check="answer", outcome="error", reason=leak)]
     return [verdict]
+
+
+def leaked_answer(question: Question, exchanges: Iterable[Exchange]) -> str | None:
+    """A server of files or commits may serve the question file, or a lock or log that repeats it."""
+    written, name = question.as_written, PurePath(question.file).name
+    # Its opening, since a diff breaks the later lines of a question.
+    telling = (" ".join(written.prompt.split()[:_OPENING_WORDS]), written.expected or "")
+    for made in exchanges:
+        names_the_file = answer_spans(name, f"{made.call.arguments} {made.result.text}")
+        if names_the_file and all(answer_spans(each, made.result.text) for each in telling):
+            return (
+                f"{call_text(made.call, 100)} showed the question and its pinned answer. "
+                f"Keep {name}, its lock and the run logs out of what the server can read."
+            )
+    return None
 
 
 def as_asked(question: Question, trial: Trial, match: Match) -> Question:

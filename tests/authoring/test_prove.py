@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.library import FILE, in_turn, name_in, proof, statuses
+from tests.authoring.library import FILE, find_member, in_turn, name_in, proof, statuses
 from tests.outside import programs
 from tests.support.cli import cli
 from tests.support.model_api import call, say, status
@@ -62,6 +62,15 @@ def test_the_agent_sees_only_reads_and_learns_nothing_of_the_answer(library):
     assert len(library.writer_turns) == 6
     assert "Zanzibar" not in repr(library.api.turns)
     assert "waive_fees" not in dict(library.server.calls)
+
+
+def test_an_agent_that_read_the_question_file_proves_nothing(library):
+    before = library.ask("Ada")
+    library.serve(find_member=lambda name: FILE.read_text() if name == "q.xml" else find_member(name))
+    library.write = in_turn(call("find_member", name="q.xml"), submit(proof("Ada")))
+    done = library.command("prove", "--yes")
+    assert (done.status, FILE.read_bytes()) == (3, before)
+    assert "Keep q.xml" in done.said
 
 
 def test_a_disputed_answer_is_shown_and_not_written(library):
