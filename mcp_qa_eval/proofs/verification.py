@@ -109,6 +109,9 @@ def _by_proof(question: Question, derivation: Derivation, match: Match, throwawa
             status="error", reason="its answer holds one of your secrets, which is hidden in results"
         )
     note = f" ({verdict.reason})" if verdict.near_miss else ""
+    as_number = match_answer(question.expected, derivation.value, Match(kind="number"))
+    if derivation.is_number and as_number.outcome == "pass":
+        note = ', which is the same number: give the question match="number"'
     return stale.but(reason=f'the proof now derives "{shorten(derivation.value)}"{note}')
 
 

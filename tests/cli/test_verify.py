@@ -3,6 +3,7 @@ from pathlib import Path
 
 from tests.support.cli import cli
 from tests.support.quiz import CAPITALS, looks_it_up, stock, write_quiz
+from tests.support.scene import case
 
 MOVED = CAPITALS | {"Japan": "Kyoto"}
 
@@ -87,3 +88,11 @@ def test_a_result_nested_absurdly_deep_is_pinned_as_text(atlas, play):
     play(lambda turn: "<response>Lima</response>" if turn.results else looks_it_up(turn))
     assert cli("run", write_quiz(answers={"Peru": "Lima"}), "--url", atlas.url, "--pin").status == 0
     assert verify(atlas, "--require-proofs").status == 0
+
+
+def test_a_number_that_lacks_only_a_trailing_zero_is_said_to_be_the_same(scene):
+    scene.serve({"price": 5.5})
+    scene.ask(case("5.50", derive="found.price"))
+    assert 'give the question match="number"' in scene.verify().json["questions"][0]["reason"]
+    scene.ask(case("5.50", derive="found.price", match="number"))
+    assert scene.verify().status == 0
