@@ -6,6 +6,7 @@ from mcp_qa_eval.analysis.causes import answers, cuts, endings
 from mcp_qa_eval.analysis.causes.beside_path import beside_path
 from mcp_qa_eval.analysis.causes.checks import check_failed, failed_intent
 from mcp_qa_eval.analysis.causes.failed_calls import failed_call, rejected_call
+from mcp_qa_eval.analysis.causes.formats import wrong_format
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.peers import Peers
 from mcp_qa_eval.core.question import Question
@@ -15,7 +16,7 @@ from mcp_qa_eval.core.trial import GradedTrial, Verification
 Rule = Callable[[Evidence], Blame | None]
 
 _PLAIN: tuple[Rule, ...] = (
-    endings.wrong_format,
+    wrong_format,
     endings.called_nothing,
     endings.context_overflow,
     endings.malformed_call,

@@ -117,17 +117,24 @@ class Leg:
 
     def _came_another_way(self, value: str) -> bool:
         """The value stands in another tool's result, in the same record and not by chance."""
-        others = (fetch for fetch in self.evidence.fetches if fetch.call.name != self.good.tool)
-        return any(self._is_the_record(fetch, row, value) for fetch in others for row in fetch.holding(value))
-
-    def _is_the_record(self, fetch: Fetch, row: Row, value: str) -> bool:
-        context = prints_in(self.good.context)
-        shared = len(context.intersection(map(print_of, fetch.record_of(row))))
-        if shared >= _SAME_RECORD or shared == len(context) > 1:
+        if self.saw_the_record_of(value):
             return True
         # Or it stands beside what the good call asks for: the same name, or the same id.
-        beside = " ".join([row.text, *fetch.selection.values()]) if value in self.good.gives else row.text
-        return bool(self.selection) and all(answer_spans(each, beside) for each in self.selection.values())
+        for fetch, row in self._elsewhere(value):
+            beside = " ".join([row.text, *fetch.selection.values()]) if value in self.good.gives else row.text
+            if self.selection and all(answer_spans(each, beside) for each in self.selection.values()):
+                return True
+        return False
+
+    def saw_the_record_of(self, value: str) -> bool:
+        context = prints_in(self.good.context)
+        records = (fetch.record_of(row) for fetch, row in self._elsewhere(value))
+        shared = (len(context.intersection(map(print_of, record))) for record in records)
+        return any(words >= _SAME_RECORD or words == len(context) > 1 for words in shared)
+
+    def _elsewhere(self, value: str) -> list[tuple[Fetch, Row]]:
+        others = (fetch for fetch in self.evidence.fetches if fetch.call.name != self.good.tool)
+        return [(fetch, row) for fetch in others for row in fetch.holding(value)]
 
     @property
     def is_detour(self) -> bool:

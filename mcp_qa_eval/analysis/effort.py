@@ -10,6 +10,7 @@ from mcp_qa_eval.core.json_values import leaves
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import GradedTrial
+from mcp_qa_eval.proofs.pages import ENVELOPES
 from mcp_qa_eval.results.comparison import Growth
 from mcp_qa_eval.results.questions import Detour, TrialResult
 from mcp_qa_eval.results.statistics import Sample, rose_beyond_noise
@@ -53,6 +54,7 @@ def _is_nothing(data: Any, arguments: set[str | float]) -> bool:
         return says_nothing_found(data)
     if not isinstance(data, dict):
         return data in (None, [])
+    data = {key: value for key, value in data.items() if not (key in ENVELOPES and isinstance(value, dict))}
     rest = {key: value for key, value in data.items() if not _is_nothing(value, arguments)}
     return (len(rest) < len(data) or not data) and all(
         not isinstance(value, dict | list)

@@ -15,7 +15,8 @@ _NOTHING = re.compile(
 _OBJECTION = re.compile(
     r"\b(?:could ?n[o'’]t|can ?n?[o'’]t|do(?:es)? ?n[o'’]t|unable to|failed to) "
     r"(?:parse|understand|recogni[sz]e|read|process|handle|load|fetch|get|complete)"
-    r"|\A(?:sorry|oops)?\W*(?:invalid|unknown|unrecogni[sz]ed|unsupported|bad|missing) \w"
+    r"|\A(?:sorry|oops|[a-z]{0,5}[-_ ]?\d{2,5}:)?\W*"
+    r"(?:invalid|unknown|unrecogni[sz]ed|unsupported|bad|missing) \w"
     r"|(?:\bnot|n['’]t) (?:be )?(?:understood|recogni[sz]ed|parsed)"
     r"|\bis(?: not|n['’]t) (?:an? )?(?:valid|recogni[sz]ed|supported)|\bmust be\b|\bis required\b|went wrong",
     re.IGNORECASE,
@@ -29,7 +30,8 @@ def _sentence(data: Any) -> str:
 
 
 def is_a_message(result: ToolResult) -> bool:
-    return _sentence(result.data).endswith((".", "!", "?"))
+    text = _sentence(result.data)
+    return text.endswith((".", "!", "?")) or (len(text.split()) > 1 and not any(map(str.isdigit, text)))
 
 
 def sounds_failed(result: ToolResult) -> bool:

@@ -22,6 +22,8 @@ _ROLES: tuple[tuple[Role, str, str], ...] = (
     ),
     ("order", r"(sort|order)(by|order|dir|direction)?|ascending|descending|reverse", r"\D*"),
     ("format", r"(response|output)?format|fields|verbose|detail(level)?|concise|contextlines", r".*"),
+    ("format", r"max(text|body|content)?(length|len|chars|characters|bytes|tokens|lines)", r"\d*"),
+    ("format", r"full(text|body|content)?|(no)?truncate|include(text|body|content)", r"true|false|"),
 )
 
 

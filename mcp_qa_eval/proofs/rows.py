@@ -20,11 +20,11 @@ from mcp_qa_eval.core.text import shorten, words_of
 from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, ToolResult
 from mcp_qa_eval.expressions.functions import unwrapped
 from mcp_qa_eval.expressions.markdown import is_rule, page_of, shown_of, table_lines
+from mcp_qa_eval.proofs.pages import ENVELOPES, MORE, envelope_says_more, says_more
 
 _PRINT_LENGTH = 4
 _ITEM = "item "
 _FEW_NUMBERS = 12
-_LONGEST_FOOTER = 160
 _LONGEST_QUOTE = 120
 
 # Random ids and times of day differ between two starts of a server.
@@ -47,19 +47,6 @@ _OF_AN_ENVELOPE = frozenset(
     | {"took", "request"}
 )
 _OF_A_PLACE = frozenset({"cursor", "score", "_score", "rank", "relevance", "index", "position"})
-_MORE = re.compile(
-    r'"?\b(?:next[_ ]?(?:page[_ ]?)?(?:token|cursor|page|offset)|continuation_?token)\\?"?\**\s*[:=]\**\s*'
-    r'(?:\\?"[^"\\]+\\?"|`?(?!(?:null|none|nil|false|0)\b)\w[\w=-]*)'
-    r'|"?\bhas[_ ]?(?:more|next(?:_?page)?)\\?"?\**\s*[:=]\**\s*(?:true|yes)'
-    r"|(?<![a-z])(?:use|pass|set|with) `?(?:offset|cursor|page)`?[=:] ?[\"`]?[\w-]+"
-    r"|(?<!no )\bmore (?:\w+ )?(?:are )?available|\b[1-9]\d* more (?:results|items|rows|pages?)\b"
-    r"|(?:\.\.\.|…) ?and [1-9]\d* more\b",
-    re.IGNORECASE,
-)
-_PAGE_FIELDS = [
-    re.compile(rf'"(?:{name})\\?": ?(\d{{1,9}})\b', re.IGNORECASE)
-    for name in ("page|current_?page", "pages|last_?page|total_?pages|page_?count")
-]
 
 
 class Row(NamedTuple):
@@ -109,7 +96,8 @@ class Fetch:
     @cached_property
     def page_left(self) -> str | None:
         """What says that there is more, if no page was the last."""
-        markers = [says_more(exchange.result.text) for exchange in self.exchanges]
+        results = (exchange.result for exchange in self.exchanges)
+        markers = [says_more(each.text) or envelope_says_more(_data(each), self.items) for each in results]
         return markers[-1] if all(markers) else None
 
     @property
@@ -163,21 +151,6 @@ def _is_a_later_page(call: ToolCall) -> bool:
     return not {"0", "1"}.issuperset(in_effect(call.arguments, None, "page").values())
 
 
-def says_more(text: str) -> str | None:
-    if found := _MORE.search(text):
-        return found[0][:60]
-    # Only where a list says it: a record in the middle may quote a "page 2 of 9".
-    ends = f"{text[:_LONGEST_FOOTER]}\n{text[-_LONGEST_FOOTER:]}"
-    if (page := page_of(ends)) and page[0] < page[1]:
-        return f"page {page[0]} of {page[1]}"
-    at, last = (pattern.search(ends) for pattern in _PAGE_FIELDS)
-    if at and last and 0 < int(at[1]) < int(last[1]):
-        return f"page {at[1]} of {last[1]}"
-    if (shown := shown_of(ends)) and shown[0] < shown[1]:
-        return f"up to {shown[0]} of {shown[1]}"
-    return None
-
-
 def print_of(text: str) -> str:
     checksum = zlib.crc32(" ".join(_words(text) or [text]).encode(errors="replace"))
     return base64.b64encode(checksum.to_bytes(4)).decode()[:_PRINT_LENGTH]
@@ -215,13 +188,17 @@ def adds_up_to(number: Decimal, read: Sequence[Fetch]) -> bool:
     return number == items or any(number in (a + b, abs(a - b)) for a, b in pairs if a and b)
 
 
-def _rows(result: ToolResult) -> Iterator[Row]:
+def _data(result: ToolResult) -> Any:
     # The structured content of a result that was cut holds what the model never saw.
     data = result.text if result.cut_characters else unwrapped(result.data)
     if isinstance(data, str) and data.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             data = data if nests_too_deep(inner := json.loads(data)) else inner
-    if not isinstance(data, str):
+    return data
+
+
+def _rows(result: ToolResult) -> Iterator[Row]:
+    if not isinstance(data := _data(result), str):
         return _records(data, "")
     if header := _CSV_HEADER.match(data):
         lines = data[header.end() :].splitlines()
@@ -245,7 +222,7 @@ def _records(data: Any, path: str) -> Iterator[Row]:
     if fields:
         yield Row(path, _values(fields))
     for key, value in inner.items():
-        if key not in ("meta", "pagination", "paging", "page_info", "pageInfo"):
+        if key not in ENVELOPES:
             yield from _records(value, f"{path}.{key}")
 
 
@@ -292,7 +269,7 @@ def _joined(lines: list[Row]) -> Iterator[Row]:
 
 
 def _is_about_the_list(line: str) -> bool:
-    return bool(_ABOUT_THE_LIST.match(line) or page_of(line) or shown_of(line) or _MORE.search(line))
+    return bool(_ABOUT_THE_LIST.match(line) or page_of(line) or shown_of(line) or MORE.search(line))
 
 
 def _line(line: str) -> Row:

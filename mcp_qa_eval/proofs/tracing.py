@@ -19,6 +19,7 @@ MOST_ROWS = 120
 """Of all waypoints together, beyond which each keeps a sample."""
 _MOST_FETCHES = 50
 _MOST_KEYS = 12
+_SHORT_LIST = 5
 _LONGEST_ARGUMENTS = 300
 
 
@@ -111,7 +112,9 @@ def _ends(
         return last, len(last) == 1
     by_tool = [[n for n, fetch in enumerate(read) if fetch.call.name == tool] for tool in calls]
     for group in (*([n] for n in reversed(range(len(read)))), *by_tool):
-        if adds_up_to(number, [read[n] for n in group]):
+        # A short list that only led to later calls has that length by chance.
+        by_chance = number <= _SHORT_LIST and all(gives[n] for n in group)
+        if not by_chance and adds_up_to(number, [read[n] for n in group]):
             return group, True
     # A count that a list could give needs no look at one of its items.
     lists = [n for n, fetch in enumerate(read) if number == int(number) and 1 < number <= fetch.items]

@@ -9,7 +9,7 @@ from mcp_qa_eval.checks.matchers import match_answer
 from mcp_qa_eval.core.question import Assume, Call, Let, Match, Proof
 from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Verification
-from mcp_qa_eval.proofs.rows import says_more
+from mcp_qa_eval.proofs.pages import says_more
 from mcp_qa_eval.proofs.tracing import MOST_WAYPOINTS, tools_needed, trace
 from tests.support.runs import attempt, make_run, question, variant
 
@@ -169,7 +169,7 @@ MISTAKES = {
     ),
     "the answer inside a sentence": (CITY, CITY[2], "The latest trip was to Lisbon.", "format model"),
     "a count inside a sentence": (DONE, DONE[2], "There are 5 done trips.", "format model"),
-    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "misread model"),
+    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "unknown unknown"),
     "nothing, in its own words": (
         DONE,
         [fixed("trips", {"state": "Done"}, "Sorry, nothing is on the books.")],
@@ -207,7 +207,7 @@ MISTAKES = {
         "empty_result server",
     ),
     "a remark in brackets": (CITY, CITY[2], "Lisbon (Portugal)", "format question"),
-    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "misread model"),
+    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "unknown unknown"),
     "a field beside one with a comma": (
         ("How many booked T-5?", "8326", [CROWD]),
         [CROWD],
@@ -324,7 +324,7 @@ def test_trials_that_all_left_a_filter_at_its_default_put_no_answer_in_doubt(mon
 
 
 @pytest.mark.parametrize(
-    ("answer", "cause"), [("12 September 2025 at 9:30", "format"), ("12 September 2025 at 10:30", "misread")]
+    ("answer", "cause"), [("12 September 2025 at 9:30", "format"), ("12 September 2025 at 10:30", "unknown")]
 )
 def test_a_moment_in_another_spelling_differs_in_form(answer, cause):
     read = [fixed("trip", {"id": "T-5"}, "Leaves: 2025-09-12 09:30\nBack: 2025-09-12 10:30")]

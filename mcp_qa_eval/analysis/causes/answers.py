@@ -51,12 +51,18 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
     read = [fetch for fetch in evidence.fetches if fetch.call.name == tools[0]] or evidence.fetches
     holder = next((fetch for fetch in reversed(read) if fetch.holding(evidence.searchable)), None)
     stands = any(waypoint.has_answer for waypoint in path.waypoints)
-    if not stands and evidence.amounts:
+    # Both numbers stand in one text, and neither by chance.
+    is_picked = holder and len(evidence.expected) > 2 and holder.holding(evidence.given)
+    if not stands and evidence.amounts and not (is_picked and not adds_up_to(evidence.amounts[0], read)):
         fields = _fields_with(evidence.amounts[0], read)  # Which may be written in another way.
         if _ASKS_TO_COMPUTE.search(evidence.question.prompt) or not (holder or fields):
             return miscalculated(evidence, read)
         if fields:
             return misread_in(evidence, read[-1].call.name, shorten(fields[0].text, 120))
+    if not (
+        evidence.stuck or evidence.amounts or any(each.holding(evidence.given) for each in evidence.fetches)
+    ):
+        holder, stands = None, False  # It may be the answer in other words.
     if holder:
         return misread_in(evidence, holder.call.name, holder.quoting(evidence.searchable))
     if stands and evidence.sighting:
@@ -166,7 +172,10 @@ def page_left(evidence: Evidence) -> Blame | None:
         read_the_total = (
             evidence.amounts and evidence.amounts[1] > fetch.items and _in_envelope(evidence, fetch)
         )
-        if not read_the_total and (evidence.stuck or (not is_sorted and (needs_all or not later))):
+        took_a_row = fetch.holding(evidence.given)
+        if not read_the_total and (
+            evidence.stuck or (not is_sorted and (needs_all or not (later or took_a_row)))
+        ):
             return page_not_fetched(fetch)
     return None
 
@@ -196,6 +205,8 @@ def misread(evidence: Evidence) -> Blame | None:
 def miscounted(evidence: Evidence) -> Blame | None:
     """The expected answer is the length, or a column's sum, of the last list."""
     last = evidence.fetches[-1:]
+    if evidence.path is None and evidence.peers.agreeing_on(evidence.given):
+        return None  # Slips differ from trial to trial, so they more likely left some rows out on purpose.
     if evidence.amounts and last and last[0].items > 2 and adds_up_to(evidence.amounts[0], last):
         return miscalculated(evidence, last)
     return None

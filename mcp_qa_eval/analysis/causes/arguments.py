@@ -50,7 +50,7 @@ def _fault_in(name: str, made: str | None, good: str | None, prompt: str) -> AtF
     if good is None:
         # A plain value is a condition that the model made up. An expression may not mean what it seems to.
         return "model" if re.fullmatch(r"[\w -]+", made) else "unknown"
-    if _are_a_day_apart(made, good):  # Nothing told it whether the bound is included.
+    if _are_next_to_each_other(made, good):  # Nothing told it whether the bound is included.
         return "server"
     return "model" if is_asked(good, prompt) or _is_a_bound(good, prompt) else "unknown"
 
@@ -67,9 +67,11 @@ def _is_a_bound(value: str | None, prompt: str) -> bool:
     return any(is_asked(edge.strftime(period), prompt) for edge in edges for period in periods)
 
 
-def _are_a_day_apart(first: str, second: str) -> bool:
+def _are_next_to_each_other(first: str, second: str) -> bool:
+    """A day, or a month where only months are given."""
     try:
-        return abs(date.fromisoformat(first[:10]) - date.fromisoformat(second[:10])).days <= 1
+        days = [date.fromisoformat(f"{text}-01"[:10]) for text in (first, second)]
+        return abs(days[0] - days[1]).days <= (31 if len(first) == len(second) == len("2025-01") else 1)
     except ValueError:
         return False
 
@@ -93,7 +95,9 @@ def _contrast(differences: Differences) -> str:
     return f"{made}, where the good path has {good}"
 
 
-def wrong_arguments(evidence: Evidence, fetch: Fetch, differences: Differences, effect: str) -> Blame:
+def wrong_arguments(
+    evidence: Evidence, fetch: Fetch, differences: Differences, effect: str, at_fault: AtFault | None = None
+) -> Blame:
     tool, prompt = fetch.call.name, evidence.question.prompt
     # A condition of the question, which the good path applies afterwards, is the last to suspect.
     differences = {
@@ -101,7 +105,7 @@ def wrong_arguments(evidence: Evidence, fetch: Fetch, differences: Differences, 
         for name, (made, good) in differences.items()
         if good or not _is_a_condition(made, prompt)
     } or differences
-    at_fault = _fault(differences, prompt)
+    at_fault = at_fault or _fault(differences, prompt)
     if all(made is None for made, _ in differences.values()):
         advice = f"say what it gives when {_names(differences)} is left out, and how to get the rest"
     else:

@@ -12,7 +12,7 @@ from mcp_qa_eval.analysis.causes.arguments import (
     page_not_fetched,
     wrong_arguments,
 )
-from mcp_qa_eval.analysis.causes.cuts import cut_off, part_unseen
+from mcp_qa_eval.analysis.causes.cuts import cut_off, part_unseen, shortened
 from mcp_qa_eval.analysis.causes.failed_calls import blame_failure, rejected_arguments
 from mcp_qa_eval.analysis.departure import Leg, legs
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
@@ -22,7 +22,8 @@ from mcp_qa_eval.core.good_path import SOURCE_NAMES, GoodPath
 from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import count, shorten, words_of
 from mcp_qa_eval.core.tools import ToolCall, call_text
-from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, print_of, says_more
+from mcp_qa_eval.proofs.pages import says_more
+from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, print_of
 
 
 def beside_path(evidence: Evidence, path: GoodPath) -> Blame:
@@ -45,7 +46,7 @@ def beside_path(evidence: Evidence, path: GoodPath) -> Blame:
 
 
 def _at(leg: Leg, made: ToolCall | None, found: Blame) -> Blame:
-    return found.but(parting=leg.parting(made))
+    return found.but(parting=found.parting or leg.parting(made))
 
 
 def _missed(leg: Leg) -> Blame | None:
@@ -79,7 +80,9 @@ def _not_called(leg: Leg) -> Blame:
         return reported
     if tool not in evidence.called:
         found = never_called(evidence, [tool], SOURCE_NAMES[leg.path.source])
-        return _at(leg, instead, found.but(at_fault="model", fix=None) if _was_ignored(leg) else found)
+        return _at(
+            leg, instead, found.but(at_fault="model") if _was_ignored(leg) or _stopped_short(leg) else found
+        )
     # A proof may look at more items than a reader needs to.
     if not leg.good.has_answer and _could_be_spared(leg):
         return unknown(evidence)
@@ -99,6 +102,14 @@ def _was_ignored(leg: Leg) -> bool:
     return bool(leg.good.gives and names and evidence.given) and all(
         is_asked(name, evidence.question.prompt) and name.casefold() not in met for name in names
     )
+
+
+def _stopped_short(leg: Leg) -> bool:
+    """It answered with a name or an id that it met on the way. A number may follow a false description."""
+    evidence, given = leg.evidence, leg.evidence.given
+    sources = {fetch.call.name for fetch in evidence.fetches if fetch.holding(given)}
+    is_a_number = evidence.amounts and given not in leg.selection.values()
+    return bool(sources) and sources <= set(evidence.needed) and not is_a_number
 
 
 def _in_a_report(leg: Leg) -> Blame | None:
@@ -135,6 +146,8 @@ def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
         return _unfetched(leg, best)
     if not is_lacking and not (window and leg.sought and not leg.differences(best, "format")):
         return None
+    if (longer := leg.differences(best, "format")) and (cut := shortened(best, longer)):
+        return _at(leg, best.call, cut)
     is_paged = any(says_more(exchange.result.text) for exchange in best.exchanges)
     if has_less and is_paged:
         return _unfetched(leg, best)
@@ -160,7 +173,7 @@ def _unfetched(leg: Leg, best: Fetch) -> Blame:
 def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     """The good path takes this argument from an earlier result, so the slip was made in reading that."""
     evidence = leg.evidence
-    carried = {value for waypoint in leg.earlier for value in waypoint.gives}
+    carried = {value: step for step, waypoint in enumerate(leg.earlier) for value in waypoint.gives}
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
         if made is None or good is None or good not in carried or has_same_words(made, good):
@@ -175,6 +188,9 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
             and any(answer_spans(made, row.text) for row in source.holding(good))
         )
         if any(fetch.holding(made) for fetch in before) and not is_a_name:
+            giver = Leg(evidence, leg.path, carried[good])
+            if not (giver.tries or giver.saw_the_record_of(good) or giver.needed_rows <= evidence.prints):
+                return _not_called(giver).but(at_fault="model")  # It chose without the data that tells which.
             return Blame(
                 cause="misread",
                 at_fault="model",
@@ -187,9 +203,17 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
 
 def _no_data(leg: Leg, best: Fetch) -> Blame | None:
     evidence = leg.evidence
-    if evidence.is_empty(best):
-        empties = filter(evidence.is_empty, (best, *leg.tries))
-        found = (empty_result(evidence, each, leg.differences(each, "select")) for each in empties)
+    empties = [fetch for fetch in (best, *leg.tries) if evidence.is_empty(fetch)]
+    # It had the right value in another spelling, and went on without it.
+    spelt = [
+        fetch
+        for fetch in empties
+        if all(
+            has_same_words(made or "", good or "") for made, good in leg.differences(fetch, "select").values()
+        )
+    ]
+    if believed := empties if evidence.is_empty(best) else spelt * evidence.stuck:
+        found = (empty_result(evidence, each, leg.differences(each, "select")) for each in believed)
         # One fair search that found nothing is enough, whatever it tried next.
         return min(found, key=lambda each: each.at_fault != "server")
     if len(leg.rows) > 1 and not best.prints & leg.rows and is_a_message(best.exchanges[-1].result):
@@ -210,7 +234,11 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
         return _in_another_format(leg, best, differences)
     found = _other_data(leg, best, differences)
     chosen = [made for made, _ in differences.values() if made is not None]
-    if not (chosen and _is_part(leg, best)):
+    has_another_bound = any(
+        made and good and good not in EVERYTHING and not has_same_words(made, good)
+        for made, good in differences.values()
+    )
+    if has_another_bound or not (chosen and _is_part(leg, best)):
         return found
     # A proof often fetches everything and filters it afterwards, so a narrower call may well be right.
     if leg.sought:
@@ -256,7 +284,15 @@ def _is_part(leg: Leg, fetch: Fetch) -> bool:
 
 
 def _other_data(leg: Leg, fetch: Fetch, differences: Differences) -> Blame:
-    return wrong_arguments(leg.evidence, fetch, differences, _effect(leg, fetch))
+    effect = _effect(leg, fetch)
+    left_out = {name: pair for name, pair in differences.items() if pair[0] is None}
+    carried = {value for waypoint in leg.earlier for value in waypoint.gives}
+    # To leave out a filter can't lose rows, unless a default takes its place.
+    if left_out == differences and 0 < fetch.items < leg.good.items and _is_part(leg, fetch):
+        return wrong_arguments(leg.evidence, fetch, differences, effect, "server")
+    if left_out and all(good in carried for _, good in differences.values()):
+        return wrong_arguments(leg.evidence, fetch, differences, effect, "model")
+    return wrong_arguments(leg.evidence, fetch, differences, effect)
 
 
 def _effect(leg: Leg, fetch: Fetch) -> str:

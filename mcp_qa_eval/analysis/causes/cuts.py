@@ -1,15 +1,20 @@
 """Causes in what was cut from a result before the model saw it."""
 
 import re
+from collections.abc import Iterable
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.core.spans import answer_spans, distinctive_span, excerpt, is_distinctive
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import STRUCTURED_LABEL, call_text
+from mcp_qa_eval.proofs.rows import Fetch
 
 _RETURN_LESS = "Have {} return less, in pages or with fewer fields, or raise --max-result-chars."
 _SHORTEST_PREVIEW = 8
 _TRUNCATED = re.compile(r'truncated"\s*:\s*true', re.IGNORECASE)
+_SHORTENED = re.compile(
+    r'(?:\.\.\.|…|\\u2026)(?:["\])]|\s*$|\s*[\[(|]|\\n)|truncated(?!\W+false)|\d+ more \w+', re.I | re.M
+)
 _ENDS_A_PREVIEW = re.compile(r'\s*(?:\.\.\.|…|\\u2026|")')
 
 
@@ -79,6 +84,20 @@ def part_unseen(evidence: Evidence) -> Blame | None:
                 tools=(exchange.call.name,),
             )
     return None
+
+
+def shortened(fetch: Fetch, longer: Iterable[str]) -> Blame | None:
+    """The server cut its own text short. `longer` are the arguments with which the good path got the rest."""
+    if not (mark := _SHORTENED.search(fetch.text)):
+        return None
+    tool, names = fetch.call.name, " and ".join(f"`{name}`" for name in longer)
+    return Blame(
+        cause="cut_off",
+        at_fault="server",
+        reason=f"{call_text(fetch.call, 100)} gave a shortened text: {excerpt(fetch.text, mark.span())}",
+        fix=f"Where {tool} shortens a text, have its result say that {names} gives the rest.",
+        tools=(tool,),
+    )
 
 
 def _broken_off(expected: str, text: str) -> str | None:

@@ -1,0 +1,115 @@
+"""The right answer, in another form than the pinned one."""
+
+import re
+
+from mcp_qa_eval.analysis.causes.endings import ASK_FOR_TAGS
+from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.checks.loose import MONTHS, with_iso_dates
+from mcp_qa_eval.core.spans import answer_spans, distinctive_span
+from mcp_qa_eval.core.text import folded, words_of
+from mcp_qa_eval.proofs.rows import quantities
+
+_LEADS_TO_AN_ANSWER = re.compile(r"(?:\A|\banswer(?: is:?|:)|<response>)[\s*`\"']*\Z", re.IGNORECASE)
+_ENDS_AN_ANSWER = re.compile(r"[ *`\"']*(?:[.!]?\s*\Z|[.!]\s|\n)")
+_HEDGE = re.compile(r"\b(?:not|cannot|unable|either|or|maybe|whether)\b|n['’]t\b|\?", re.IGNORECASE)
+_GLOSS = re.compile(r"\Athe | \([^()]*\)\.?\Z")
+_SCALE = re.compile(r"[\d ](?:k|m|bn|hundred|thousand|[mb]illion)\Z")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:t|,? |,? at )0?(\d\d?):(\d\d)(?::(\d\d))?(?:z| utc)?")
+_MONTH = re.compile(r"(\d{4})-(0[1-9]|1[0-2])")
+_SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|had)\b|\.\s*\Z", re.IGNORECASE)
+_QUALIFIER = re.compile(r"\b(?:and|but|than|over|under|least|most|about|no)\b|[<>~+]", re.IGNORECASE)
+_OUT_OF = re.compile(r"\A(?: ?/ ?| (?:out )?of )\d+\b(?!/)")
+_REMARK = re.compile(r"\([^()]*\)")
+_UNITS = (24, 60, 100, 1000, 1024, 3600, 1024**2, 1000**2)
+"""How many of one unit make another."""
+
+
+def wrong_format(evidence: Evidence) -> Blame | None:
+    is_near = any(verdict.near_miss for verdict in evidence.failed)
+    if is_near or _has_the_same_figures(evidence) or _is_only_glossed(evidence):
+        return Blame(
+            cause="format",
+            at_fault="question",
+            reason=f"{evidence.answered}, which differs from “{evidence.expected}” only in form.",
+            fix="State the answer's format in the question"
+            + (', or give it match="loose".' if is_near else "."),
+        )
+    if evidence.trial.ending == "finished" and evidence.trial.answer is None and _stated(evidence):
+        return Blame(
+            cause="format",
+            at_fault="model",
+            reason=f"The reply gives the right answer, but in no <response> tag: {evidence.quoted_reply}",
+            fix=ASK_FOR_TAGS,
+        )
+    if _has_more_words(evidence):
+        return Blame(
+            cause="format",
+            at_fault="model" if _is_a_sentence(evidence.given) else "question",
+            reason=f"{evidence.answered}, which is “{evidence.expected}” with more words.",
+            fix='Ask for the value alone in the question, or give it match="contains".',
+        )
+    return None
+
+
+def _has_the_same_figures(evidence: Evidence) -> bool:
+    """A number with a unit on one side alone, or a month or a moment in two spellings."""
+    texts = [with_iso_dates(folded(text)) for text in (evidence.expected, evidence.given)]
+    if evidence.amounts:
+        has_unit = [text[-1].isalpha() for text in texts]
+        is_scaled = any(_SCALE.search(text) for text in texts)
+        small, large = sorted(evidence.amounts)
+        if has_unit == [False, True] and small and not is_scaled and large / small in _UNITS:
+            return words_of(texts[1])[-1] not in words_of(evidence.question.prompt)
+        return small == large and not all(has_unit) and not is_scaled
+    if month := _MONTH.fullmatch(texts[0]):
+        name = MONTHS[int(month[2]) - 1]
+        return words_of(texts[1]) in ([name, month[1]], [name[:3], month[1]], [name])
+    expected, given = (_MOMENT.fullmatch(text) for text in texts)
+    return bool(expected and given and expected.groups("00") == given.groups("00"))
+
+
+def _is_only_glossed(evidence: Evidence) -> bool:
+    """With an article before it, or a remark in brackets after it."""
+    expected, given = (_GLOSS.sub("", folded(text)) for text in (evidence.expected, evidence.given))
+    has_a_remark = evidence.expected.endswith(")")  # Which may be what tells it from another.
+    return bool(given) and given == expected and not (has_a_remark or _HEDGE.search(evidence.given))
+
+
+def _has_more_words(evidence: Evidence) -> bool:
+    """And none of them could be another answer, or the rest of a longer name."""
+    expected, given = evidence.question.expected or "", evidence.given
+    if len(spans := answer_spans(expected, given)) != 1:
+        return False
+    before, after = given[: spans[0][0]], _OUT_OF.sub("", given[spans[0][1] :])
+    rest = f"{before};{after}"
+    if _HEDGE.search(rest) or _QUALIFIER.search(rest):
+        return False
+    if expected[-1].isdigit():
+        return not (quantities(_REMARK.sub("", rest)) or before.endswith("-") or evidence.amounts)
+    is_set_apart = not before.strip() and after.lstrip().startswith((",", "(", "-", "–", "—", ":"))
+    parts = filter(words_of, map(str.strip, re.split(r"[,;()\n]", rest)))
+    return (is_set_apart or _is_a_sentence(rest)) and not any(_is_a_rival(part, evidence) for part in parts)
+
+
+def _is_a_sentence(text: str) -> bool:
+    return bool(_SENTENCE.search(text)) and len(text.split()) > 2
+
+
+def _is_a_rival(value: str, evidence: Evidence) -> bool:
+    """It stands in another record than the answer, or the answer may be a list."""
+    rows = [row for fetch in evidence.fetches for row in fetch.holding(value)]
+    apart = (not answer_spans(evidence.expected, row.text) for row in rows)
+    return "," in evidence.expected or any(apart)
+
+
+def _stated(evidence: Evidence) -> bool:
+    reply = evidence.trial.reply
+    if any(
+        _LEADS_TO_AN_ANSWER.search(reply[:start]) and _ENDS_AN_ANSWER.match(reply, end)
+        for start, end in answer_spans(evidence.question.expected or "", reply)
+    ):
+        return True
+    return any(
+        distinctive_span(evidence.searchable, sentence) and not _HEDGE.search(sentence)
+        for sentence in re.split(r"(?<=[.!?])\s+", reply.strip())[-2:]
+    )
