@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from mcp_qa_eval.analysis.evidence import Evidence
+from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.core.arguments import Role, in_effect
 from mcp_qa_eval.core.good_path import GoodPath, Waypoint
 from mcp_qa_eval.core.spans import answer_spans
@@ -145,6 +145,10 @@ class Leg:
         return bool(self.good.gives) and {value for each in tried for value in each.gives} >= {
             *self.good.gives
         }
+
+    def parted_at(self, made: ToolCall | None, found: Blame) -> Blame:
+        """Unless it names an earlier step already."""
+        return found.but(parting=found.parting or self.parting(made))
 
     def parting(self, made: ToolCall | None) -> Parting:
         good = ToolCall(name=self.good.tool, arguments=self.good.arguments)

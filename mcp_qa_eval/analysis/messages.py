@@ -12,13 +12,15 @@ _NOTHING = re.compile(
     r"\b(?:no|none|nothing|nobody|zero|empty)\b|(?:not|n['’]t) (?:\w+ )?(?:find|found|match|any)",
     re.IGNORECASE,
 )
+_REMARK = re.compile(r"[^\n]{0,80}\n+[(_]([^\n]{1,80})[)_]")
 _OBJECTION = re.compile(
     r"\b(?:could ?n[o'’]t|can ?n?[o'’]t|do(?:es)? ?n[o'’]t|unable to|failed to) "
     r"(?:parse|understand|recogni[sz]e|read|process|handle|load|fetch|get|complete)"
     r"|\A(?:sorry|oops|[a-z]{0,5}[-_ ]?\d{2,5}:)?\W*"
     r"(?:invalid|unknown|unrecogni[sz]ed|unsupported|bad|missing) \w"
     r"|(?:\bnot|n['’]t) (?:be )?(?:understood|recogni[sz]ed|parsed)"
-    r"|\bis(?: not|n['’]t) (?:an? )?(?:valid|recogni[sz]ed|supported)|\bmust be\b|\bis required\b|went wrong",
+    r"|\bis(?: not|n['’]t) (?:an? )?(?:valid|recogni[sz]ed|supported)|\bmust be\b|\bis required\b|went wrong"
+    r"|\b(?:look-?up|request|query|search|call) failed\b",
     re.IGNORECASE,
 )
 
@@ -42,5 +44,8 @@ def sounds_failed(result: ToolResult) -> bool:
 
 
 def sounds_empty(result: ToolResult) -> bool:
-    text = _sentence(result.data)
+    text = unwrapped(result.data)
+    # Under a title, it is a remark in brackets: "(no postings)".
+    remark = _REMARK.fullmatch(text.strip()) if isinstance(text, str) else None
+    text = remark[1] if remark else _sentence(result.data)
     return bool(_NOTHING.search(text.partition(":")[0])) and not text.startswith(("-", "*", "#"))

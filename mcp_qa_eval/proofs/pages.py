@@ -20,7 +20,7 @@ MORE = re.compile(
     r'|"?\bhas[_ ]?(?:more|next(?:_?page)?)\\?"?\**\s*[:=]\**\s*(?:true|yes)'
     r"|(?<![a-z])(?:use|pass|set|with) `?(?:offset|cursor|page)`?[=:] ?[\"`]?[\w-]+"
     r"|(?<!no )\bmore (?:\w+ )?(?:are )?available|\b[1-9]\d* more (?:results|items|rows|pages?)\b"
-    r"|(?:\.\.\.|…) ?and [1-9]\d* more\b",
+    r"|(?:\.\.\.|…) ?and [1-9]\d* more\b|[(\[]\+?[1-9]\d* more\b",
     re.IGNORECASE,
 )
 _PAGE_FIELDS = [

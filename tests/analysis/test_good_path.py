@@ -10,6 +10,7 @@ from mcp_qa_eval.core.question import Assume, Call, Let, Match, Proof
 from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
 from mcp_qa_eval.core.trial import Verification
 from mcp_qa_eval.proofs.pages import says_more
+from mcp_qa_eval.proofs.rows import fetches
 from mcp_qa_eval.proofs.tracing import MOST_WAYPOINTS, tools_needed, trace
 from tests.support.runs import attempt, make_run, question, variant
 
@@ -95,6 +96,7 @@ ANA = fixed("people", {"name": "Ana"}, "P-0 Ana Silva")
 REFUSED = fixed("book", {}, "book was not run", is_error=True, refused=True)
 BY_CHANCE = fixed("people", {"name": "Bo"}, "P-1 Bo Lind, of Lisbon")
 FOUND = fixed("search", {"text": "last"}, "T-5 (Tour f) by P-1, cost 185\nT-4 (Tour e) by P-0, cost 168")
+NOTE = "Meet at the harbour at nine, and do bring a tent."
 CROWD = fixed("trip", {"id": "T-5"}, "Booked: 8,326\nCame: 4,995")
 
 COUNT = ("How many trips did Ana ever book?", "4", [ANA, trips(who="P-0", state="all")])
@@ -169,7 +171,7 @@ MISTAKES = {
     ),
     "the answer inside a sentence": (CITY, CITY[2], "The latest trip was to Lisbon.", "format model"),
     "a count inside a sentence": (DONE, DONE[2], "There are 5 done trips.", "format model"),
-    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "unknown unknown"),
+    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "misread model"),
     "nothing, in its own words": (
         DONE,
         [fixed("trips", {"state": "Done"}, "Sorry, nothing is on the books.")],
@@ -207,7 +209,7 @@ MISTAKES = {
         "empty_result server",
     ),
     "a remark in brackets": (CITY, CITY[2], "Lisbon (Portugal)", "format question"),
-    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "unknown unknown"),
+    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "misread model"),
     "a field beside one with a comma": (
         ("How many booked T-5?", "8326", [CROWD]),
         [CROWD],
@@ -225,6 +227,56 @@ MISTAKES = {
         [fixed("trips", {"state": "over"}, "Please ask the desk.")],
         "NOT_FOUND",
         "unknown unknown",
+    ),
+    "a country after the city": (CITY, CITY[2], "Lisbon, Portugal", "format question"),
+    "a second city after it": (CITY, [*CITY[2], trip(0)], "Lisbon, Porto", "misread model"),
+    "a count with its total": (DONE, DONE[2], "5 of 7", "format question"),
+    "a count with its working": (DONE, DONE[2], "5 (3 + 2)", "format question"),
+    "a count with a bound": (DONE, DONE[2], "more than 5", "unknown unknown"),
+    "two counts": (DONE, DONE[2], "5, 6", "unknown unknown"),
+    "hours for minutes": (
+        ("How many minutes is T-5?", "360", [trip(5)]),
+        [trip(5)],
+        "6 hours",
+        "format question",
+    ),
+    "a month by its name": (
+        ("When was T-5?", "2024-04", [trip(5)]),
+        [trip(5)],
+        "April 2024",
+        "format question",
+    ),
+    "a surname alone": (("Who is P-0?", "Ana Silva", [ANA]), [ANA], "Silva", "format question"),
+    "an id for the thing that it leads to": (CITY, [trips(state="done")], "T-5", "tool_not_called model"),
+    "a preview": (
+        ("What must T-5 bring?", "a tent", [fixed("trip", {"id": "T-5", "max_chars": 900}, NOTE)]),
+        [fixed("trip", {"id": "T-5"}, NOTE[:30] + "…")],
+        "NOT_FOUND",
+        "cut_off server",
+    ),
+    "a value in the wrong case, and then none": (
+        ("To which city was the dropped trip?", "Ghent", [trips(state="dropped"), trip(6)]),
+        [trips(state="Dropped"), trips()],
+        "NOT_FOUND",
+        "empty_result server",
+    ),
+    "nothing, beside an echo and the paging": (
+        DONE,
+        [fixed("trips", {"state": "Done"}, '{"state": "Done", "hits": [], "paging": {"page": 1}}')],
+        "0",
+        "empty_result server",
+    ),
+    "nothing, under a title": (
+        DONE,
+        [fixed("trips", {"state": "Done"}, "Trips 2025\n(no entries)")],
+        "0",
+        "empty_result server",
+    ),
+    "an error with a code": (
+        DONE,
+        [fixed("trips", {"state": "over"}, "ERR-102: invalid state")],
+        "NOT_FOUND",
+        "arguments_rejected server",
     ),
     "a unit": (DONE, DONE[2], "5 trips", "format question"),
     "a multiple": (DONE, DONE[2], "5 thousand", "miscalculated model"),
@@ -261,12 +313,77 @@ def test_the_same_rows_in_another_format_are_the_same_data():
 def test_dates_that_were_left_out_are_the_models_fault_if_the_question_names_them(
     period, since, until, at_fault
 ):
-    def search(rows, **dates):
-        return lambda style: made("search", dates, style(rows, 0, len(rows)))
-
     case = (f"How many trips were there in {period}?", "5", [search(TRIPS[:5], since=since, until=until)])
     found = blamed(case, [search(TRIPS[3:])], "4")
     assert (found.cause, found.at_fault) == ("wrong_arguments", at_fault)
+
+
+def search(rows, **arguments):
+    return lambda style: made("search", arguments, style(rows, 0, len(rows)))
+
+
+def test_a_call_that_gives_less_without_a_filter_has_a_hidden_default():
+    case = ("How many trips were there in 2025?", "5", [search(TRIPS[:5], since="2025-01-01")])
+    found = blamed(case, [search(TRIPS[2:5])], "3")
+    assert (found.cause, found.at_fault) == ("wrong_arguments", "server")
+
+
+@pytest.mark.parametrize(("name", "at_fault"), [("until", "server"), ("text", "unknown")])
+def test_only_a_bound_that_is_one_month_off_is_the_servers_fault(name, at_fault):
+    case = ("How many trips cost over 110 in spring?", "4", [search(TRIPS[:5], **{name: "2025-06"})])
+    found = blamed(case, [search(TRIPS[:3], **{name: "2025-05"})], "2")
+    assert (found.cause, found.at_fault) == ("wrong_arguments", at_fault)
+
+
+def test_a_skipped_look_up_is_shown_with_the_dead_end_that_followed():
+    found = blamed(COUNT, [trips(who="Ana")], "0")
+    assert (found.cause, found.at_fault) == ("tool_not_called", "server")
+    assert found.reason.endswith('Its last call, trips {"who": "Ana"}, gave: No results')
+    assert found.fix == "In the description of trips, say what `who` takes, and that people gives it."
+
+
+def test_a_guess_among_candidates_is_blamed_on_the_call_that_tells_them_apart():
+    leader = fixed("search", {"text": "leader"}, "Leader since May: P-1")
+    everyone = fixed("trip", {"id": "T-5"}, "Guests: P-0, P-1")
+    case = ("Who leads?", "Bo Lind", [leader, fixed("people", {"name": "P-1"}, "Bo Lind")])
+    found = blamed(case, [everyone, fixed("people", {"name": "P-0"}, "Ana Silva")], "Ana Silva")
+    assert (found.cause, found.at_fault, found.parting.step) == ("tool_not_called", "model", 1)
+
+
+@pytest.mark.parametrize(("by", "wanted"), [("proof", "no_tool_use model"), (None, "no_answer question")])
+def test_asking_back_is_the_models_fault_if_the_tools_are_known_to_suffice(by, wanted):
+    prompt, expected, good = CITY
+    asked = question(prompt=prompt, expected=expected)
+    path = by and trace(by, asked, [each(as_table) for each in good], SERVER)
+    trial = attempt(answer=None, reply="Which trip?", verdicts=[match_answer(expected, "", Match())])
+    known = variant(server=SERVER, verifications={0: Verification(status="holds", path=path)})
+    found = variant_results(make_run([[trial]], questions=[asked], variants=[known]))[0].trials[0]
+    assert f"{found.cause} {found.at_fault}" == wanted
+
+
+def test_trials_that_agree_on_another_count_did_not_miscount():
+    case = ("How many trips were there?", "6", [])
+    assert blamed(case, [trips()], "5", by=None).cause == "miscalculated"
+    assert blamed(case, [trips()], "5", by=None, repeat=3).cause == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("around", "goes_on"),
+    [
+        ({"more": True}, True),
+        ({"paging": {"next": {"after": "bzox"}}}, True),
+        ({"next": "https://example.com/trips?page=2"}, True),
+        ({"total": 7, "page": 1}, True),
+        ({"totalCount": 7}, True),
+        ({"more": False, "paging": {"next": None}}, False),
+        ({"total": 3, "page": 1}, False),
+        ({"total": 700, "currency": "EUR"}, False),
+        ({"next_review": "2026-01-01"}, False),
+    ],
+)
+def test_the_fields_around_a_json_list_say_whether_it_goes_on(around, goes_on):
+    [fetch] = fetches([made("trips", {}, json.dumps({"trips": TRIPS[:3]} | around))], SERVER)
+    assert bool(fetch.page_left) == goes_on
 
 
 def test_a_count_from_a_cut_result_is_no_miscount_though_a_trial_passed_with_it():
@@ -324,7 +441,7 @@ def test_trials_that_all_left_a_filter_at_its_default_put_no_answer_in_doubt(mon
 
 
 @pytest.mark.parametrize(
-    ("answer", "cause"), [("12 September 2025 at 9:30", "format"), ("12 September 2025 at 10:30", "unknown")]
+    ("answer", "cause"), [("12 September 2025 at 9:30", "format"), ("12 September 2025 at 10:30", "misread")]
 )
 def test_a_moment_in_another_spelling_differs_in_form(answer, cause):
     read = [fixed("trip", {"id": "T-5"}, "Leaves: 2025-09-12 09:30\nBack: 2025-09-12 10:30")]

@@ -59,11 +59,10 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
             return miscalculated(evidence, read)
         if fields:
             return misread_in(evidence, read[-1].call.name, shorten(fields[0].text, 120))
-    if not (
-        evidence.stuck or evidence.amounts or any(each.holding(evidence.given) for each in evidence.fetches)
-    ):
-        holder, stands = None, False  # It may be the answer in other words.
-    if holder:
+    is_by_chance = (
+        not (stands or evidence.amounts) and evidence.expected.isdigit()
+    )  # As a count is, in an id.
+    if holder and not is_by_chance:
         return misread_in(evidence, holder.call.name, holder.quoting(evidence.searchable))
     if stands and evidence.sighting:
         return misread_in(evidence, evidence.sighting.tool, evidence.sighting.excerpt)

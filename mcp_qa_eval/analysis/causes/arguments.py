@@ -18,6 +18,7 @@ Differences = Mapping[str, tuple[str | None, str | None]]
 EVERYTHING = ("all", "any", "*")
 """Values that lift a filter."""
 _STEM = 4
+_BOUND = re.compile(r"\b(?:start|end|from|to|since|until|before|after|min|max|through)\b")
 _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)}
 
 
@@ -50,7 +51,8 @@ def _fault_in(name: str, made: str | None, good: str | None, prompt: str) -> AtF
     if good is None:
         # A plain value is a condition that the model made up. An expression may not mean what it seems to.
         return "model" if re.fullmatch(r"[\w -]+", made) else "unknown"
-    if _are_next_to_each_other(made, good):  # Nothing told it whether the bound is included.
+    # Nothing told it whether the bound is included.
+    if _BOUND.search(" ".join(words_of(name))) and _are_next_to_each_other(made, good):
         return "server"
     return "model" if is_asked(good, prompt) or _is_a_bound(good, prompt) else "unknown"
 

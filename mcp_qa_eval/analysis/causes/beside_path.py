@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mcp_qa_eval.analysis.causes.answers import had_the_data, miscounted, misread_in, never_called, unknown
+from mcp_qa_eval.analysis.causes.answers import had_the_data, unknown
 from mcp_qa_eval.analysis.causes.arguments import (
     EVERYTHING,
     Differences,
@@ -14,14 +14,15 @@ from mcp_qa_eval.analysis.causes.arguments import (
 )
 from mcp_qa_eval.analysis.causes.cuts import cut_off, part_unseen, shortened
 from mcp_qa_eval.analysis.causes.failed_calls import blame_failure, rejected_arguments
+from mcp_qa_eval.analysis.causes.skipped import not_called
 from mcp_qa_eval.analysis.departure import Leg, legs
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.messages import is_a_message
 from mcp_qa_eval.core.arguments import role_of
-from mcp_qa_eval.core.good_path import SOURCE_NAMES, GoodPath
+from mcp_qa_eval.core.good_path import GoodPath
 from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import count, shorten, words_of
-from mcp_qa_eval.core.tools import ToolCall, call_text
+from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.proofs.pages import says_more
 from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, print_of
 
@@ -45,17 +46,13 @@ def beside_path(evidence: Evidence, path: GoodPath) -> Blame:
     return had_the_data(evidence, path) if is_sure else unknown(evidence)
 
 
-def _at(leg: Leg, made: ToolCall | None, found: Blame) -> Blame:
-    return found.but(parting=found.parting or leg.parting(made))
-
-
 def _missed(leg: Leg) -> Blame | None:
     """None if the trial's call serves as well as the good path's."""
     evidence, best = leg.evidence, leg.best
     if best is None:
         if leg.failures:
-            return _at(leg, leg.failures[0].call, blame_failure(leg.failures[0], evidence))
-        return _not_called(leg)
+            return leg.parted_at(leg.failures[0].call, blame_failure(leg.failures[0], evidence))
+        return not_called(leg)
     if any(exchange.result.cut_characters for exchange in best.exchanges):
         return cut_off(evidence) or part_unseen(evidence)
     if best.selection == leg.selection:
@@ -66,76 +63,16 @@ def _missed(leg: Leg) -> Blame | None:
         rejected = set(rejected_arguments(failure, evidence.server)) & failure.call.arguments.keys()
         is_the_good_call = failure.call.arguments == leg.good.arguments
         if is_the_good_call or any(differences.get(name, ("", ""))[0] is None for name in rejected):
-            return _at(leg, failure.call, blame_failure(failure, evidence))
+            return leg.parted_at(failure.call, blame_failure(failure, evidence))
     found = _wrong_pick(leg, best) or _no_data(leg, best) or _other_selection(leg, best)
-    return found and _at(leg, best.call, found)
-
-
-def _not_called(leg: Leg) -> Blame:
-    evidence, tool = leg.evidence, leg.good.tool
-    instead = next((each.call for each in evidence.exchanges if each.call.name not in evidence.needed), None)
-    if not leg.good.gives and (counted := miscounted(evidence)):  # Its own calls would have done.
-        return counted
-    if not leg.good.gives and (reported := _in_a_report(leg)):
-        return reported
-    if tool not in evidence.called:
-        found = never_called(evidence, [tool], SOURCE_NAMES[leg.path.source])
-        return _at(
-            leg, instead, found.but(at_fault="model") if _was_ignored(leg) or _stopped_short(leg) else found
-        )
-    # A proof may look at more items than a reader needs to.
-    if not leg.good.has_answer and _could_be_spared(leg):
-        return unknown(evidence)
-    skipped = Blame(
-        cause="tool_not_called",
-        at_fault="model",
-        reason=f"The model called {tool}, but never as {leg.parting(None).good}.",
-        tools=(tool,),
-    )
-    return _at(leg, None, skipped)
-
-
-def _was_ignored(leg: Leg) -> bool:
-    """The step looks up a name that the question gives, and the trial answered without ever meeting it."""
-    evidence, names = leg.evidence, leg.selection.values()
-    met = " ".join(f"{each.call.arguments} {each.result.text}" for each in evidence.exchanges).casefold()
-    return bool(leg.good.gives and names and evidence.given) and all(
-        is_asked(name, evidence.question.prompt) and name.casefold() not in met for name in names
-    )
-
-
-def _stopped_short(leg: Leg) -> bool:
-    """It answered with a name or an id that it met on the way. A number may follow a false description."""
-    evidence, given = leg.evidence, leg.evidence.given
-    sources = {fetch.call.name for fetch in evidence.fetches if fetch.holding(given)}
-    is_a_number = evidence.amounts and given not in leg.selection.values()
-    return bool(sources) and sources <= set(evidence.needed) and not is_a_number
-
-
-def _in_a_report(leg: Leg) -> Blame | None:
-    """Another tool gave the number ready-made, beside what the question asks about."""
-    evidence, values = leg.evidence, leg.selection.values()
-    if not (
-        evidence.amounts and values and all(is_asked(value, evidence.question.prompt) for value in values)
-    ):
-        return None
-    for fetch in evidence.fetches:
-        for row in fetch.holding(evidence.searchable):
-            if all(answer_spans(value, row.text) for value in values):
-                return misread_in(evidence, fetch.call.name, shorten(row.text, 120))
-    return None
-
-
-def _could_be_spared(leg: Leg) -> bool:
-    amounts = leg.evidence.amounts
-    return amounts is not None and amounts[1] > amounts[0]
+    return found and leg.parted_at(best.call, found)
 
 
 def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
     evidence = leg.evidence
     later = [each for each in leg.failures if evidence.exchanges.index(each) > best.position]
     if later and best.page_left:
-        return _at(leg, later[0].call, blame_failure(later[0], evidence))
+        return leg.parted_at(later[0].call, blame_failure(later[0], evidence))
     has_less = best.items < leg.good.items
     window = leg.differences(best, "order", "page")
     if best.page_left and (has_less or window):
@@ -147,13 +84,13 @@ def _same_selection(leg: Leg, best: Fetch) -> Blame | None:
     if not is_lacking and not (window and leg.sought and not leg.differences(best, "format")):
         return None
     if (longer := leg.differences(best, "format")) and (cut := shortened(best, longer)):
-        return _at(leg, best.call, cut)
+        return leg.parted_at(best.call, cut)
     is_paged = any(says_more(exchange.result.text) for exchange in best.exchanges)
     if has_less and is_paged:
         return _unfetched(leg, best)
     form = (has_less and leg.differences(best, "size")) or leg.differences(best, "order", "format", "page")
     if form:
-        return _at(leg, best.call, _other_data(leg, best, form))
+        return leg.parted_at(best.call, _other_data(leg, best, form))
     if has_less and has_pages:
         return _unfetched(leg, best)
     # The same call gave other data: ids differ between two starts, or the data is live.
@@ -176,7 +113,13 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     carried = {value: step for step, waypoint in enumerate(leg.earlier) for value in waypoint.gives}
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
-        if made is None or good is None or good not in carried or has_same_words(made, good):
+        if (
+            made is None
+            or good is None
+            or good not in carried
+            or has_same_words(made, good)
+            or answer_spans(made, good)
+        ):
             continue
         source = next((fetch for fetch in reversed(before) if fetch.holding(good)), None)
         if source is None:  # The ids differ between two starts of the server.
@@ -189,8 +132,12 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
         )
         if any(fetch.holding(made) for fetch in before) and not is_a_name:
             giver = Leg(evidence, leg.path, carried[good])
-            if not (giver.tries or giver.saw_the_record_of(good) or giver.needed_rows <= evidence.prints):
-                return _not_called(giver).but(at_fault="model")  # It chose without the data that tells which.
+            if not (giver.needed_rows <= evidence.prints or giver.saw_the_record_of(good)):
+                # It chose without the data that tells which.
+                if not giver.best:
+                    return not_called(giver).but(at_fault="model")
+                if other := giver.differences(giver.best, "select"):
+                    return giver.parted_at(giver.best.call, _other_data(giver, giver.best, other))
             return Blame(
                 cause="misread",
                 at_fault="model",
@@ -224,7 +171,9 @@ def _no_data(leg: Leg, best: Fetch) -> Blame | None:
 
 def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
     evidence, differences = leg.evidence, leg.differences(best, "select")
-    if best.page_left and (_only_lifts(differences) or _is_part(leg, best)):
+    if best.page_left and (
+        (_only_lifts(differences) and not _is_another_list(leg, best)) or _is_part(leg, best)
+    ):
         return page_not_fetched(best)
     # A call that only lifts a filter must give some of the same rows, unless they are written otherwise.
     is_like = leg.differences(best, "format") or (
@@ -269,6 +218,13 @@ def _in_another_format(leg: Leg, best: Fetch, differences: Differences) -> Blame
         if best.items < leg.good.items or is_counted:
             return _other_data(leg, best, differences)
     return unknown(leg.evidence)
+
+
+def _is_another_list(leg: Leg, best: Fetch) -> bool:
+    """A default, such as this season, chose other rows than the good path's."""
+    declared = leg.evidence.server.arguments_of(leg.good.tool)
+    defaults = (declared.get(name, {}).get("default") for name in leg.differences(best, "select"))
+    return not best.prints & leg.rows and any(each and each not in EVERYTHING for each in defaults)
 
 
 def _only_lifts(differences: Differences) -> bool:
@@ -321,4 +277,4 @@ def _too_wide(leg: Leg, later: Sequence[Leg]) -> Blame | None:
     if not (is_from_the_rest or is_over_all):
         return None
     effect = f"{_effect(leg, best)} The answer came from those."
-    return _at(leg, best.call, wrong_arguments(evidence, best, differences, effect))
+    return leg.parted_at(best.call, wrong_arguments(evidence, best, differences, effect))

@@ -19,7 +19,7 @@ _ENOUGH_OF_AN_ERROR = 2000
 _NOT_THE_ARGUMENTS = re.compile(
     r"unknown tool|no such tool|unauthori[sz]ed|unauthenticated|forbidden|permission denied|timed out"
     r"|internal (?:server )?error|traceback|panic|invalid (?:access |api )?(?:token|key|credential|memory)"
-    r"|authentication|output (?:schema|validation)",
+    r"|authentication|codec|output (?:schema|validation)",
     re.IGNORECASE,
 )
 _THE_ARGUMENTS = re.compile(

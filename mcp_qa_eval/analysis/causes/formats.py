@@ -26,7 +26,7 @@ _UNITS = (24, 60, 100, 1000, 1024, 3600, 1024**2, 1000**2)
 
 def wrong_format(evidence: Evidence) -> Blame | None:
     is_near = any(verdict.near_miss for verdict in evidence.failed)
-    if is_near or _has_the_same_figures(evidence) or _is_only_glossed(evidence):
+    if is_near or _has_the_same_figures(evidence) or _is_only_glossed(evidence) or _is_a_short_name(evidence):
         return Blame(
             cause="format",
             at_fault="question",
@@ -75,6 +75,16 @@ def _is_only_glossed(evidence: Evidence) -> bool:
     return bool(given) and given == expected and not (has_a_remark or _HEDGE.search(evidence.given))
 
 
+def _is_a_short_name(evidence: Evidence) -> bool:
+    """A part of the answer, such as a surname, that the results have nowhere else."""
+    given, expected = evidence.given, evidence.expected
+    if not (given.isalpha() and answer_spans(given, expected)) or re.search(r"[,;\d]| and ", expected):
+        return False
+    texts = [fetch.text for fetch in evidence.fetches]
+    alone, whole = (sum(len(answer_spans(each, text)) for text in texts) for each in (given, expected))
+    return alone == whole > 0
+
+
 def _has_more_words(evidence: Evidence) -> bool:
     """And none of them could be another answer, or the rest of a longer name."""
     expected, given = evidence.question.expected or "", evidence.given
@@ -82,7 +92,7 @@ def _has_more_words(evidence: Evidence) -> bool:
         return False
     before, after = given[: spans[0][0]], _OUT_OF.sub("", given[spans[0][1] :])
     rest = f"{before};{after}"
-    if _HEDGE.search(rest) or _QUALIFIER.search(rest):
+    if _HEDGE.search(rest) or _QUALIFIER.search(_REMARK.sub("", rest)):
         return False
     if expected[-1].isdigit():
         return not (quantities(_REMARK.sub("", rest)) or before.endswith("-") or evidence.amounts)
