@@ -32,8 +32,7 @@ def _sentence(data: Any) -> str:
 
 
 def is_a_message(result: ToolResult) -> bool:
-    text = _sentence(result.data)
-    return text.endswith((".", "!", "?")) or (len(text.split()) > 1 and not any(map(str.isdigit, text)))
+    return _sentence(result.data).endswith((".", "!", "?"))
 
 
 def sounds_failed(result: ToolResult) -> bool:

@@ -9,7 +9,7 @@ from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.expressions.markdown import page_of, shown_of
 
 ENVELOPES = frozenset(
-    {"meta", "_meta", "pagination", "paging", "page_info", "pageInfo", "links", "_links", "response_metadata"}
+    {"meta", "_meta", "pagination", "paging", "page_info", "pageInfo", "_links", "response_metadata"}
 )
 """Fields that describe a list, and hold none of its data."""
 
@@ -20,17 +20,15 @@ MORE = re.compile(
     r'|"?\bhas[_ ]?(?:more|next(?:_?page)?)\\?"?\**\s*[:=]\**\s*(?:true|yes)'
     r"|(?<![a-z])(?:use|pass|set|with) `?(?:offset|cursor|page)`?[=:] ?[\"`]?[\w-]+"
     r"|(?<!no )\bmore (?:\w+ )?(?:are )?available|\b[1-9]\d* more (?:results|items|rows|pages?)\b"
-    r"|(?:\.\.\.|…) ?and [1-9]\d* more\b|[(\[]\+?[1-9]\d* more\b",
+    r"|(?:\.\.\.|…) ?and [1-9]\d* more\b|(?<=\n)[(\[]\+?[1-9]\d* more\b[^\n)\]]{0,30}[)\]]",
     re.IGNORECASE,
 )
 _PAGE_FIELDS = [
     re.compile(rf'"(?:{name})\\?": ?(\d{{1,9}})\b', re.IGNORECASE)
     for name in ("page|current_?page", "pages|last_?page|total_?pages|page_?count")
 ]
-# These are matched against a field's words.
-_GOES_ON = re.compile(r"more(?: \w+)?|(?:(?:paging|pagination|links|odata|meta|cursors?) )*next(?: \w+)?")
-_TOTAL = re.compile(r"total(?: (?:count|results|hits|items|records|matches))?")
-_WINDOW = frozenset({"page", "limit", "offset", "count", "results", "hits", "items", "records", "matches"})
+_TOTAL = re.compile(r"total( (?:count|results|hits|items|records|matches))?")
+_OF_A_PAGE = frozenset({"page", "limit", "offset"})
 
 
 def says_more(text: str) -> str | None:
@@ -53,24 +51,23 @@ def envelope_says_more(data: Any, seen: int) -> str | None:
     if not (seen and isinstance(data, dict)):
         return None
     fields = list(_fields(data, ()))
-    is_paged = any(not _WINDOW.isdisjoint(words_of(path[-1])) for path, _ in fields)
+    # A bare total beside a list may be an order's price.
+    is_a_page = any(not _OF_A_PAGE.isdisjoint(words_of(path[-1])) for path, _ in fields)
     for path, value in fields:
-        if isinstance(value, int) and is_paged and _TOTAL.fullmatch(" ".join(words_of(path[-1]))):
-            if value > seen:
-                return f"{seen} of {value}"
-        elif value and _is_a_pointer(path, value):
+        total = _TOTAL.fullmatch(" ".join(words_of(path[-1])))
+        if total and (total[1] or is_a_page) and isinstance(value, int) and value > seen:
+            return f"{seen} of {value}"
+        if value and _points_on(path, value):
             return f"{'.'.join(path)}: {json.dumps(value)}"[:60]
     return None
 
 
-def _is_a_pointer(path: tuple[str, ...], value: Any) -> bool:
-    """A record may have a `next_review`, but that is neither a flag nor in a field for paging."""
-    words = " ".join(words_of(" ".join(path)))
+def _points_on(path: tuple[str, ...], value: Any) -> bool:
+    """A record may have a `next_review`, so a field outside the paging must hold a flag or an address."""
+    words = words_of(" ".join(path))
     if value is True:
-        return bool(_GOES_ON.fullmatch(" ".join(words_of(path[-1]))))
-    return bool(_GOES_ON.fullmatch(words)) and (
-        not words.startswith(("next ", "more")) or "://" in str(value)
-    )
+        return words_of(path[-1])[:1] == ["more"]
+    return "next" in words and (path[0] in ENVELOPES or "://" in str(value))
 
 
 def _fields(data: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -6,6 +6,7 @@ import pytest
 from mcp_qa_eval.analysis.blame import blame
 from mcp_qa_eval.analysis.evidence import Cause
 from mcp_qa_eval.checks.matchers import match_answer
+from mcp_qa_eval.core.good_path import GoodPath, Waypoint
 from mcp_qa_eval.core.question import Call, Intent, Match, Paging, Proof, Question
 from mcp_qa_eval.core.run import Variant
 from mcp_qa_eval.core.tools import Exchange, Server, Tool, ToolCall, ToolResult
@@ -268,6 +269,12 @@ def test_a_trial_with_no_call(reply, answer, cause, fix, tools):
     found = explain(reply=reply, answer=answer, proof=proof("search"))
     assert (found.cause, found.tools) == (cause, tools)
     assert fix in found.fix
+
+
+def test_asking_back_is_the_models_fault_if_the_tools_are_known_to_suffice():
+    proven = Verification(status="holds", path=GoodPath("proof", (Waypoint("search", {}),)))
+    found = explain(reply="Which trip do you mean?", answer=None, verification=proven)
+    assert (found.cause, found.at_fault, found.tools) == ("no_tool_use", "model", ("search",))
 
 
 @pytest.mark.parametrize(

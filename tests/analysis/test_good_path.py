@@ -240,6 +240,7 @@ MISTAKES = {
         "6 hours",
         "format question",
     ),
+    "a hundred times too many": (DONE, DONE[2], "500 trips", "miscalculated model"),
     "a month by its name": (
         ("When was T-5?", "2024-04", [trip(5)]),
         [trip(5)],
@@ -350,17 +351,6 @@ def test_a_guess_among_candidates_is_blamed_on_the_call_that_tells_them_apart():
     assert (found.cause, found.at_fault, found.parting.step) == ("tool_not_called", "model", 1)
 
 
-@pytest.mark.parametrize(("by", "wanted"), [("proof", "no_tool_use model"), (None, "no_answer question")])
-def test_asking_back_is_the_models_fault_if_the_tools_are_known_to_suffice(by, wanted):
-    prompt, expected, good = CITY
-    asked = question(prompt=prompt, expected=expected)
-    path = by and trace(by, asked, [each(as_table) for each in good], SERVER)
-    trial = attempt(answer=None, reply="Which trip?", verdicts=[match_answer(expected, "", Match())])
-    known = variant(server=SERVER, verifications={0: Verification(status="holds", path=path)})
-    found = variant_results(make_run([[trial]], questions=[asked], variants=[known]))[0].trials[0]
-    assert f"{found.cause} {found.at_fault}" == wanted
-
-
 def test_trials_that_agree_on_another_count_did_not_miscount():
     case = ("How many trips were there?", "6", [])
     assert blamed(case, [trips()], "5", by=None).cause == "miscalculated"
@@ -377,7 +367,7 @@ def test_trials_that_agree_on_another_count_did_not_miscount():
         ({"totalCount": 7}, True),
         ({"more": False, "paging": {"next": None}}, False),
         ({"total": 3, "page": 1}, False),
-        ({"total": 700, "currency": "EUR"}, False),
+        ({"total": 700, "item_count": 3}, False),
         ({"next_review": "2026-01-01"}, False),
     ],
 )

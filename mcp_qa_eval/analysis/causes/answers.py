@@ -59,9 +59,8 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
             return miscalculated(evidence, read)
         if fields:
             return misread_in(evidence, read[-1].call.name, shorten(fields[0].text, 120))
-    is_by_chance = (
-        not (stands or evidence.amounts) and evidence.expected.isdigit()
-    )  # As a count is, in an id.
+    # A count may stand in an id.
+    is_by_chance = not (stands or evidence.amounts) and evidence.expected.isdigit()
     if holder and not is_by_chance:
         return misread_in(evidence, holder.call.name, holder.quoting(evidence.searchable))
     if stands and evidence.sighting:
@@ -171,10 +170,8 @@ def page_left(evidence: Evidence) -> Blame | None:
         read_the_total = (
             evidence.amounts and evidence.amounts[1] > fetch.items and _in_envelope(evidence, fetch)
         )
-        took_a_row = fetch.holding(evidence.given)
-        if not read_the_total and (
-            evidence.stuck or (not is_sorted and (needs_all or not (later or took_a_row)))
-        ):
+        was_enough = later or fetch.holding(evidence.given)
+        if not read_the_total and (evidence.stuck or (not is_sorted and (needs_all or not was_enough))):
             return page_not_fetched(fetch)
     return None
 

@@ -113,13 +113,9 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     carried = {value: step for step, waypoint in enumerate(leg.earlier) for value in waypoint.gives}
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
-        if (
-            made is None
-            or good is None
-            or good not in carried
-            or has_same_words(made, good)
-            or answer_spans(made, good)
-        ):
+        if made is None or good is None or good not in carried:
+            continue
+        if has_same_words(made, good) or answer_spans(made, good):  # The right one, in another form.
             continue
         source = next((fetch for fetch in reversed(before) if fetch.holding(good)), None)
         if source is None:  # The ids differ between two starts of the server.
@@ -131,14 +127,7 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
             and any(answer_spans(made, row.text) for row in source.holding(good))
         )
         if any(fetch.holding(made) for fetch in before) and not is_a_name:
-            giver = Leg(evidence, leg.path, carried[good])
-            if not (giver.needed_rows <= evidence.prints or giver.saw_the_record_of(good)):
-                # It chose without the data that tells which.
-                if not giver.best:
-                    return not_called(giver).but(at_fault="model")
-                if other := giver.differences(giver.best, "select"):
-                    return giver.parted_at(giver.best.call, _other_data(giver, giver.best, other))
-            return Blame(
+            return _chose_blind(Leg(evidence, leg.path, carried[good]), good) or Blame(
                 cause="misread",
                 at_fault="model",
                 reason=f"The model went on with `{name}` “{shorten(made, 60)}”, where the good path takes "
@@ -146,6 +135,16 @@ def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
                 tools=(source.call.name,),
             )
     return None
+
+
+def _chose_blind(leg: Leg, value: str) -> Blame | None:
+    """It saw the value that this step gives, but not the row that says why that one is wanted."""
+    if leg.needed_rows <= leg.evidence.prints or leg.saw_the_record_of(value):
+        return None
+    if leg.best is None:
+        return not_called(leg).but(at_fault="model")
+    differences = leg.differences(leg.best, "select")
+    return leg.parted_at(leg.best.call, _other_data(leg, leg.best, differences)) if differences else None
 
 
 def _no_data(leg: Leg, best: Fetch) -> Blame | None:
@@ -183,11 +182,7 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
         return _in_another_format(leg, best, differences)
     found = _other_data(leg, best, differences)
     chosen = [made for made, _ in differences.values() if made is not None]
-    has_another_bound = any(
-        made and good and good not in EVERYTHING and not has_same_words(made, good)
-        for made, good in differences.values()
-    )
-    if has_another_bound or not (chosen and _is_part(leg, best)):
+    if not (chosen and _is_part(leg, best)):
         return found
     # A proof often fetches everything and filters it afterwards, so a narrower call may well be right.
     if leg.sought:
@@ -199,6 +194,8 @@ def _other_selection(leg: Leg, best: Fetch) -> Blame | None:
             return None
         if adds_up_to(given, [best]) or adds_up_to(given, leg.tries):
             return empty_result(evidence, empty, leg.differences(empty, "select")) if empty else found
+    if any(made and good and good not in EVERYTHING for made, good in differences.values()):
+        return found  # The good path has this condition too, with another value.
     prompt = evidence.question.prompt
     if not any(is_asked(word, prompt) for value in chosen for word in words_of(value)):
         return found

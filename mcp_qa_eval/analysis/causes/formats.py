@@ -20,8 +20,8 @@ _SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|had)\b|\.\s*\Z", re.IGNOR
 _QUALIFIER = re.compile(r"\b(?:and|but|than|over|under|least|most|about|no)\b|[<>~+]", re.IGNORECASE)
 _OUT_OF = re.compile(r"\A(?: ?/ ?| (?:out )?of )\d+\b(?!/)")
 _REMARK = re.compile(r"\([^()]*\)")
-_UNITS = (24, 60, 100, 1000, 1024, 3600, 1024**2, 1000**2)
-"""How many of one unit make another."""
+_UNIT = re.compile(r"[\d ](ms|s|sec|seconds?|min|minutes?|h|hours?|days?|cents?|k?m|k?g|[kmg]i?b|bytes)\Z")
+_FACTORS = (24, 60, 100, 1000, 1024, 3600, 1000**2, 1024**2)
 
 
 def wrong_format(evidence: Evidence) -> Blame | None:
@@ -58,8 +58,8 @@ def _has_the_same_figures(evidence: Evidence) -> bool:
         has_unit = [text[-1].isalpha() for text in texts]
         is_scaled = any(_SCALE.search(text) for text in texts)
         small, large = sorted(evidence.amounts)
-        if has_unit == [False, True] and small and not is_scaled and large / small in _UNITS:
-            return words_of(texts[1])[-1] not in words_of(evidence.question.prompt)
+        if (unit := _UNIT.search(texts[1])) and small and large / small in _FACTORS:
+            return not (has_unit[0] or unit[1] in words_of(evidence.question.prompt))
         return small == large and not all(has_unit) and not is_scaled
     if month := _MONTH.fullmatch(texts[0]):
         name = MONTHS[int(month[2]) - 1]
