@@ -17,7 +17,7 @@ from mcp_qa_eval.proofs.evidence import (
     is_number,
     leaves,
 )
-from mcp_qa_eval.proofs.templates import ANY_NUMBER, VARIES, filled, fit, readable_part, shared_start
+from mcp_qa_eval.proofs.templates import ANY_NUMBER, VARIES, contrasted, filled, fit, readable_part
 from mcp_qa_eval.proofs.times import Reading, moment
 from mcp_qa_eval.proofs.volatility import pair_items, with_the_rest
 
@@ -184,7 +184,5 @@ def _change(old: Any, new: Any) -> str:
         return f"was {preview(old, 60)}, and is now {preview(new, 60)}"
     if readable_part(old) != old:
         return f'has changed, in the text that now starts "{shorten(new, 40)}"'
-    old = filled(old, new)
-    same = shared_start(old, new)
-    old, new = (shorten(text if same < 40 else "…" + text[same - 20 :], 60) for text in (old, new))
+    old, new = contrasted(filled(old, new), new)
     return f'was "{old}", and is now "{new}"'

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from mcp_qa_eval.core.json_values import digest
+from mcp_qa_eval.core.text import shorten
 from mcp_qa_eval.expressions.patterns import ExpressionError, search
 from mcp_qa_eval.proofs.times import TIME, TIMES
 
@@ -38,6 +39,13 @@ def tokens(text: str) -> list[str]:
 
 def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+
+
+def contrasted(first: str, second: str) -> tuple[str, str]:
+    """Both shortened, in a way that keeps the place where they differ."""
+    same = shared_start(first, second)
+    first, second = (shorten(text if same < 40 else "…" + text[same - 20 :], 60) for text in (first, second))
+    return first, second
 
 
 def differing_parts(first: str, second: str) -> list[tuple[str, str]] | None:

@@ -323,6 +323,14 @@ def search(rows, **arguments):
     return lambda style: made("search", arguments, style(rows, 0, len(rows)))
 
 
+def test_two_long_values_are_shown_where_they_differ():
+    query = "from:buildbot subject:failed after:2025/03/01 before:2025/"
+    case = ("How many failed in March?", "5", [search(TRIPS[:5], text=query + "04/01")])
+    reason = blamed(case, [search(TRIPS[:4], text=query + "03/31")], "4").reason
+    assert "before:2025/03/31”" in reason
+    assert "before:2025/04/01”" in reason
+
+
 def test_a_call_that_gives_less_without_a_filter_has_a_hidden_default():
     case = ("How many trips were there in 2025?", "5", [search(TRIPS[:5], since="2025-01-01")])
     found = blamed(case, [search(TRIPS[2:5])], "3")

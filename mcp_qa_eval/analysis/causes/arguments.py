@@ -10,6 +10,7 @@ from mcp_qa_eval.core.arguments import role_of
 from mcp_qa_eval.core.text import shorten, words_of
 from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.proofs.rows import Fetch
+from mcp_qa_eval.proofs.templates import contrasted
 from mcp_qa_eval.results.questions import AtFault
 
 Differences = Mapping[str, tuple[str | None, str | None]]
@@ -88,11 +89,12 @@ def _names(arguments: Mapping[str, object]) -> str:
 
 
 def _contrast(differences: Differences) -> str:
-    def shown(name: str, value: str | None) -> str:
-        return f"no `{name}`" if value is None else f"`{name}` “{shorten(value, 60)}”"
-
+    shown = {name: contrasted(made or "", good or "") for name, (made, good) in differences.items()}
     made, good = (
-        " and ".join(shown(name, pair[side]) for name, pair in differences.items()) for side in (0, 1)
+        " and ".join(
+            f"`{name}` “{pair[side]}”" if pair[side] else f"no `{name}`" for name, pair in shown.items()
+        )
+        for side in (0, 1)
     )
     return f"{made}, where the good path has {good}"
 
