@@ -136,6 +136,29 @@ class Leg:
         others = (fetch for fetch in self.evidence.fetches if fetch.call.name != self.good.tool)
         return [(fetch, row) for fetch in others for row in fetch.holding(value)]
 
+    @cached_property
+    def adds_to(self) -> "Leg | None":
+        """The step whose list this one completes, by asking for a kind that a default leaves out."""
+        carried = {value for waypoint in self.earlier for value in waypoint.gives}
+        for position, waypoint in enumerate(self.path.waypoints):
+            other = Leg(self.evidence, self.path, position)
+            if (
+                waypoint.tool == self.good.tool
+                and waypoint.items
+                and other.selection.items() < self.selection.items()
+                and carried.isdisjoint(value for _, value in self.selection.items() - other.selection.items())
+            ):
+                return other
+        return None
+
+    @property
+    def is_spare(self) -> bool:
+        """It completes a list to be safe, and added nothing that the answer rests on."""
+        if self.adds_to is None or self.sought or self.tries:
+            return False
+        # An empty result has one row at most, which says so.
+        return bool(self.adds_to.sought) if self.good.items else len(self.rows) <= 1
+
     @property
     def is_detour(self) -> bool:
         """A model looked something up here that the trial looked up at another step of the same path."""
@@ -158,4 +181,4 @@ class Leg:
 
 def legs(evidence: Evidence, path: GoodPath) -> list[Leg]:
     every = (Leg(evidence, path, position) for position in range(len(path.waypoints)))
-    return [leg for leg in every if not leg.is_detour]
+    return [leg for leg in every if not (leg.is_detour or leg.is_spare)]

@@ -100,6 +100,7 @@ NOTE = "Meet at the harbour at nine, and do bring a tent."
 CROWD = fixed("trip", {"id": "T-5"}, "Booked: 8,326\nCame: 4,995")
 
 COUNT = ("How many trips did Ana ever book?", "4", [ANA, trips(who="P-0", state="all")])
+IN_TWO = (*COUNT[:2], [ANA, trips(who="P-0"), trips(who="P-0", state="dropped")])
 DONE = ("How many trips are done?", "5", [trips(state="done")])
 DEAR = ("How many done trips cost over 140?", "3", [trips(state="all")])
 CITY = ("To which city was the latest trip that is done?", "Lisbon", [trips(state="done"), trip(5)])
@@ -128,6 +129,25 @@ def blamed(case, calls, answer, *, by="proof", style=as_table, repeat=1, **field
 
 MISTAKES = {
     "a default that hides a row": (COUNT, [ANA, trips(who="P-0")], "3", "wrong_arguments server"),
+    "a default that the good path makes up for": (IN_TWO, IN_TWO[2][:2], "3", "wrong_arguments server"),
+    "a kind in the question that it never asked for": (
+        ("How many trips did Ana book, with those dropped?", *IN_TWO[1:]),
+        IN_TWO[2][:2],
+        "3",
+        "wrong_arguments model",
+    ),
+    "a slip after a spare call that gave nothing": (
+        (*CITY[:2], [trips(who="P-1"), trips(who="P-1", state="dropped"), trip(5)]),
+        [trips(who="P-1"), trip(3)],
+        "Tartu",
+        "misread model",
+    ),
+    "a slip after a spare call that changed nothing": (
+        (*CITY[:2], [trips(), trips(state="dropped"), trip(5)]),
+        [trips(), trip(4)],
+        "Bilbao",
+        "misread model",
+    ),
     "a condition left out": (DONE, [trips()], "6", "wrong_arguments model"),
     "a value in the wrong case": (DONE, [trips(state="Done")], "0", "empty_result server"),
     "one page": (CITY, [trips(state="done", limit=3), trip(3)], "Tartu", "page_not_fetched server"),
@@ -292,6 +312,14 @@ def test_a_mistake_gets_its_cause_beside_any_good_path_in_any_style(mistake):
         for style in (as_table, as_json, as_lines, as_sections, as_csv):
             found = blamed(case, calls, answer, by=by, style=style)
             assert f"{found.cause} {found.at_fault}" == wanted, (by, style.__name__)
+
+
+def test_a_record_that_the_proof_finds_only_with_a_second_call_was_hidden_by_a_default():
+    case = ("To which city was the latest trip?", "Ghent", [trips(), trips(state="dropped"), trip(6)])
+    found = blamed(case, [trips(), trip(5)], "Lisbon")
+    assert (found.cause, found.at_fault) == ("wrong_arguments", "server")
+    assert (found.parting.made, found.parting.good) == ("trips {}", 'trips {"state": "dropped"}')
+    assert "when `state` is left out" in found.fix
 
 
 def test_the_same_rows_in_another_format_are_the_same_data():

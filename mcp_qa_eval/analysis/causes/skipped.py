@@ -1,7 +1,7 @@
 """A call of the good path that the trial never made, and whose fault that is."""
 
 from mcp_qa_eval.analysis.causes.answers import miscounted, misread_in, never_called, unknown
-from mcp_qa_eval.analysis.causes.arguments import is_asked
+from mcp_qa_eval.analysis.causes.arguments import is_asked, wrong_arguments
 from mcp_qa_eval.analysis.departure import Leg
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.core.arguments import text_of
@@ -27,6 +27,11 @@ def not_called(leg: Leg) -> Blame:
     # A proof may look at more items than a reader needs to.
     if not leg.good.has_answer and _could_be_spared(leg):
         return unknown(evidence)
+    if leg.adds_to and (made := leg.adds_to.best):
+        effect = "That leaves out what the good path adds with a second call."
+        return leg.parted_at(
+            made.call, wrong_arguments(evidence, made, leg.differences(made, "select"), effect)
+        )
     skipped = Blame(
         cause="tool_not_called",
         at_fault="model",
