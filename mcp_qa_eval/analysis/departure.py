@@ -28,9 +28,11 @@ class Leg:
     def good(self) -> Waypoint:
         return self.path.waypoints[self.position]
 
-    @property
-    def earlier(self) -> tuple[Waypoint, ...]:
-        return self.path.waypoints[: self.position]
+    @cached_property
+    def carried(self) -> dict[str, int]:
+        """The values that earlier steps give, each with the last step that does."""
+        earlier = self.path.waypoints[: self.position]
+        return {value: step for step, waypoint in enumerate(earlier) for value in waypoint.gives}
 
     @cached_property
     def rows(self) -> set[str]:
@@ -139,14 +141,15 @@ class Leg:
     @cached_property
     def adds_to(self) -> "Leg | None":
         """The step whose list this one completes, by asking for a kind that a default leaves out."""
-        carried = {value for waypoint in self.earlier for value in waypoint.gives}
         for position, waypoint in enumerate(self.path.waypoints):
             other = Leg(self.evidence, self.path, position)
             if (
                 waypoint.tool == self.good.tool
                 and waypoint.items
                 and other.selection.items() < self.selection.items()
-                and carried.isdisjoint(value for _, value in self.selection.items() - other.selection.items())
+                and not any(
+                    value in self.carried for _, value in self.selection.items() - other.selection.items()
+                )
             ):
                 return other
         return None

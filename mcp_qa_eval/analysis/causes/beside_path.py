@@ -109,8 +109,7 @@ def _unfetched(leg: Leg, best: Fetch) -> Blame:
 
 def _wrong_pick(leg: Leg, best: Fetch) -> Blame | None:
     """The good path takes this argument from an earlier result, so the slip was made in reading that."""
-    evidence = leg.evidence
-    carried = {value: step for step, waypoint in enumerate(leg.earlier) for value in waypoint.gives}
+    evidence, carried = leg.evidence, leg.carried
     before = [fetch for fetch in evidence.fetches if fetch.position < best.position]
     for name, (made, good) in leg.differences(best, "select").items():
         if made is None or good is None or good not in carried:
@@ -239,11 +238,10 @@ def _is_part(leg: Leg, fetch: Fetch) -> bool:
 def _other_data(leg: Leg, fetch: Fetch, differences: Differences) -> Blame:
     effect = _effect(leg, fetch)
     left_out = {name: pair for name, pair in differences.items() if pair[0] is None}
-    carried = {value for waypoint in leg.earlier for value in waypoint.gives}
     # To leave out a filter can't lose rows, unless a default takes its place.
     if left_out == differences and 0 < fetch.items < leg.good.items and _is_part(leg, fetch):
         return wrong_arguments(leg.evidence, fetch, differences, effect, "server")
-    if left_out and all(good in carried for _, good in differences.values()):
+    if left_out and all(good in leg.carried for _, good in differences.values()):
         return wrong_arguments(leg.evidence, fetch, differences, effect, "model")
     return wrong_arguments(leg.evidence, fetch, differences, effect)
 
