@@ -54,11 +54,11 @@ if IN_CI:
 
 
 def has_engine():
-    import docker
+    from mcp_qa_eval.targets.engine import NoEngineError, connect
 
     try:
-        docker.from_env().close()
-    except docker.errors.DockerException:
+        connect().close()
+    except NoEngineError:
         return False
     return True
 
