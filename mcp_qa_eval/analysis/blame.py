@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mcp_qa_eval.analysis.causes import answers, cuts, endings
+from mcp_qa_eval.analysis.causes import answers, cuts, endings, no_path
 from mcp_qa_eval.analysis.causes.beside_path import beside_path
 from mcp_qa_eval.analysis.causes.checks import check_failed, failed_intent
 from mcp_qa_eval.analysis.causes.failed_calls import failed_call, rejected_call
@@ -23,16 +23,18 @@ _PLAIN: tuple[Rule, ...] = (
 )
 # A root cause comes before its symptoms: rejected arguments lead to the step limit, or to giving up.
 _UNANSWERED: tuple[Rule, ...] = (failed_call, endings.step_limit, endings.no_answer)
-_HIDDEN: tuple[Rule, ...] = (answers.data_changed, cuts.lost_to_client)
+_HIDDEN: tuple[Rule, ...] = (no_path.data_changed, cuts.lost_to_client)
+_OBSTACLES = ("arguments_rejected", "tool_error", "cut_off", "page_not_fetched")
 _WITH_NO_PATH: tuple[Rule, ...] = (
+    no_path.skipped_a_look_up,
     rejected_call,
     *_HIDDEN,
-    answers.proof_tool_missed,
+    no_path.proof_tool_missed,
     failed_call,
-    answers.believed_empty,
-    answers.page_left,
-    answers.agreed_on_another,
-    answers.misread,
+    no_path.believed_empty,
+    no_path.page_left,
+    no_path.agreed_on_another,
+    no_path.misread,
     cuts.cut_off,
     cuts.part_unseen,
     answers.miscounted,
@@ -80,8 +82,9 @@ def _wrong_answer(evidence: Evidence) -> Blame:
         found = _first(_WITH_NO_PATH, evidence) or answers.unknown(evidence)
     elif (found := _first(_HIDDEN, evidence)) is None:
         found = beside_path(evidence, evidence.path)
-    # Another reading explains what looks like the model's slip, but no fault of the server's.
-    return found if found.at_fault == "server" else answers.doubted(evidence) or found
+    # Another reading explains other calls and other sums, but no obstacle of the server's.
+    is_an_obstacle = found.at_fault == "server" and (evidence.dead_end or found.cause in _OBSTACLES)
+    return found if is_an_obstacle else no_path.doubted(evidence) or found
 
 
 def _first(rules: tuple[Rule, ...], evidence: Evidence) -> Blame | None:

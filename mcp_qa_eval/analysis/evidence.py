@@ -19,7 +19,7 @@ from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.core.trial import Trial, Verdict, Verification
 from mcp_qa_eval.core.validation import Frozen
 from mcp_qa_eval.expressions.markdown import number
-from mcp_qa_eval.proofs.rows import Fetch, fetches
+from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, fetches
 from mcp_qa_eval.proofs.tracing import searchable, tools_needed
 from mcp_qa_eval.results.questions import AtFault, Parting
 
@@ -49,6 +49,9 @@ Cause = Literal[
 ]
 
 
+_NOTHING = re.compile(
+    r"\W*(?:0(?:\.0+)?|zero|none|no|nobody|no one|nothing|false|n/a|never)?\W*", re.IGNORECASE
+)
 _AN_AMOUNT = re.compile(r"[-−$€£¥]{0,2}\d[\d,.]*(?: ?(?:%|[^\W\d]+))?")
 
 
@@ -171,6 +174,34 @@ class Evidence:
     def stuck(self) -> bool:
         """The model gave up, or gave no answer."""
         return self.gave_up or self.trial.answer is None
+
+    @property
+    def found_nothing(self) -> bool:
+        """It is stuck, or says that there is none."""
+        return bool(_NOTHING.fullmatch(self.given))
+
+    @property
+    def is_repeated(self) -> bool:
+        """Another trial gave the same wrong answer."""
+        return not self.found_nothing and self.peers.giving(self.given) > 1
+
+    def comes_to(self, amount: Decimal, tool: str) -> bool:
+        return adds_up_to(amount, [fetch for fetch in self.fetches if fetch.call.name == tool])
+
+    @cached_property
+    def off_path(self) -> list[Fetch]:
+        """Its calls of tools that the good path does not use."""
+        return [fetch for fetch in self.fetches if fetch.call.name not in self.needed]
+
+    @cached_property
+    def dead_end(self) -> Exchange | None:
+        """The last call, if it failed or gave nothing, and the model left it at that."""
+        last = next((each for each in reversed(self.exchanges) if not each.result.refused), None)
+        return last if last and self.found_nothing and self.came_to_nothing(last) else None
+
+    def came_to_nothing(self, exchange: Exchange) -> bool:
+        empty = (fetch for fetch in self.fetches if self.is_empty(fetch))
+        return not exchange.succeeded or any(exchange in fetch.exchanges for fetch in empty)
 
     @cached_property
     def searchable(self) -> str:

@@ -42,6 +42,9 @@ class Peers:
         """The shortest, which has the fewest detours."""
         return min(filter(None, self._found[0]), key=lambda path: len(path.waypoints), default=None)
 
+    def giving(self, answer: str) -> int:
+        return self._found[1][folded(answer)]
+
     def agreeing_on(self, answer: str) -> int:
         """How many gave it. 0 unless none passed, and at least two, and two in three, did."""
         passes, answers = self._found

@@ -72,7 +72,8 @@ _MAY_PASS = re.compile(
     re.IGNORECASE,
 )
 _FOUND_NOTHING = re.compile(
-    r"\W*(?:(?:there (?:are|were|is) )?(?:no|0|zero) (?:[\w-]+ ){0,4}(?:found|match\w*|results?|exist)\b"
+    r"[\W_]*(?:(?:there (?:are|were|is) )?(?:no|0|zero) (?:[\w-]+ ){0,4}"
+    r"(?:found|match\w*|results?|exist)(?![^\W_])"
     r"|(?:found|showing) (?:no|0|zero)\b|nothing (?:was )?(?:found|match\w*)\b"
     r"|(?:no (?:more )?\w+|none|empty|(?:\w+ ){0,3}\w+:)?\W*\Z)",  # The last is a heading alone.
     re.IGNORECASE,

@@ -12,18 +12,28 @@ Role = Literal["select", "page", "size", "order", "format"]
 
 # A name, and then what its value must look like: `order=1055` is an id, and `after=2025-03-01` a filter.
 _ROLES: tuple[tuple[Role, str, str], ...] = (
-    ("page", r"(next|start|continuation)?(page)?(token|cursor)|continuation|startingafter", r".*"),
-    ("page", r"page(number|num|no|index)?|offset|skip|start(at|index)?|from", r"\d{0,6}"),
-    ("page", r"after|next|page", r"(?!\d{4}-\d\d).*"),
+    ("page", r"(next|start|continuation)?(page)?(token|cursor)|continu(e|ation)|marker|startingafter", r".*"),
+    (
+        "page",
+        r"page(number|num|no|index)?|offset|skip|start(at|index|line|char|position|row)?|from",
+        r"\d{0,6}",
+    ),
+    ("page", r"after|next|page", r"(?!\d{4}-\d\d)\S*"),
     (
         "size",
         r"limit|(page)?size|perpage|(max|num)(results|count|items|rows)|count|top[kn]?|first|take|[kn]",
         r"\d*",
     ),
     ("order", r"(sort|order)(by|order|dir|direction)?|ascending|descending|reverse", r"\D*"),
-    ("format", r"(response|output)?format|fields|verbose|detail(level)?|concise|contextlines", r".*"),
+    ("format", r"(response|output)format|fields|expand|detail(level|ed|s)?|contextlines", r".*"),
+    (
+        "format",
+        r"format|view|output",
+        r"full|basic|summary|concise|detailed|compact|wide|raw|json|yaml|csv|html|markdown|md|text|table|",
+    ),
     ("format", r"max(text|body|content)?(length|len|chars|characters|bytes|tokens|lines)", r"\d*"),
-    ("format", r"full(text|body|content)?|(no)?truncate|include(text|body|content)", r"true|false|"),
+    ("format", r"full[a-z]*|(no)?truncate|include(text|body|content)", r"true|false|"),
+    ("format", r"verbose|concise|brief|compact|oneline|raw|wide", r"true|false|"),
 )
 
 
@@ -35,7 +45,9 @@ def text_of(value: Any) -> str:
 def role_of(name: str, value: Any = "") -> Role:
     plain, text = "".join(words_of(name)), text_of(value)
     fitting = (
-        role for role, names, values in _ROLES if re.fullmatch(names, plain) and re.fullmatch(values, text)
+        role
+        for role, names, values in _ROLES
+        if re.fullmatch(names, plain) and re.fullmatch(values, text, re.I)
     )
     return next(fitting, "select")
 

@@ -34,3 +34,8 @@ class GoodPath(NamedTuple):
     waypoints: tuple[Waypoint, ...]
     is_whole: bool = True
     """False if calls were left out to keep it small."""
+
+    @property
+    def has_answer(self) -> bool:
+        """Else it is counted or computed."""
+        return any(waypoint.has_answer for waypoint in self.waypoints)

@@ -21,7 +21,9 @@ _NUMBER = re.compile(
 )
 _SPACED_THOUSANDS = re.compile(r"[1-9][0-9]{0,2} [0-9]{3}(?![0-9])")
 _COUNT = r"([0-9][0-9,]{0,14}+)"
-_PAGE = re.compile(rf"\bpage[\s:*]{{1,6}}{_COUNT}[\s*]{{0,3}}(?:of|/)[\s*]{{0,3}}{_COUNT}", re.IGNORECASE)
+_PAGE = re.compile(
+    rf"(?<![^\W_])page[\s:*]{{1,6}}{_COUNT}[\s*]{{0,3}}(?:of|/)[\s*]{{0,3}}{_COUNT}", re.IGNORECASE
+)
 _RANGE = re.compile(
     rf"(?<![\w.-]){_COUNT} ?(?:[-–—]|to) ?{_COUNT}[\s*]{{1,3}}(?:out )?of[\s*]{{1,3}}{_COUNT}", re.IGNORECASE
 )

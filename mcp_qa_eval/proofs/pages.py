@@ -23,6 +23,11 @@ MORE = re.compile(
     r"|(?:\.\.\.|…) ?and [1-9]\d* more\b|(?<=\n)[(\[]\+?[1-9]\d* more\b[^\n)\]]{0,30}[)\]]",
     re.IGNORECASE,
 )
+_GOES_ON = re.compile(
+    r"(?<=\n)[^\n|]{0,60}(?<![^\W_])"
+    r"(?:(?:continue|after|cursor)\**[=:][ *`\"]*(?!null|none)\w|(?:on|for|see) page \d)[^\n]*\s*\Z",
+    re.IGNORECASE,
+)
 _PAGE_FIELDS = [
     re.compile(rf'"(?:{name})\\?": ?(\d{{1,9}})\b', re.IGNORECASE)
     for name in ("page|current_?page", "pages|last_?page|total_?pages|page_?count")
@@ -32,7 +37,7 @@ _OF_A_PAGE = frozenset({"page", "limit", "offset"})
 
 
 def says_more(text: str) -> str | None:
-    if found := MORE.search(text):
+    if found := MORE.search(text) or _GOES_ON.search(text[-_LONGEST_FOOTER:]):
         return found[0][:60]
     # Only where a list says it: a record in the middle may quote a "page 2 of 9".
     ends = f"{text[:_LONGEST_FOOTER]}\n{text[-_LONGEST_FOOTER:]}"

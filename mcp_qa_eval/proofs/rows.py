@@ -26,6 +26,7 @@ _PRINT_LENGTH = 4
 _ITEM = "item "
 _FEW_NUMBERS = 12
 _LONGEST_QUOTE = 120
+_WIDEST_HEADER = 300
 
 # Random ids and times of day differ between two starts of a server.
 _VOLATILE = re.compile(
@@ -35,11 +36,12 @@ _A_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,64}")
 _WORD = re.compile(r"\w+(?:[-./@]\w+)*")
 _QUANTITY = re.compile(r"(?<![\w./:#-])-?\d{1,15}(?:,\d{3})*(?:\.\d+)?(?![\w/:-]|\.\d)")
 _CSV_HEADER = re.compile(r"[^\W\d]\w*([,;\t])[^\W\d]\w*(?:\1[^\W\d]\w*)*\r?(?:\n|\Z)")
+_COLUMNS = re.compile(r" *[A-Z#][^a-z\n]*?  [A-Z][^a-z\n]*(?:\n|\Z)|[^\n]*\S  +\S[^\n]*\n *-{2,}  [- ]+\Z")
 _BULLET = re.compile(r"\s*(?:\d{1,4}[.)]|[-*•])\s+")
 _LABEL = re.compile(r"\A[*_`]*([^\W\d][\w ]{0,30})[*_`]*:[*_`]*\s+(?=\S)")
 _ABOUT_THE_LIST = re.compile(
-    r"\W*(?:found|showing|more|next|has.more|end of|use|pass|call"
-    r"|\d+ (?:\w+ ){0,2}(?:found|results?|match\w*))\b",
+    r"[\W_]*(?:found|showing|more|next|has.more|end of|use|pass|call"
+    r"|\d+ (?:\w+ ){0,2}(?:found|results?|match\w*)|\d+ \w+[\W_]*\Z)(?![^\W_])",
     re.IGNORECASE,
 )
 _OF_AN_ENVELOPE = frozenset(
@@ -240,9 +242,15 @@ def _lines(text: str) -> Iterator[Row]:
     in_table = dict(table_lines(lines)) if "|" in text else {}
     has_table = any(map(is_rule, lines))
     filled = [number for number, line in enumerate(lines) if line.strip()]
+    # As a terminal shows a table: in columns, under capitals or a ruled line.
+    openings = {n: "\n".join(line[:_WIDEST_HEADER] for line in lines[n : n + 2]) for n in filled[:3]}
+    header = None if in_table else next((n for n in openings if _COLUMNS.match(openings[n])), None)
     for number in filled:
         line = lines[number]
-        if number in in_table:
+        if header is not None and number >= header and "  " in line.strip():
+            if number > header and any(map(str.isalnum, line)):
+                yield Row(_ITEM, line)
+        elif number in in_table:
             yield Row(_ITEM + "|".join(in_table[number]), line)
         elif not (
             line.rstrip().endswith(":")
@@ -256,11 +264,12 @@ def _joined(lines: list[Row]) -> Iterator[Row]:
     """A record that takes several lines becomes one row, of its values alone, as it would be from JSON."""
     kinds = Counter(line.kind for line in lines)
     repeated = [kind for kind, number in kinds.items() if number > 1]
-    headings = [kind for kind in kinds if kind.startswith("##")]
+    # A lone heading over bullets is the title of a list.
+    headings = [kind for kind in kinds if kind.startswith("##") and (kinds[kind] > 1 or _ITEM not in kinds)]
     opening = next(iter(headings or repeated), None)
     has_table = any(kind.startswith(_ITEM) and kind != _ITEM for kind in kinds)
     if has_table or not (headings or len(repeated) > 1):
-        yield from lines
+        yield from (line for line in lines if not (_ITEM in kinds and line.kind.startswith("#")))
         return
     starts = [number for number, line in enumerate(lines) if line.kind == opening]
     yield from (line for line in lines[: starts[0]] if line.kind != "#")
@@ -278,4 +287,4 @@ def _line(line: str) -> Row:
     text = line[bullet.end() :] if bullet else line.strip()
     if label := _LABEL.match(text):
         return Row(label[1], text)
-    return Row(_ITEM if bullet else text.split()[0] if text.startswith("#") else "line", text)
+    return Row(_ITEM if bullet else text.split()[0] if re.match(r"#+ ", text) else "line", text)

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mcp_qa_eval.checks.matchers import as_number
+from mcp_qa_eval.client.error_text import says_nothing_found
 from mcp_qa_eval.core.arguments import text_of
 from mcp_qa_eval.core.good_path import GoodPath, PathSource, Waypoint
 from mcp_qa_eval.core.json_values import leaves
 from mcp_qa_eval.core.question import Proof, Question
 from mcp_qa_eval.core.spans import answer_spans, is_distinctive
+from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.core.tools import Exchange, Server
 from mcp_qa_eval.proofs.rows import Fetch, adds_up_to, fetches, print_of, quantities
 from mcp_qa_eval.proofs.soundness import needed_steps
@@ -20,7 +22,11 @@ MOST_ROWS = 120
 _MOST_FETCHES = 50
 _MOST_KEYS = 12
 _SHORT_LIST = 5
+_STEM = 4
+_KINDS = ("status", "state", "type", "kind")
+"""Arguments whose few values a model knows without having read them."""
 _LONGEST_ARGUMENTS = 300
+_LONGEST_MESSAGE = 400
 
 
 def trace(
@@ -31,13 +37,18 @@ def trace(
     if source == "proof" and question.proof:
         needed = tools_needed(question.proof)
         every = [fetch for fetch in every if fetch.call.name in needed]
+    elif source != "proof":
+        every = [fetch for n, fetch in enumerate(every) if not _was_made_again(fetch, every[n + 1 :])]
     read, answer = every[:_MOST_FETCHES], searchable(question)
     gives = [_given(fetch, read[position + 1 :], question.prompt) for position, fetch in enumerate(read)]
-    holders = [n for n, fetch in enumerate(read) if _holds(fetch, answer)]
+    holders = [n for n, fetch in enumerate(read) if _holds(fetch, answer, question.prompt, gives[n])]
     kept, unsure = list(range(len(read))), set[int]()
     if source != "proof":
         ends, is_sure = _ends(question, read, gives, holders)
-        kept, unsure = _leading_to(ends, read, gives), set() if is_sure else set(ends)
+        sure = _leading_to(ends, read, gives)
+        others = [n for n in kept if n not in sure]
+        kept = sorted([*sure, *others[: max(MOST_WAYPOINTS - len(sure), 0)]])
+        unsure = set(kept) - set(sure) | (set() if is_sure else set(ends))
     small = [n for n in kept if len(text_of(read[n].call.arguments)) <= _LONGEST_ARGUMENTS][:MOST_WAYPOINTS]
     if not small:
         return None
@@ -50,6 +61,20 @@ def trace(
         for n, share in zip(small, shares, strict=True)
     )
     return GoodPath(source, tuple(waypoints), small == kept and len(read) == len(every))
+
+
+def _was_made_again(fetch: Fetch, later: Sequence[Fetch]) -> bool:
+    """A model's try that gave nothing, or no more than its next."""
+    again = [each for each in later if each.call.name == fetch.call.name]
+    if not fetch.rows or (not fetch.items and says_nothing_found(fetch.text[:_LONGEST_MESSAGE])):
+        return True
+    is_a_message = not fetch.items and len(fetch.rows) <= 2
+    return any(
+        fetch.prints <= each.prints
+        or (fetch.page_left and fetch.prints & each.prints)
+        or (is_a_message and each.items)
+        for each in again
+    )
 
 
 def searchable(question: Question) -> str:
@@ -65,7 +90,7 @@ def tools_needed(proof: Proof) -> tuple[str, ...]:
 
 
 def _values(fetch: Fetch) -> list[str]:
-    chosen: list[Any] = [fetch.call.arguments[name] for name in fetch.selection]
+    chosen: list[Any] = [fetch.call.arguments[name] for name in fetch.selection if name not in _KINDS]
     return [text_of(value) for value in leaves(chosen) if not isinstance(value, bool)]
 
 
@@ -74,13 +99,17 @@ def _given(fetch: Fetch, later: Sequence[Fetch], prompt: str) -> list[str]:
     return [value for value in values if not answer_spans(value, prompt) and fetch.holding(value)]
 
 
-def _holds(fetch: Fetch, answer: str) -> bool:
-    """A short value stands somewhere in any list, so it counts only in one record."""
+def _holds(fetch: Fetch, answer: str, prompt: str, gives: Sequence[str]) -> bool:
+    """A short value stands somewhere in any list, and a small number in any record."""
     rows = fetch.holding(answer)
-    is_short = not is_distinctive(answer)
-    return bool(rows) and not (
-        is_short and fetch.items > 1 and (as_number(answer) is not None or len(rows) > 1)
-    )
+    if not rows or is_distinctive(answer):
+        return bool(rows)
+    if as_number(answer) is None or len(answer) > 2:
+        return fetch.items < 2 or len(rows) == 1
+    asked = {word[:_STEM] for word in words_of(prompt) if len(word) >= _STEM}
+    beside = (fetch.text[max(start - 20, 0) : end + 10] for start, end in answer_spans(answer, fetch.text))
+    is_labelled = any(word[:_STEM] in asked for text in beside for word in words_of(text))
+    return fetch.items < 2 and is_labelled and not gives
 
 
 def _ends(
@@ -112,8 +141,8 @@ def _ends(
         return last, len(last) == 1
     by_tool = [[n for n, fetch in enumerate(read) if fetch.call.name == tool] for tool in calls]
     for group in (*([n] for n in reversed(range(len(read)))), *by_tool):
-        # A short list that only led to later calls has that length by chance.
-        by_chance = number <= _SHORT_LIST and all(gives[n] for n in group)
+        # A short list that was not the end of the search has that length by chance.
+        by_chance = number <= _SHORT_LIST and (all(gives[n] for n in group) or any(gives[max(group) + 1 :]))
         if not by_chance and adds_up_to(number, [read[n] for n in group]):
             return group, True
     # A count that a list could give needs no look at one of its items.

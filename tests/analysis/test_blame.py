@@ -174,9 +174,9 @@ def test_an_error_that_it_got_past_is_not_the_cause(found, cause):
         ("1 validation error: id Field required", None, "arguments_rejected"),
         ('unknown argument "ident"', None, "arguments_rejected"),
         ("Cannot order by 'zz'. Give one of name, date.", None, "arguments_rejected"),
-        ("No note has the id 'zz'.", None, "tool_error"),
+        ("No note has the id 'zz'.", None, "arguments_rejected"),
         ("invalid token", None, "tool_error"),
-        ("note not found", None, "tool_error"),
+        ("the index is locked", None, "tool_error"),
     ],
 )
 def test_a_rejection_is_told_from_a_breakage(text, code, cause):

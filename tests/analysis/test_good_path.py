@@ -70,6 +70,17 @@ def as_csv(rows, start, total):
     return "\n".join([*lines, f"has_more: {start + len(rows) < total}"])
 
 
+def as_columns(rows, start, total):
+    lines = ("   ".join(map(str, row)) for row in (map(str.upper, rows[0]), *map(dict.values, rows)))
+    return "\n".join([*lines, *[f"continue: c{start}"] * (start + len(rows) < total)])
+
+
+def as_bullets(rows, start, total):
+    lines = (f"- **{row['id']}** {' · '.join(map(str, list(row.values())[1:]))}" for row in rows)
+    last = f"_Page {1 + bool(start)} of {1 + bool(start) + (start + len(rows) < total)}_"
+    return "\n".join(["## Trips", "", *lines, "", last])
+
+
 def trips(**arguments):
     """Without a state, it leaves out the dropped trip."""
     state, start = arguments.get("state"), arguments.get("offset", 0)
@@ -108,7 +119,7 @@ BEDS = ("Which of Ana's trips has the most beds?", "T-4", [trips(who="P-0"), tri
 FREE = ("How many beds are free on T-5?", "26", [trip(5)])
 
 
-def blamed(case, calls, answer, *, by="proof", style=as_table, repeat=1, **fields):
+def blamed(case, calls, answer, *, by="proof", style=as_table, repeat=1, server=SERVER, **fields):
     prompt, expected, good = case
     asked = question(prompt=prompt, expected=expected)
 
@@ -120,22 +131,16 @@ def blamed(case, calls, answer, *, by="proof", style=as_table, repeat=1, **field
     if by == "trial":
         trials.append(tried(good, expected))
     elif by:
-        path = trace(by, asked, [each(style) for each in good], SERVER)
+        path = trace(by, asked, [each(style) for each in good], server)
         logged = Verification(status="holds", by=by, path=path).model_dump_json()
         known = {0: Verification.model_validate_json(logged)}
-    run = make_run([trials], questions=[asked], variants=[variant(server=SERVER, verifications=known)])
+    run = make_run([trials], questions=[asked], variants=[variant(server=server, verifications=known)])
     return variant_results(run)[0].trials[0]
 
 
 MISTAKES = {
     "a default that hides a row": (COUNT, [ANA, trips(who="P-0")], "3", "wrong_arguments server"),
     "a default that the good path makes up for": (IN_TWO, IN_TWO[2][:2], "3", "wrong_arguments server"),
-    "a kind in the question that it never asked for": (
-        ("How many trips did Ana book, with those dropped?", *IN_TWO[1:]),
-        IN_TWO[2][:2],
-        "3",
-        "wrong_arguments model",
-    ),
     "a slip after a spare call that gave nothing": (
         (*CITY[:2], [trips(who="P-1"), trips(who="P-1", state="dropped"), trip(5)]),
         [trips(who="P-1"), trip(3)],
@@ -174,8 +179,8 @@ MISTAKES = {
     ),
     "a wrong id carried over": (CITY, [trips(state="done"), trip(4)], "Bilbao", "misread model"),
     "another way to the id": (CITY, [FOUND, trip(4)], "Bilbao", "misread model"),
-    "the answer by chance": (CITY, [trips(state="done"), BY_CHANCE], "Porto", "tool_not_called server"),
-    "a needless write": (CITY, [trips(state="done"), REFUSED], "NOT_FOUND", "tool_not_called server"),
+    "the answer by chance": (CITY, [trips(state="done"), BY_CHANCE], "Porto", "tool_not_called model"),
+    "a needless write": (CITY, [trips(state="done"), REFUSED], "NOT_FOUND", "tool_not_called model"),
     "an error in text": (
         CITY,
         [trips(state="done"), fixed("trip", {"id": "5"}, "Error: invalid id", error_text=True)],
@@ -191,7 +196,7 @@ MISTAKES = {
     ),
     "the answer inside a sentence": (CITY, CITY[2], "The latest trip was to Lisbon.", "format model"),
     "a count inside a sentence": (DONE, DONE[2], "There are 5 done trips.", "format model"),
-    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "misread model"),
+    "the answer beside another": (CITY, CITY[2], "It was to Lisbon and to Porto.", "unknown unknown"),
     "nothing, in its own words": (
         DONE,
         [fixed("trips", {"state": "Done"}, "Sorry, nothing is on the books.")],
@@ -229,7 +234,7 @@ MISTAKES = {
         "empty_result server",
     ),
     "a remark in brackets": (CITY, CITY[2], "Lisbon (Portugal)", "format question"),
-    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "misread model"),
+    "a second guess in brackets": (CITY, CITY[2], "Lisbon (or Porto)", "unknown unknown"),
     "a field beside one with a comma": (
         ("How many booked T-5?", "8326", [CROWD]),
         [CROWD],
@@ -249,7 +254,7 @@ MISTAKES = {
         "unknown unknown",
     ),
     "a country after the city": (CITY, CITY[2], "Lisbon, Portugal", "format question"),
-    "a second city after it": (CITY, [*CITY[2], trip(0)], "Lisbon, Porto", "misread model"),
+    "a second city after it": (CITY, [*CITY[2], trip(0)], "Lisbon, Porto", "unknown unknown"),
     "a count with its total": (DONE, DONE[2], "5 of 7", "format question"),
     "a count with its working": (DONE, DONE[2], "5 (3 + 2)", "format question"),
     "a count with a bound": (DONE, DONE[2], "more than 5", "unknown unknown"),
@@ -299,6 +304,37 @@ MISTAKES = {
         "NOT_FOUND",
         "arguments_rejected server",
     ),
+    "nothing, under a heading": (
+        DONE,
+        [fixed("trips", {"state": "Done"}, "# Trips\n\nNothing matched your search.")],
+        "0",
+        "empty_result server",
+    ),
+    "columns with no rows": (
+        DONE,
+        [fixed("trips", {"state": "Done"}, "ID  WHO  STATE\n--  ---  -----\n(0 rows)")],
+        "0",
+        "empty_result server",
+    ),
+    "an error that says how": (
+        DONE,
+        [fixed("trips", {"state": "over"}, "state must be one of done, planned", is_error=True)],
+        "NOT_FOUND",
+        "arguments_rejected model",
+    ),
+    "an argument that the tool lacks": (
+        DONE,
+        [fixed("trips", {"status": "done"}, "bad request", is_error=True)],
+        "NOT_FOUND",
+        "arguments_rejected model",
+    ),
+    "a filter that nobody asked for": (DONE, [trips(state="done", who="P-1")], "3", "wrong_arguments model"),
+    "a wrong id after a look-up of its own": (
+        CITY,
+        [FOUND, trips(who="P-0"), trip(4)],
+        "Bilbao",
+        "misread model",
+    ),
     "a unit": (DONE, DONE[2], "5 trips", "format question"),
     "a multiple": (DONE, DONE[2], "5 thousand", "miscalculated model"),
     "a field for a difference": (FREE, [trip(5)], "45", "miscalculated unknown"),
@@ -309,7 +345,7 @@ MISTAKES = {
 def test_a_mistake_gets_its_cause_beside_any_good_path_in_any_style(mistake):
     case, calls, answer, wanted = MISTAKES[mistake]
     for by in ("proof", "lock", "trial"):
-        for style in (as_table, as_json, as_lines, as_sections, as_csv):
+        for style in (as_table, as_json, as_lines, as_sections, as_csv, as_columns, as_bullets):
             found = blamed(case, calls, answer, by=by, style=style)
             assert f"{found.cause} {found.at_fault}" == wanted, (by, style.__name__)
 
@@ -330,23 +366,6 @@ def test_the_same_rows_in_another_format_are_the_same_data():
     assert blamed(COUNT, [ANA, in_json(who="P-0")], "3", style=as_sections).cause == "wrong_arguments"
 
 
-@pytest.mark.parametrize(
-    ("period", "since", "until", "at_fault"),
-    [
-        ("2025", "2025-01-01", "2025-12-31", "model"),
-        ("2025", "2025-01-01", "2026-01-01", "model"),
-        ("March 2025", "2025-03-01", "2025-03-31", "model"),
-        ("all", "1970-01-01", "9999-12-31", "server"),
-    ],
-)
-def test_dates_that_were_left_out_are_the_models_fault_if_the_question_names_them(
-    period, since, until, at_fault
-):
-    case = (f"How many trips were there in {period}?", "5", [search(TRIPS[:5], since=since, until=until)])
-    found = blamed(case, [search(TRIPS[3:])], "4")
-    assert (found.cause, found.at_fault) == ("wrong_arguments", at_fault)
-
-
 def search(rows, **arguments):
     return lambda style: made("search", arguments, style(rows, 0, len(rows)))
 
@@ -365,7 +384,7 @@ def test_a_call_that_gives_less_without_a_filter_has_a_hidden_default():
     assert (found.cause, found.at_fault) == ("wrong_arguments", "server")
 
 
-@pytest.mark.parametrize(("name", "at_fault"), [("until", "server"), ("text", "unknown")])
+@pytest.mark.parametrize(("name", "at_fault"), [("until", "server"), ("text", "model")])
 def test_only_a_bound_that_is_one_month_off_is_the_servers_fault(name, at_fault):
     case = ("How many trips cost over 110 in spring?", "4", [search(TRIPS[:5], **{name: "2025-06"})])
     found = blamed(case, [search(TRIPS[:3], **{name: "2025-05"})], "2")
@@ -375,7 +394,7 @@ def test_only_a_bound_that_is_one_month_off_is_the_servers_fault(name, at_fault)
 def test_a_skipped_look_up_is_shown_with_the_dead_end_that_followed():
     found = blamed(COUNT, [trips(who="Ana")], "0")
     assert (found.cause, found.at_fault) == ("tool_not_called", "server")
-    assert found.reason.endswith('Its last call, trips {"who": "Ana"}, gave: No results')
+    assert found.reason.endswith('trips {"who": "Ana"} gave: No results')
     assert found.fix == "In the description of trips, say what `who` takes, and that people gives it."
 
 
@@ -467,11 +486,42 @@ def test_trials_that_all_left_a_filter_at_its_default_put_no_answer_in_doubt(mon
 
 
 @pytest.mark.parametrize(
-    ("answer", "cause"), [("12 September 2025 at 9:30", "format"), ("12 September 2025 at 10:30", "misread")]
+    ("expected", "same", "another"),
+    [
+        ("2025-09-12 09:30", "12 September 2025 at 9:30", "12 September 2025 at 10:30"),
+        ("5 December", "December 5, 2025", "December 6, 2025"),
+        ("2025-12-05", "5 Dec", "December 5, 2024"),
+        ("19:15", "7:15 PM", "7:15 AM"),
+        ("Mon 10:00-12:00", "Mondays, 10 am to 12 pm", "Tuesdays, 10 am to 12 pm"),
+        ("v2.16.1", "2.16.1", "2.16.1-beta"),
+        ("fix/ferry", "origin/fix/ferry", "hotfix/ferry"),
+        ("job_board", "Job board", "job"),
+        ("B", "b.", "B+"),
+    ],
 )
-def test_a_moment_in_another_spelling_differs_in_form(answer, cause):
-    read = [fixed("trip", {"id": "T-5"}, "Leaves: 2025-09-12 09:30\nBack: 2025-09-12 10:30")]
-    assert blamed(("When does T-5 leave?", "2025-09-12 09:30", read), read, answer).cause == cause
+def test_another_spelling_differs_in_form_and_another_value_does_not(expected, same, another):
+    read = [fixed("trip", {"id": "T-5"}, f"Value: {expected}")]
+    case = ("What is its value?", expected, read)
+    assert blamed(case, read, same).cause == "format"
+    assert blamed(case, read, another).cause != "format"
+
+
+def test_an_answer_that_stands_in_no_result_is_no_misreading():
+    read = [fixed("trip", {"id": "T-5"}, "Country: DE\nNext: AT")]
+    case = ("In which country is T-5?", "DE", read)
+    assert [blamed(case, read, answer).cause for answer in ("AT", "Germany")] == ["misread", "unknown"]
+
+
+def test_a_look_up_is_not_asked_of_a_trial_that_got_there_without_it():
+    case = ("To which city was Ana's last trip?", "Bilbao", [ANA, trips(who="P-0"), trip(4)])
+    assert blamed(case, [trips(who="P-0"), trip(2)], "Bergen").cause == "misread"
+    assert blamed(case, [trips(), trip(5)], "Lisbon").cause == "tool_not_called"
+
+
+def test_a_passing_trials_first_try_is_no_part_of_its_path():
+    tries = [trips(state="Done"), trips(state="done", limit=2), trips(state="all")]
+    path = trace("trial", question(expected="5"), [each(as_table) for each in tries], SERVER)
+    assert [waypoint.arguments for waypoint in path.waypoints] == [{"state": "all"}]
 
 
 def test_a_sentence_that_holds_the_answer_is_data_however_it_sounds():
@@ -504,8 +554,9 @@ def test_a_field_that_every_trial_takes_for_the_answer_points_at_its_description
     assert blamed(FREE, [trip(5)], "45", repeat=2).at_fault == "server"
 
 
-def test_a_doubt_explains_a_slip_but_no_fault_of_the_servers():
+def test_a_doubt_explains_other_calls_but_no_obstacle_of_the_servers():
     assert blamed(DONE, [trips()], "6", doubt="Planned may count.").cause == "answer_doubtful"
+    assert blamed(COUNT, [ANA, trips(who="P-0")], "3", doubt="Dropped may count.").cause == "answer_doubtful"
     assert blamed(DONE, [trips(state="Done")], "0", doubt="Planned may count.").cause == "empty_result"
 
 

@@ -1,9 +1,11 @@
 """Causes in what was cut from a result before the model saw it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.analysis.manual import Manual
+from mcp_qa_eval.core.arguments import role_of
 from mcp_qa_eval.core.spans import answer_spans, distinctive_span, excerpt, is_distinctive
 from mcp_qa_eval.core.text import count
 from mcp_qa_eval.core.tools import STRUCTURED_LABEL, call_text
@@ -86,14 +88,16 @@ def part_unseen(evidence: Evidence) -> Blame | None:
     return None
 
 
-def shortened(fetch: Fetch, longer: Iterable[str]) -> Blame | None:
+def shortened(fetch: Fetch, longer: Collection[str], manual: Manual) -> Blame | None:
     """The server cut its own text short. `longer` are the arguments with which the good path got the rest."""
     if not (mark := _SHORTENED.search(fetch.text)):
         return None
     tool, names = fetch.call.name, " and ".join(f"`{name}`" for name in longer)
     return Blame(
         cause="cut_off",
-        at_fault="server",
+        at_fault="model"
+        if all(role_of(name) == "format" and manual.explains(name) for name in longer)
+        else "server",
         reason=f"{call_text(fetch.call, 100)} gave a shortened text: {excerpt(fetch.text, mark.span())}",
         fix=f"Where {tool} shortens a text, have its result say that {names} gives the rest.",
         tools=(tool,),

@@ -6,9 +6,12 @@ from collections import Counter
 from typing import Literal
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
+from mcp_qa_eval.analysis.manual import Manual
+from mcp_qa_eval.analysis.messages import is_a_breakage
+from mcp_qa_eval.analysis.wording import is_asked
 from mcp_qa_eval.core.json_values import properties, required
 from mcp_qa_eval.core.spans import answer_spans
-from mcp_qa_eval.core.text import count, shorten
+from mcp_qa_eval.core.text import count, shorten, words_of
 from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, call_text
 from mcp_qa_eval.results.questions import AtFault
 
@@ -27,7 +30,7 @@ _THE_ARGUMENTS = re.compile(
     r"|bad[ _]?request|\b4(?:00|22)\b|(?:unknown|unexpected|unrecogni[sz]ed|unsupported|missing) "
     r"(?:\w+ )?(?:arg|param|field|propert|key|identifier|operator|filter)|not of type|not one of|not allowed"
     r"|syntax error|(?:failed to|cannot|could not) (?:parse|compile|understand)|undeclared reference"
-    r"|out of range|understood|recogni[sz]ed",
+    r"|out of range|understood|recogni[sz]ed|\bbad\b(?! gateway)|ambiguous|unable to parse|usage:",
     re.IGNORECASE,
 )
 _OBJECTED_TO = re.compile(r"\b(?:unsupported|unrecogni[sz]ed|illegal|bad|wrong) \W?(\w+)", re.IGNORECASE)
@@ -35,7 +38,14 @@ _NOT_THERE = re.compile(
     r"not found|not exist|\bno such\b|^no |(?:cannot|could not) find|unavailable|locked|connect|denied",
     re.IGNORECASE,
 )
-_NOT_FOUND = re.compile(r"not found|no such|does not exist|\bno \w+ (has|with)\b|unknown", re.IGNORECASE)
+_SAYS_HOW = re.compile(
+    r"\b(?:must|should) (?:be|match|have|look|start)|\bexpected\b|\bone of\b|\b(?:use|pass|call with)\b"
+    r"|\be\.g\.|YYYY|\bat most\b|did you mean|\b(?:valid|allowed|supported|available) \w+(?: are|:)",
+    re.IGNORECASE,
+)
+_NOT_FOUND = re.compile(
+    r"not[ _]?found|no such|does not exist|\bno \w+ (has|with)\b|unknown (?!error)", re.IGNORECASE
+)
 
 
 def fault_of(exchange: Exchange, server: Server) -> Fault:
@@ -97,8 +107,23 @@ def blame_failure(obstacle: Exchange, evidence: Evidence) -> Blame:
         and not exchange.succeeded
         and fault_of(exchange, server) == fault
     ]
+    if fault == "tool_error" and _was_wrongly_asked(obstacle, evidence):
+        fault = "arguments_rejected"
     explain = {"arguments_rejected": _rejected, "write_refused": _refused, "tool_error": _errored}[fault]
     return explain(alike, evidence)
+
+
+def _was_wrongly_asked(failure: Exchange, evidence: Evidence) -> bool:
+    """The good path asks in another way, or no result had named what was not found."""
+    waypoints = evidence.path.waypoints if evidence.path else ()
+    good = [each.arguments for each in waypoints if each.tool == failure.call.name]
+    message = failure.result.text[:_ENOUGH_OF_AN_ERROR]
+    if is_a_breakage(failure.result) or _NOT_THE_ARGUMENTS.search(message):
+        return False
+    return bool(
+        (good and failure.call.arguments not in good)
+        or (_NOT_FOUND.search(message) and _guess(failure, evidence))
+    )
 
 
 def rejected_call(evidence: Evidence) -> Blame | None:
@@ -137,12 +162,23 @@ def _rejected(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     tool = exchanges[0].call.name
     names = Counter(name for exchange in exchanges for name in rejected_arguments(exchange, evidence.server))
     which = ", ".join(f"`{name}`" for name, _ in names.most_common()) or "its arguments"
-    was_told = all(_breaks_the_schema(exchange.call, evidence.server) for exchange in exchanges)
+    was_told = all(
+        _breaks_the_schema(each.call, evidence.server)
+        or _SAYS_HOW.search(each.result.text[:_ENOUGH_OF_AN_ERROR])
+        for each in exchanges
+    )
+    guessed = _guess(exchanges[0], evidence)
+    is_for_an_id = guessed and Manual(evidence.server, tool).takes_an_id(guessed)
+    is_missing = fault_of(exchanges[0], evidence.server) == "tool_error" and _NOT_FOUND.search(
+        exchanges[0].result.text[:_ENOUGH_OF_AN_ERROR]
+    )
     return Blame(
         cause="arguments_rejected",
-        at_fault="model" if was_told else "server",
+        at_fault="model" if was_told or is_for_an_id else "unknown" if is_missing else "server",
         reason=f"{tool} rejected {which} {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
-        fix=f"In the description of {tool}, say what {which} must look like, with an example that works. "
+        fix=f"No result had given that `{guessed}`. In the description of {tool}, say where it comes from."
+        if is_for_an_id or (guessed and is_missing)
+        else f"In the description of {tool}, say what {which} must look like, with an example that works. "
         "Have the error say so too.",
         tools=(tool,),
     )
@@ -158,6 +194,7 @@ def _breaks_the_schema(call: ToolCall, server: Server) -> bool:
     return (
         call.malformed is not None
         or not call.arguments.keys() >= set(required(schema))
+        or not call.arguments.keys() <= (properties(schema) or call.arguments).keys()
         or any(value not in choices[name] for name, value in call.arguments.items() if name in choices)
     )
 
@@ -202,15 +239,11 @@ def _errored(exchanges: list[Exchange], evidence: Evidence) -> Blame:
             reason=f"The model called {tool}, which it was not offered. {_quote(exchanges[0])}",
             fix=f"Look for a description or instruction that mentions {tool}, and name the real tool there.",
         )
-    guessed = _guessed_argument(exchanges[0], evidence)
-    is_made_up = guessed and not answer_spans(exchanges[0].call.arguments[guessed], evidence.question.prompt)
     return Blame(
         cause="tool_error",
-        at_fault="model" if is_made_up else "server",
+        at_fault="server",
         reason=f"{tool} failed {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
-        fix=f"No result had given that `{guessed}`. In the description of {tool}, say where it comes from."
-        if guessed
-        else f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
+        fix=f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
         tools=(tool,),
     )
 
@@ -219,13 +252,19 @@ def _quote(exchange: Exchange) -> str:
     return f"{call_text(exchange.call, 100)} gave: {shorten(exchange.result.text[:2000], 200)}"
 
 
-def _guessed_argument(failure: Exchange, evidence: Evidence) -> str | None:
-    """One whose value the error says does not exist, and that no result had given."""
-    if not _NOT_FOUND.search(failure.result.text):
+def _guess(failure: Exchange, evidence: Evidence) -> str | None:
+    """The argument that the error is about, if it holds a name, or an id that no result had given."""
+    said, named = failure.result.text[:_ENOUGH_OF_AN_ERROR], rejected_arguments(failure, evidence.server)
+    if evidence.server.tools and evidence.server.tool(failure.call.name) is None:
         return None
-    results = [exchange.result.text for exchange in evidence.exchanges if exchange.succeeded]
     for name, value in failure.call.arguments.items():
-        quoted = isinstance(value, str) and len(value) > 2 and value in failure.result.text
-        if quoted and not any(answer_spans(value, text) for text in results):
+        if not (isinstance(value, str) and (name in named or value in said)):
+            continue
+        # It may be the right code, in a form that nothing had shown.
+        if any(map(str.isdigit, value)) and (
+            "id" not in words_of(name) or is_asked(value, evidence.question.prompt)
+        ):
+            continue
+        if " " in value or not any(answer_spans(value, each.result.text) for each in evidence.successes):
             return name
     return None
