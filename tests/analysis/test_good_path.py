@@ -335,6 +335,7 @@ MISTAKES = {
         "Bilbao",
         "misread model",
     ),
+    "a city that stands nowhere": (CITY, CITY[2], "Madrid", "misread model"),
     "a unit": (DONE, DONE[2], "5 trips", "format question"),
     "a multiple": (DONE, DONE[2], "5 thousand", "miscalculated model"),
     "a field for a difference": (FREE, [trip(5)], "45", "miscalculated unknown"),
@@ -506,7 +507,7 @@ def test_another_spelling_differs_in_form_and_another_value_does_not(expected, s
     assert blamed(case, read, another).cause != "format"
 
 
-def test_an_answer_that_stands_in_no_result_is_no_misreading():
+def test_what_may_be_the_answer_in_other_words_is_no_misreading():
     read = [fixed("trip", {"id": "T-5"}, "Country: DE\nNext: AT")]
     case = ("In which country is T-5?", "DE", read)
     assert [blamed(case, read, answer).cause for answer in ("AT", "Germany")] == ["misread", "unknown"]

@@ -15,6 +15,7 @@ from mcp_qa_eval.core.text import count, shorten
 from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.proofs.rows import Fetch, Row, adds_up_to, prints_in, quantities
 
+_SHORT = 3
 _ARITHMETIC = re.compile(r"\b(?:minus|plus|subtract|multiply|divide)\b", re.IGNORECASE)
 
 
@@ -50,10 +51,7 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
         if holder and (holder.items < 2 or holder.selection):
             return misread_in(evidence, holder.call.name, holder.quoting(evidence.searchable))
         return unknown(evidence) if holder else unknown(evidence).but(at_fault="model")
-    # What stands in no result, or holds the answer, may be that in other words.
-    took_another = not answer_spans(expected, given) and any(
-        answer_spans(part, fetch.text) for fetch in evidence.fetches for part in given.split(", ")
-    )
+    took_another = not _may_be_a_paraphrase(evidence)
     if (
         took_another
         and holder
@@ -67,6 +65,17 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
     is_compared = as_boolean(expected) is not None or answer_spans(expected, prompt)
     is_computed = has_its_shape(expected, given) and asks_to_compute(prompt)
     return miscalculated(evidence, read) if is_compared or is_computed else unknown(evidence)
+
+
+def _may_be_a_paraphrase(evidence: Evidence) -> bool:
+    """It holds the answer. Or it stands in no result, and is like it or could be what it is short for."""
+    expected, given = evidence.expected, evidence.given
+    if answer_spans(expected, given):
+        return True
+    if any(answer_spans(part, fetch.text) for fetch in evidence.fetches for part in given.split(", ")):
+        return False
+    has_figures = all(any(map(str.isdigit, text)) for text in (expected, given))
+    return has_figures or len(expected) <= _SHORT or bool(stems(expected) & stems(given))
 
 
 def _wrong_number(
