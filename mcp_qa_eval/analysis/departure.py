@@ -19,6 +19,9 @@ _SAME_RECORD = 3
 """How many words two records must share, beside the value that is sought, to be taken for one."""
 _CALL_WIDTH = 200
 
+Differences = dict[str, tuple[str | None, str | None]]
+"""Each argument's value in the trial, and on the good path. None where it was left out."""
+
 
 @dataclass(frozen=True, eq=False)
 class Leg:
@@ -41,7 +44,7 @@ class Leg:
     @cached_property
     def calls(self) -> list[Fetch]:
         """All the trial's, of this tool."""
-        return [fetch for fetch in self.evidence.fetches if fetch.call.name == self.good.tool]
+        return self.evidence.fetches_of(self.good.tool)
 
     @property
     def good(self) -> Waypoint:
@@ -123,8 +126,7 @@ class Leg:
         exchanges = self.evidence.exchanges
         return [each for each in exchanges if each.call.name == self.good.tool and not each.succeeded]
 
-    def differences(self, fetch: Fetch, *roles: Role) -> dict[str, tuple[str | None, str | None]]:
-        """Each argument's value in the trial, and on the good path."""
+    def differences(self, fetch: Fetch, *roles: Role) -> Differences:
         tool = self.evidence.server.tool(self.good.tool)
         made, good = (in_effect(each, tool, *roles) for each in (fetch.call.arguments, self.good.arguments))
         return {

@@ -185,8 +185,15 @@ class Evidence:
         """Another trial gave the same wrong answer."""
         return not self.found_nothing and self.peers.giving(self.given) > 1
 
+    def fetches_of(self, tool: str) -> list[Fetch]:
+        return [fetch for fetch in self.fetches if fetch.call.name == tool]
+
+    def saw(self, value: str) -> bool:
+        """It stands in a row of some result."""
+        return any(fetch.holding(value) for fetch in self.fetches)
+
     def comes_to(self, amount: Decimal, tool: str) -> bool:
-        return adds_up_to(amount, [fetch for fetch in self.fetches if fetch.call.name == tool])
+        return adds_up_to(amount, self.fetches_of(tool))
 
     @cached_property
     def off_path(self) -> list[Fetch]:

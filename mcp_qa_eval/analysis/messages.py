@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from mcp_qa_eval.client.error_text import may_pass, outage_signs
-from mcp_qa_eval.core.tools import ToolResult
+from mcp_qa_eval.core.text import shorten
+from mcp_qa_eval.core.tools import Exchange, ToolResult, call_text
 from mcp_qa_eval.expressions.functions import unwrapped
 
 _LONGEST = 240
@@ -31,6 +32,14 @@ _OBJECTION = re.compile(
 )
 
 
+def opening(result: ToolResult) -> str:
+    return result.text[:_ENOUGH_OF_AN_ERROR]
+
+
+def quoted(exchange: Exchange, width: int = 200) -> str:
+    return f"{call_text(exchange.call, 100)} gave: {shorten(opening(exchange.result), width)}"
+
+
 def _sentence(data: Any) -> str:
     text = unwrapped(data)
     text = text.strip().strip("_") if isinstance(text, str) else ""
@@ -51,7 +60,7 @@ def sounds_failed(result: ToolResult) -> bool:
 
 def is_a_breakage(result: ToolResult) -> bool:
     """A failure that says that the server broke, whatever it was asked."""
-    text = result.text[:_ENOUGH_OF_AN_ERROR]
+    text = opening(result)
     return any(outage_signs(text)) or may_pass(text) or bool(_BROKE.search(text))
 
 

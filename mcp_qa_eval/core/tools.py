@@ -71,6 +71,10 @@ class Server(Frozen):
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in chain(self.tools, self.hidden_tools) if tool.name == name), None)
 
+    def lacks(self, name: str) -> bool:
+        """False where its tools are not known."""
+        return bool(self.tools) and self.tool(name) is None
+
     def arguments_of(self, name: str) -> dict[str, JsonObject]:
         """The schema of each that the tool declares. None, of a tool that it lacks."""
         return properties(tool.input_schema) if (tool := self.tool(name)) else {}

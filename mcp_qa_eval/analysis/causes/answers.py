@@ -7,6 +7,7 @@ from decimal import Decimal
 from mcp_qa_eval.analysis.causes.cuts import part_unseen
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.manual import Manual
+from mcp_qa_eval.analysis.messages import opening
 from mcp_qa_eval.analysis.wording import asks_to_compute, asks_to_tally, has_its_shape, stems
 from mcp_qa_eval.checks.matchers import as_boolean
 from mcp_qa_eval.core.good_path import GoodPath
@@ -25,7 +26,7 @@ def unknown(evidence: Evidence) -> Blame:
         return Blame(
             cause="gave_up",
             reason=f"The model answered NOT_FOUND after {count(len(evidence.exchanges), 'call')}. "
-            f"The last, {call_text(last.call, 100)}, gave: {shorten(last.result.text[:2000], 120)}",
+            f"The last, {call_text(last.call, 100)}, gave: {shorten(opening(last.result), 120)}",
             tools=(last.call.name,),
         )
     hint = "" if evidence.path else " A proof (`prove`) or a passing trial (--repeat) would show more."
@@ -41,7 +42,7 @@ def had_the_data(evidence: Evidence, path: GoodPath) -> Blame:
     """The trial got all that the good path did."""
     prompt, expected, given = evidence.question.prompt, evidence.expected, evidence.given
     tool = next((each for each in path.waypoints if each.has_answer), path.waypoints[-1]).tool
-    read = [fetch for fetch in evidence.fetches if fetch.call.name == tool] or evidence.fetches
+    read = evidence.fetches_of(tool) or evidence.fetches
     holder = next((fetch for fetch in reversed(read) if fetch.holding(evidence.searchable)), None)
     if not path.has_answer and evidence.amounts:
         return _wrong_number(evidence, read, holder, evidence.amounts[0])

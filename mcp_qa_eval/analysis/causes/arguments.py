@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from mcp_qa_eval.analysis.causes.faults import Differences, for_lost_rows, for_nothing, suspects
+from mcp_qa_eval.analysis.causes.faults import for_lost_rows, for_nothing, suspects
+from mcp_qa_eval.analysis.departure import Differences
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.manual import Manual
+from mcp_qa_eval.analysis.messages import quoted
 from mcp_qa_eval.analysis.wording import is_asked
 from mcp_qa_eval.core.arguments import in_effect
 from mcp_qa_eval.core.text import shorten
@@ -84,13 +86,12 @@ def guessed_id(evidence: Evidence, exchange: Exchange) -> Blame | None:
     manual = Manual(evidence.server, call.name)
     for name, value in in_effect(call.arguments, None, "select").items():
         sources = manual.sources_of(name)
-        was_read = any(fetch.holding(value) for fetch in evidence.fetches)
         is_given = re.fullmatch(r"\S*\d\S*", value) and is_asked(value, evidence.question.prompt)
-        if sources and set(sources).isdisjoint(evidence.called) and not (was_read or is_given):
+        if sources and set(sources).isdisjoint(evidence.called) and not (evidence.saw(value) or is_given):
             return Blame(
                 cause="tool_not_called",
                 at_fault="model",
-                reason=f"{call_text(call, 100)} gave: {shorten(exchange.result.text[:2000], 120)} "
+                reason=f"{quoted(exchange, 120)} "
                 f"Its `{name}` comes from {sources[0]}, which the model never called.",
                 fix=f"Have {call.name} answer an unknown `{name}` by saying that {sources[0]} gives it.",
                 tools=(call.name, sources[0]),

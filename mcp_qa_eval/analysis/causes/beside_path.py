@@ -130,15 +130,16 @@ def _obstacle(leg: Leg) -> Exchange | None:
 def _no_data(leg: Leg, best: Fetch) -> Blame | None:
     evidence = leg.evidence
     empties = [fetch for fetch in leg.tries or [best] if evidence.is_empty(fetch)]
-    # It had the right value in another spelling, and went on without it.
-    spelt = [
-        each
-        for each in empties
-        if all(is_respelt(*pair) for pair in leg.differences(each, "select").values())
-    ]
-    if believed := empties if evidence.is_empty(best) else spelt * evidence.stuck:
+    if not evidence.is_empty(best):
+        # It had the right value in another spelling, and went on without it.
+        empties = [
+            each
+            for each in empties
+            if evidence.stuck and all(is_respelt(*pair) for pair in leg.differences(each, "select").values())
+        ]
+    if empties:
         # One fair search that found nothing is enough, whatever it tried next.
-        found = (empty_result(evidence, each, leg.differences(each, "select")) for each in believed)
+        found = (empty_result(evidence, each, leg.differences(each, "select")) for each in empties)
         return min(found, key=lambda each: each.at_fault != "server")
     if len(leg.rows) > 1 and not leg.shared_with(best) and is_a_message(best.exchanges[-1].result):
         said = f"{call_text(best.call, 100)} gave no data, but: {shorten(best.text, 200)}"
@@ -148,7 +149,7 @@ def _no_data(leg: Leg, best: Fetch) -> Blame | None:
 
 def _chose_unaided(evidence: Evidence, skipped: Sequence[Leg]) -> Blame | None:
     """It saw the answer among candidates, which the good path had looked into."""
-    if not any(fetch.holding(evidence.given) for fetch in evidence.fetches):
+    if not evidence.saw(evidence.given):
         return None
     looks = [leg for leg in skipped if leg.is_fed and not leg.good.gives]
     if len(looks) > 1:

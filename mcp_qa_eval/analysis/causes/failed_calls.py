@@ -7,18 +7,17 @@ from typing import Literal
 
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.manual import Manual
-from mcp_qa_eval.analysis.messages import is_a_breakage
+from mcp_qa_eval.analysis.messages import is_a_breakage, opening, quoted
 from mcp_qa_eval.analysis.wording import is_asked
 from mcp_qa_eval.core.json_values import properties, required
 from mcp_qa_eval.core.spans import answer_spans
-from mcp_qa_eval.core.text import count, shorten, words_of
-from mcp_qa_eval.core.tools import Exchange, Server, ToolCall, call_text
+from mcp_qa_eval.core.text import count, words_of
+from mcp_qa_eval.core.tools import Exchange, Server, ToolCall
 from mcp_qa_eval.results.questions import AtFault
 
 Fault = Literal["write_refused", "arguments_rejected", "tool_error"]
 
 _INVALID_PARAMS = -32602
-_ENOUGH_OF_AN_ERROR = 2000
 _NOT_THE_ARGUMENTS = re.compile(
     r"unknown tool|no such tool|unauthori[sz]ed|unauthenticated|forbidden|permission denied|timed out"
     r"|internal (?:server )?error|traceback|panic|invalid (?:access |api )?(?:token|key|credential|memory)"
@@ -51,13 +50,13 @@ _NOT_FOUND = re.compile(
 def fault_of(exchange: Exchange, server: Server) -> Fault:
     """Why a call that did not work failed."""
     call, result = exchange.call, exchange.result
-    if server.tools and server.tool(call.name) is None and not result.refused:
+    if server.lacks(call.name) and not result.refused:
         return "tool_error"
     if call.malformed is not None:
         return "arguments_rejected"
     if result.refused:
         return "write_refused"
-    message = result.text[:_ENOUGH_OF_AN_ERROR]
+    message = opening(result)
     if _NOT_THE_ARGUMENTS.search(message):
         return "tool_error"
     rejected = result.error_code == _INVALID_PARAMS or _THE_ARGUMENTS.search(message)
@@ -77,7 +76,7 @@ def rejected_arguments(exchange: Exchange, server: Server) -> tuple[str, ...]:
     sent = tuple(exchange.call.arguments)
     tool = server.tool(exchange.call.name)
     known = dict.fromkeys([*sent, *(required(tool.input_schema) if tool else ())])
-    message = exchange.result.text[:_ENOUGH_OF_AN_ERROR]
+    message = opening(exchange.result)
     words = {_plain(word) for word in re.findall(r"[\w-]+", message)}
     return tuple(name for name in known if _plain(name) in words) or (sent if len(sent) == 1 else ())
 
@@ -117,7 +116,7 @@ def _was_wrongly_asked(failure: Exchange, evidence: Evidence) -> bool:
     """The good path asks in another way, or no result had named what was not found."""
     waypoints = evidence.path.waypoints if evidence.path else ()
     good = [each.arguments for each in waypoints if each.tool == failure.call.name]
-    message = failure.result.text[:_ENOUGH_OF_AN_ERROR]
+    message = opening(failure.result)
     if is_a_breakage(failure.result) or _NOT_THE_ARGUMENTS.search(message):
         return False
     return bool(
@@ -163,19 +162,18 @@ def _rejected(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     names = Counter(name for exchange in exchanges for name in rejected_arguments(exchange, evidence.server))
     which = ", ".join(f"`{name}`" for name, _ in names.most_common()) or "its arguments"
     was_told = all(
-        _breaks_the_schema(each.call, evidence.server)
-        or _SAYS_HOW.search(each.result.text[:_ENOUGH_OF_AN_ERROR])
+        _breaks_the_schema(each.call, evidence.server) or _SAYS_HOW.search(opening(each.result))
         for each in exchanges
     )
     guessed = _guess(exchanges[0], evidence)
     is_for_an_id = guessed and Manual(evidence.server, tool).takes_an_id(guessed)
     is_missing = fault_of(exchanges[0], evidence.server) == "tool_error" and _NOT_FOUND.search(
-        exchanges[0].result.text[:_ENOUGH_OF_AN_ERROR]
+        opening(exchanges[0].result)
     )
     return Blame(
         cause="arguments_rejected",
         at_fault="model" if was_told or is_for_an_id else "unknown" if is_missing else "server",
-        reason=f"{tool} rejected {which} {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
+        reason=f"{tool} rejected {which} {count(len(exchanges), 'time')}. {quoted(exchanges[0])}",
         fix=f"No result had given that `{guessed}`. In the description of {tool}, say where it comes from."
         if is_for_an_id or (guessed and is_missing)
         else f"In the description of {tool}, say what {which} must look like, with an example that works. "
@@ -224,7 +222,7 @@ def _refused(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     return Blame(
         cause="write_refused",
         at_fault=at_fault,
-        reason=f"{tool} was refused {count(len(exchanges), 'time')}, and never sent. {_quote(exchanges[0])}",
+        reason=f"{tool} was refused {count(len(exchanges), 'time')}, and never sent. {quoted(exchanges[0])}",
         fix=fix,
         tools=(tool,),
     )
@@ -232,30 +230,26 @@ def _refused(exchanges: list[Exchange], evidence: Evidence) -> Blame:
 
 def _errored(exchanges: list[Exchange], evidence: Evidence) -> Blame:
     server, tool = evidence.server, exchanges[0].call.name
-    if server.tools and server.tool(tool) is None:
+    if server.lacks(tool):
         return Blame(
             cause="tool_error",
             at_fault="model",
-            reason=f"The model called {tool}, which it was not offered. {_quote(exchanges[0])}",
+            reason=f"The model called {tool}, which it was not offered. {quoted(exchanges[0])}",
             fix=f"Look for a description or instruction that mentions {tool}, and name the real tool there.",
         )
     return Blame(
         cause="tool_error",
         at_fault="server",
-        reason=f"{tool} failed {count(len(exchanges), 'time')}. {_quote(exchanges[0])}",
+        reason=f"{tool} failed {count(len(exchanges), 'time')}. {quoted(exchanges[0])}",
         fix=f"Repeat the call with `mcp-qa-eval call`. Fix {tool}, or have its error say what to try.",
         tools=(tool,),
     )
 
 
-def _quote(exchange: Exchange) -> str:
-    return f"{call_text(exchange.call, 100)} gave: {shorten(exchange.result.text[:2000], 200)}"
-
-
 def _guess(failure: Exchange, evidence: Evidence) -> str | None:
     """The argument that the error is about, if it holds a name, or an id that no result had given."""
-    said, named = failure.result.text[:_ENOUGH_OF_AN_ERROR], rejected_arguments(failure, evidence.server)
-    if evidence.server.tools and evidence.server.tool(failure.call.name) is None:
+    said, named = opening(failure.result), rejected_arguments(failure, evidence.server)
+    if evidence.server.lacks(failure.call.name):
         return None
     for name, value in failure.call.arguments.items():
         if not (isinstance(value, str) and (name in named or value in said)):

@@ -1,8 +1,8 @@
 """Whose fault a wrong argument is: the model's, unless the description misled it or left it to guess."""
 
 import re
-from collections.abc import Mapping
 
+from mcp_qa_eval.analysis.departure import Differences
 from mcp_qa_eval.analysis.manual import Manual
 from mcp_qa_eval.analysis.wording import (
     EVERYTHING,
@@ -17,9 +17,6 @@ from mcp_qa_eval.analysis.wording import (
 from mcp_qa_eval.core.arguments import role_of
 from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.results.questions import AtFault
-
-Differences = Mapping[str, tuple[str | None, str | None]]
-"""Each argument's value in the trial, and on the good path. None where it was left out."""
 
 _ENDS = frozenset({"end", "to", "until", "before", "max", "through", "latest"})
 _STARTS = frozenset({"start", "from", "since", "after", "min", "oldest"})

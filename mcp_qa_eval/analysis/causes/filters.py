@@ -6,7 +6,7 @@ from mcp_qa_eval.analysis.causes.answers import unknown
 from mcp_qa_eval.analysis.causes.arguments import page_not_fetched
 from mcp_qa_eval.analysis.causes.faults import is_a_search, is_a_start, is_an_end
 from mcp_qa_eval.analysis.causes.other_data import other_data
-from mcp_qa_eval.analysis.departure import Leg
+from mcp_qa_eval.analysis.departure import Differences, Leg
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.wording import EVERYTHING, SWITCHES, day_of, ends_a_month, is_a_condition, is_asked
 from mcp_qa_eval.core.arguments import in_effect
@@ -14,21 +14,20 @@ from mcp_qa_eval.core.text import words_of
 from mcp_qa_eval.proofs.rows import Fetch, adds_up_to
 
 _ROUND = 5
-_Pairs = dict[str, tuple[str | None, str | None]]
 
 
 @dataclass
 class _Filters:
     """How the trial's differ from the good path's."""
 
-    changed: _Pairs = field(default_factory=dict)
-    lifted: _Pairs = field(default_factory=dict)
-    added: _Pairs = field(default_factory=dict)
-    unasked: _Pairs = field(default_factory=dict)
+    changed: Differences = field(default_factory=dict)
+    lifted: Differences = field(default_factory=dict)
+    added: Differences = field(default_factory=dict)
+    unasked: Differences = field(default_factory=dict)
     """Those added that the question does not give."""
 
     @property
-    def ends(self) -> _Pairs:
+    def ends(self) -> Differences:
         return {name: pair for name, pair in self.added.items() if is_an_end(name) and day_of(pair[0])}
 
 

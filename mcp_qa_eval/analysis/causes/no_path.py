@@ -5,7 +5,8 @@ from mcp_qa_eval.analysis.causes.arguments import empty_result, guessed_id, page
 from mcp_qa_eval.analysis.causes.failed_calls import rejected_call
 from mcp_qa_eval.analysis.causes.skipped import never_called
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
-from mcp_qa_eval.analysis.wording import EVERYTHING, asks_of_all, asks_to_compute
+from mcp_qa_eval.analysis.manual import Manual
+from mcp_qa_eval.analysis.wording import asks_of_all, asks_to_compute
 from mcp_qa_eval.checks.matchers import as_boolean
 from mcp_qa_eval.core.arguments import in_effect, role_of
 from mcp_qa_eval.core.question import Call
@@ -39,7 +40,7 @@ def believed_empty(evidence: Evidence) -> Blame | None:
     if not evidence.found_nothing or evidence.sighting or not searches:
         return None
     last = searches[-1]
-    alike = [fetch for fetch in evidence.fetches if fetch.call.name == last.call.name]
+    alike = evidence.fetches_of(last.call.name)
     # A search that gave something once may have been enough.
     if evidence.is_empty(last) and (evidence.given or all(map(evidence.is_empty, alike))):
         return empty_result(evidence, last, {})
@@ -80,9 +81,7 @@ def misread(evidence: Evidence) -> Blame | None:
     if (seen := evidence.sighting) is None:
         return None
     # Where trials agree on another value of a result, it may be the pinned one that was misread.
-    if evidence.peers.agreeing_on(evidence.given) and any(
-        fetch.holding(evidence.given) for fetch in evidence.fetches
-    ):
+    if evidence.peers.agreeing_on(evidence.given) and evidence.saw(evidence.given):
         return None
     exchange = evidence.exchanges[seen.position]
     is_last = exchange is evidence.successes[-1]
@@ -122,10 +121,11 @@ def agreed_on_another(evidence: Evidence) -> Blame | None:
 
 def _may_be_a_slip(evidence: Evidence, fetch: Fetch) -> bool:
     """It chose from a list, and may have chosen wrongly or from too little. Or a default chose for it."""
-    declared = evidence.server.arguments_of(fetch.call.name)
-    unset = [name for name in declared.keys() - fetch.call.arguments.keys() if role_of(name) == "select"]
-    defaults = (declared[name].get("default") for name in unset)
-    if any(each and isinstance(each, str) and each not in EVERYTHING for each in defaults):
+    manual = Manual(evidence.server, fetch.call.name)
+    unset = [
+        name for name in manual.arguments.keys() - fetch.call.arguments.keys() if role_of(name) == "select"
+    ]
+    if any(isinstance(manual.default_of(name), str) for name in unset):
         return True
     if fetch.items < 2:
         return False

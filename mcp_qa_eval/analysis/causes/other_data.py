@@ -3,8 +3,7 @@
 from mcp_qa_eval.analysis.causes.answers import unknown
 from mcp_qa_eval.analysis.causes.arguments import page_not_fetched, wrong_arguments
 from mcp_qa_eval.analysis.causes.cuts import shortened
-from mcp_qa_eval.analysis.causes.faults import Differences
-from mcp_qa_eval.analysis.departure import Leg
+from mcp_qa_eval.analysis.departure import Differences, Leg
 from mcp_qa_eval.analysis.evidence import Blame
 from mcp_qa_eval.analysis.wording import SWITCHES, asks_to_tally, is_a_condition
 from mcp_qa_eval.core.text import count

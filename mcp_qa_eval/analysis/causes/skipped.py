@@ -7,11 +7,11 @@ from mcp_qa_eval.analysis.causes.arguments import empty_result, wrong_arguments
 from mcp_qa_eval.analysis.departure import Leg
 from mcp_qa_eval.analysis.evidence import Blame, Evidence
 from mcp_qa_eval.analysis.manual import Manual, listed_by
+from mcp_qa_eval.analysis.messages import quoted
 from mcp_qa_eval.analysis.wording import is_asked, stems
 from mcp_qa_eval.core.good_path import SOURCE_NAMES
 from mcp_qa_eval.core.spans import answer_spans
 from mcp_qa_eval.core.text import shorten, words_of
-from mcp_qa_eval.core.tools import call_text
 from mcp_qa_eval.proofs.rows import Fetch
 
 _REPORTS = frozenset({"report", "summary", "stats", "totals"})
@@ -40,7 +40,7 @@ def never_called(evidence: Evidence, missed: Sequence[str], source: str) -> Blam
     instead = [tool for tool in evidence.called if tool not in evidence.needed]
     called = f"{', '.join(instead)} instead" if instead else f"only {', '.join(evidence.called)}"
     rival = (instead or evidence.called)[-1]
-    is_offered = not evidence.server.tools or evidence.server.tool(missed[0]) is not None
+    is_offered = not evidence.server.lacks(missed[0])
     return Blame(
         cause="tool_not_called",
         at_fault="model" if is_offered else "server",
@@ -83,8 +83,8 @@ def _with_dead_end(leg: Leg, found: Blame) -> Blame:
     if evidence.dead_end is None:
         return found
     last, name = leg.guess or (evidence.dead_end, None)
-    tool, said = last.call.name, shorten(last.result.text[:2000], 120)
-    found = found.but(reason=f"{found.reason} {call_text(last.call, 100)} gave: {said}")
+    tool = last.call.name
+    found = found.but(reason=f"{found.reason} {quoted(last, 120)}")
     if name:
         was_told = not last.succeeded or Manual(evidence.server, tool).takes_an_id(name)
         return found.but(
