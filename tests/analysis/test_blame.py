@@ -176,6 +176,7 @@ def test_an_error_that_it_got_past_is_not_the_cause(found, cause):
         ("Cannot order by 'zz'. Give one of name, date.", None, "arguments_rejected"),
         ("No note has the id 'zz'.", None, "arguments_rejected"),
         ("invalid token", None, "tool_error"),
+        ("note not found", None, "arguments_rejected"),
         ("the index is locked", None, "tool_error"),
     ],
 )
